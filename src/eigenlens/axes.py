@@ -1,0 +1,59 @@
+"""From a solver's eigenpairs to a model's axes: nulls, the long side, completion and signs."""
+
+import numpy as np
+
+from eigenlens.linalg import extend_basis, orthonormalise
+from eigenlens.operator import Operator
+from eigenlens.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType
+from eigenlens.solvers.spectrum import Spectrum
+
+NULL_SHARE = (CONTRACTS[DOUBLE].floor / 2) ** 2  # of the largest variance
+_TIE = {DOUBLE: 1e-7, SINGLE: 1e-4}  # entries this close in size may differ by rounding alone
+
+
+def real_axes(operator: Operator, spectrum: Spectrum, products: DType) -> tuple[Array, Array]:
+    """The singular values that stand above rounding, and their axes."""
+    values = spectrum.values
+    count = int(np.count_nonzero(values > NULL_SHARE * values[0]))
+    if not operator.transposed:
+        return np.sqrt(values[:count]), operator.expand(spectrum.vectors[:count])
+    images = spectrum.images
+    if images is None:
+        images = operator.sweep(spectrum.vectors[:count], products, images=True).images
+    return np.sqrt(values[:count]), orthonormalise(images[:count])
+
+
+def above_single_rounding(singular_values: Array, axes: Array, raw_sizes: Array) -> int:
+    """How many components are more than the rounding that float32 storage put into the data.
+
+    `raw_sizes` are the columns' norms about zero. A small component of small columns is real.
+    """
+    faint = singular_values < CONTRACTS[SINGLE].floor / 2 * singular_values[0]
+    if faint.any():
+        faint &= singular_values < np.finfo(SINGLE).eps * (np.abs(axes) @ raw_sizes)
+    return int(np.flatnonzero(~faint)[-1]) + 1
+
+
+def completed(axes: Array, count: int, column_sizes: Array) -> Array:
+    """Add null axes up to `count`. Constant columns come last, each as its own axis."""
+    missing = count - len(axes)
+    if missing == 0:
+        return axes
+    live = np.flatnonzero(column_sizes)
+    mixed = min(missing, len(live) - len(axes))
+    null_axes = np.zeros((missing, axes.shape[1]))
+    if mixed:
+        random = np.random.default_rng(0)
+        candidates = random.standard_normal((mixed, len(live)))
+        null_axes[:mixed, live] = extend_basis(axes[:, live], candidates, random)
+    constant = np.flatnonzero(column_sizes == 0)[: missing - mixed]
+    null_axes[np.arange(mixed, missing), constant] = 1.0
+    return np.concatenate([axes, null_axes])
+
+
+def with_signs(axes: Array, dtype: DType) -> Array:
+    """Make the largest entry of each axis positive; the first of them, where several tie."""
+    sizes = np.abs(axes)
+    leaders = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - _TIE[dtype])).argmax(axis=1)
+    signs = np.sign(axes[np.arange(len(axes)), leaders])
+    return np.multiply(axes, signs[:, None], order="C")

@@ -1,0 +1,52 @@
+"""The errors that eigenlens raises on purpose. Each message says what to try."""
+
+import math
+from collections.abc import Iterable
+
+
+class EigenlensError(Exception):
+    """Base of every error below."""
+
+
+class InputError(EigenlensError, ValueError):
+    """The data or a setting cannot be used."""
+
+
+class InputTypeError(InputError, TypeError):
+    """The data is not a table of real numbers."""
+
+
+class NonFiniteError(InputError):
+    """A cell is missing or infinite. `row` and `column` count from 0."""
+
+    def __init__(self, row: int, column: int, column_name: str, value: float) -> None:
+        super().__init__(row, column, column_name, value)
+        self.row, self.column, self.column_name, self.value = row, column, column_name, value
+
+    def __str__(self) -> str:
+        place = f"Row {self.row}, {self.column_name} (counting from 0)"
+        if math.isnan(self.value):
+            return (
+                f"{place} is missing (NaN). Fill it in, or leave such rows out, "
+                'as PCA(missing="drop") does.'
+            )
+        return f"{place} is infinite ({self.value}). Replace the value, or leave the row out."
+
+
+class NotFittedError(EigenlensError, ValueError, AttributeError):
+    """A result was asked for before `fit`."""
+
+
+class TooLargeError(EigenlensError, MemoryError):
+    """The job needs more memory than is free."""
+
+
+class ConvergenceError(EigenlensError, ArithmeticError):
+    """An iteration stopped short of the accuracy contract."""
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """Quote the first few of some names, and count the rest."""
+    every = [repr(name) for name in names]
+    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + rest

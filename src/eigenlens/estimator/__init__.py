@@ -1,0 +1,1 @@
+"""The front door: `PCA`, `Scaler` and `covariance`."""

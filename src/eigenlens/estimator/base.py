@@ -1,0 +1,193 @@
+"""scikit-learn's estimator protocol, without importing scikit-learn."""
+
+import inspect
+import math
+import sys
+from collections.abc import Hashable, Sequence
+from functools import cache
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from eigenlens.arrays import as_source
+from eigenlens.errors import InputError, NotFittedError, listed
+from eigenlens.frames import to_frame
+from eigenlens.precision import Array, DType
+from eigenlens.sources import Source
+
+_OUTPUTS = ("default", "pandas", "polars")
+
+
+@cache
+def _defaults(estimator: type) -> dict[str, Any]:
+    parameters = inspect.signature(estimator).parameters
+    return {name: parameter.default for name, parameter in parameters.items()}
+
+
+@cache
+def _not_fitted_type(theirs: type | None) -> type[Exception]:
+    """Code that catches scikit-learn's NotFittedError must catch ours."""
+    return NotFittedError if theirs is None else type("NotFittedError", (NotFittedError, theirs), {})
+
+
+def checked_ddof(ddof: object) -> float:
+    if isinstance(ddof, int | Real) and 0 <= float(ddof) < math.inf:
+        return float(ddof)
+    raise InputError(f"ddof={ddof!r} is not valid. Use 1 to divide by m - 1, or 0 to divide by m.")
+
+
+def published(values: Array, dtype: DType) -> Array:
+    """A fitted attribute. It is read-only, because writing to it would not change the model."""
+    with np.errstate(over="ignore"):
+        view = values.astype(dtype, copy=False).view()
+    view.flags.writeable = False
+    return view
+
+
+class Transformer:
+    """Parameters, column names and output containers, as scikit-learn's tools expect them."""
+
+    n_features_in_: int
+    _column_names: tuple[Hashable, ...] | None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's keywords and their present values."""
+        return {name: getattr(self, name) for name in _defaults(type(self))}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change the constructor's keywords; they take effect at the next fit."""
+        known = _defaults(type(self))
+        for name, value in params.items():
+            if name not in known:
+                raise InputError(
+                    f"Invalid parameter {name!r} for {type(self).__name__}. "
+                    f"Use one of {listed(known, len(known))}."
+                )
+            setattr(self, name, value)
+        return self
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Make `transform` return a "pandas" or "polars" frame, or an array ("default")."""
+        if transform is not None:
+            if transform not in _OUTPUTS:
+                raise InputError(f"transform={transform!r} is not one of {listed(_OUTPUTS)}.")
+            self._sklearn_output_config = {"transform": transform}  # the name that clone copies
+        return self
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether scikit-learn's metadata routing should pass weights to `fit`."""
+        request = self.get_metadata_routing()
+        request.fit.add_request(param="sample_weight", alias=sample_weight)
+        self._metadata_request = request  # the name that clone copies
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """What scikit-learn's metadata routing may pass to `fit`."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if hasattr(self, "_metadata_request"):
+            return self._metadata_request
+        request = MetadataRequest(owner=type(self).__name__)
+        request.fit.add_request(param="sample_weight", alias=None)
+        return request
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
+        """The names of the columns that `transform` returns."""
+        self._require_fitted()
+        known = getattr(self, "feature_names_in_", None)
+        if input_features is None:
+            names = [f"x{at}" for at in range(self.n_features_in_)] if known is None else known
+        elif known is not None and list(input_features) != list(known):
+            raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
+        elif len(input_features) != self.n_features_in_:
+            raise InputError(
+                f"input_features should have length equal to the {self.n_features_in_} columns "
+                f"that were fitted, not {len(input_features)}."
+            )
+        else:
+            names = list(input_features)
+        return np.array(self._names_out(names), object)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The fitted columns' names, where they were all strings."""
+        self._require_fitted()
+        names = self._column_names
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise AttributeError("feature_names_in_ needs a fit on columns named by strings.")
+        return np.array(names, object)
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{name}={getattr(self, name)!r}"
+            for name, default in _defaults(type(self)).items()
+            if repr(getattr(self, name)) != repr(default)
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        return Tags(
+            estimator_type=None,
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags(preserves_dtype=["float64", "float32"]),
+        )
+
+    def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
+        return names_in
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
+            raise _not_fitted_type(theirs)(
+                f"This {type(self).__name__} is not fitted yet. Call fit on the training rows first."
+            )
+
+    def _remember_columns(self, source: Source) -> None:
+        self.n_features_in_, self._column_names = source.shape[1], source.names
+
+    def _new_rows(self, data: object) -> Source:
+        """`data`, once it is known to have the fitted columns in the fitted order."""
+        self._require_fitted()
+        source = as_source(data)
+        fitted, given = self._column_names, source.names
+        if fitted is not None and given is not None and fitted != given:
+            _compare_names(fitted, given)
+        if source.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {source.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Pass the columns that it was fitted on."
+            )
+        return source
+
+    def _in_container(self, values: Array, like: object) -> Any:
+        library = getattr(self, "_sklearn_output_config", {}).get("transform")
+        if library is None and "sklearn" in sys.modules:
+            library = sys.modules["sklearn"].get_config()["transform_output"]
+        if library in (None, "default"):
+            return values
+        return to_frame(values, list(self.get_feature_names_out()), library, like)
+
+
+def _compare_names(fitted: tuple[Hashable, ...], given: tuple[Hashable, ...]) -> None:
+    for unnamed, named in ((fitted, given), (given, fitted)):
+        if unnamed == tuple(range(len(unnamed))) and all(isinstance(n, str) for n in named):
+            return  # a frame made from a bare array has no names to go by
+    fitted_set, given_set = set(fitted), set(given)
+    faults = []
+    if missing := [name for name in fitted if name not in given_set]:
+        faults.append(f"missing: {listed(missing)}")
+    if unknown := [name for name in given if name not in fitted_set]:
+        faults.append(f"not fitted: {listed(unknown)}")
+    if not faults:
+        found, expected = next(pair for pair in zip(given, fitted, strict=True) if pair[0] != pair[1])
+        faults.append(f"their order differs: {found!r} stands where {expected!r} stood")
+    raise InputError(
+        f"The columns are not those that were fitted ({'; '.join(faults)}). "
+        f"Select them in the fitted order: {listed(fitted)}."
+    )

@@ -1,0 +1,106 @@
+"""Data frames in and out. Their libraries are imported only by users who hold one."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from eigenlens.errors import InputError, InputTypeError
+from eigenlens.precision import Array
+from eigenlens.sources import Source
+
+_SMALL_CELLS = 2**21  # a copy of this many is quicker than reading column by column
+
+
+def is_frame(data: object) -> bool:
+    if isinstance(data, np.ndarray | list) or not hasattr(data, "columns"):
+        return False
+    import narwhals
+
+    return narwhals.dependencies.is_into_dataframe(data) or _is_lazy(data)
+
+
+def _is_lazy(data: object) -> bool:
+    return hasattr(type(data), "collect")
+
+
+def frame_source(data: Any) -> Source:
+    """The frame's own memory where its library lends it, with each column's own type."""
+    import narwhals as nw
+
+    if _is_lazy(data):
+        raise InputTypeError("The data frame is lazy. Call its collect() first.")
+    try:
+        frame = nw.from_native(data, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"Column names repeat; rename them. {error}") from None
+    names = frame.columns
+    rows, columns = frame.shape
+    if rows == 0 or columns == 0:
+        return Source(np.empty((rows, columns)), names)
+    if nw.dependencies.is_pandas_dataframe(data):
+        types = set(data.dtypes)
+        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types):
+            # One array loses nothing where there is one type, and is often the frame's own.
+            if len(types) == 1 and (
+                rows * columns < _SMALL_CELLS
+                or np.may_share_memory(data.head(1).to_numpy(), data.iloc[:, 0].to_numpy())
+            ):
+                return Source(data.to_numpy(), names)
+            return Source([column.to_numpy() for _, column in data.items()], names)
+    return Source([_column_values(column) for column in frame.iter_columns()], names)
+
+
+def _column_values(column: Any) -> Array:
+    import narwhals as nw
+
+    kind = column.dtype
+    if kind.is_numeric() or kind == nw.Boolean:
+        if kind.is_decimal() or (column.null_count() and not kind.is_float()):
+            column = column.cast(nw.Float64)
+        return np.asarray(column.to_numpy())
+    if kind.is_temporal():
+        raise InputTypeError(
+            f"Column {column.name!r} holds dates or times. Drop it, or turn it into numbers, "
+            "such as seconds since 1970."
+        )
+    cells = column.to_numpy()
+    if kind == nw.Object or kind == nw.Unknown:
+        return numbers_of(cells[:, None], [column.name])[:, 0]
+    numbers_of(cells[:, None], [column.name])  # names the first cell that is no number
+    raise InputTypeError(
+        f"Column {column.name!r} holds text or categories, not numbers. Drop it, convert it to "
+        "numbers, or use eigenlens.analyze, which sets text columns aside."
+    )
+
+
+def numbers_of(cells: Array, names: Sequence[Hashable] | None) -> Array:
+    """Python objects as float64, or an error that names the first that is no number."""
+    try:
+        return cells.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    for (row, column), cell in np.ndenumerate(cells):
+        try:
+            float(np.nan if cell is None else cell)
+        except (TypeError, ValueError, OverflowError) as error:
+            shown = repr(str(cell) if isinstance(cell, str) else cell)[:60]
+            cause = f" ({error})" if isinstance(error, TypeError) else ""
+            raise InputTypeError(
+                f"Row {row}, column {column if names is None else names[column]!r} (counting "
+                f"from 0) holds {shown}, which is not a number{cause}. Correct the cell, drop the "
+                "column, or use eigenlens.analyze, which sets text columns aside."
+            ) from None
+    raise InputTypeError("The data is not a table of numbers. Convert it to floats first.")
+
+
+def to_frame(values: Array, names: Sequence[Hashable], library: str, like: object) -> Any:
+    """A pandas frame keeps the index of `like`, where that has one."""
+    if library == "polars":
+        import polars
+
+        return polars.from_numpy(values, schema=[str(name) for name in names], orient="row")
+    import pandas
+
+    index = like.index if isinstance(like, pandas.DataFrame) else None
+    return pandas.DataFrame(values, index=index, columns=names, copy=False)

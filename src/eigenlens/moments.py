@@ -1,0 +1,179 @@
+"""The mean and scatter of a table, right at any offset and any magnitude."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.errors import InputError
+from eigenlens.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType, is_byte
+from eigenlens.products import move_product, self_product
+from eigenlens.sources import Blocks, Origin, Source
+from eigenlens.weights import Weights
+
+# A mean within this many standard deviations of the shift costs about one digit.
+NEAR = 4.0
+
+_SAMPLE_ROWS = 64
+_SAMPLE_CELLS = 2**19
+_EXACT_BYTE_ROWS = 1024  # times 128², this is the last whole number that float32 counts to
+_SAFE_SQUARES = {SINGLE: (1e-30, 1e30), DOUBLE: (1e-100, 1e100)}
+
+
+class Point(NamedTuple):
+    """A point as a shift plus a small remainder: one float far from zero has too few digits."""
+
+    shift: Array
+    remainder: Array
+
+    def value(self) -> Array:
+        return np.add(self.shift, self.remainder)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """All in the units of `origin`, with the weights rescaled to a mean of 1."""
+
+    origin: Origin
+    remainder: Array  # the mean, less the shift
+    squares: Array  # each column's sum of squared deviations from the mean
+    scatter: Array | None  # the whole matrix, where it was asked for
+    dtype: DType  # whose rounding the sums carry
+
+    def in_data_units(self, lengths: Array) -> Array:
+        return lengths if self.origin.unit is None else lengths * self.origin.unit
+
+    def point(self, remainder: Array) -> Point:
+        """The point at `remainder` from the shift, in the data's own units."""
+        shift = np.zeros(len(remainder)) if self.origin.shift is None else self.origin.shift
+        return Point(self.in_data_units(shift), self.in_data_units(remainder))
+
+
+def measure(
+    source: Source,
+    weights: Weights,
+    dtype: DType = DOUBLE,
+    *,
+    pairs: bool = False,
+    every_column: bool = True,
+) -> Moments:
+    """Usually one pass. `pairs` asks for the whole scatter matrix.
+
+    Without `every_column`, one that is negligible beside the others may read as constant.
+    """
+    with np.errstate(all="ignore"):
+        if pairs and is_byte(source.dtype) and weights.roots is None:
+            return _byte_moments(source)
+        moments = _moments_near_mean(source, weights, dtype, pairs, None)
+        if _in_range(source, weights, moments, every_column):
+            return moments
+        source.require_finite()
+        if dtype == SINGLE:
+            return measure(source, weights, DOUBLE, pairs=pairs, every_column=every_column)
+        lowest, highest = extremes(source, weights, Origin())
+        unit = np.ldexp(0.5, np.frexp(np.maximum(-lowest, highest))[1])
+        moments = _moments_near_mean(source, weights, DOUBLE, pairs, unit)
+    if not np.isfinite(moments.squares).all():
+        raise InputError("Rows of weight zero hold values too large to handle. Leave them out.")
+    return moments
+
+
+def extremes(source: Source, weights: Weights, origin: Origin) -> tuple[Array, Array]:
+    """The least and the greatest value in each column, among rows that have weight."""
+
+    def work(blocks: Blocks) -> tuple[Array, Array]:
+        lowest, highest = np.full(source.shape[1], np.inf), np.full(source.shape[1], -np.inf)
+        for rows, block in blocks:
+            counted = block if weights.given is None else block[weights.given[rows] > 0]
+            np.minimum(lowest, counted.min(axis=0, initial=np.inf), out=lowest)
+            np.maximum(highest, counted.max(axis=0, initial=-np.inf), out=highest)
+        return lowest, highest
+
+    lows, highs = zip(*source.scan(work, origin, DOUBLE), strict=True)
+    return np.min(lows, axis=0), np.max(highs, axis=0)
+
+
+def _moments_near_mean(
+    source: Source, weights: Weights, dtype: DType, pairs: bool, unit: Array | None
+) -> Moments:
+    """Multiply about a guess at the mean, and once more if the guess proves poor."""
+    origin = _guess_origin(source, weights, dtype, unit)
+    moments = _moments_about(source, weights, origin, dtype, pairs)
+    if (moments.remainder**2 * (source.shape[0] / (2 * NEAR) ** 2) > moments.squares).any():
+        mean = moments.remainder if origin.shift is None else origin.shift + moments.remainder
+        origin = Origin(mean if unit is not None else source.nearest_shift(mean), unit)
+        moments = _moments_about(source, weights, origin, dtype, pairs)
+    return moments
+
+
+def _guess_origin(source: Source, weights: Weights, dtype: DType, unit: Array | None) -> Origin:
+    """The mean of a spread-out sample. It is exact in a constant column."""
+    rows, columns = source.shape
+    size = max(8, min(_SAMPLE_ROWS, _SAMPLE_CELLS // columns))
+    if weights.given is None:
+        chosen: Array | slice = slice(0, rows, (rows // size) | 1)  # odd, against periodic data
+    else:
+        marks = (np.arange(size) + 0.5) * (weights.count / size)
+        chosen = np.searchsorted(np.cumsum(weights.given), marks)
+    sample = source.take_rows(chosen).read(Origin(None, unit))
+    first = sample[0].copy()
+    sample -= first
+    drift = np.add.reduce(sample) / len(sample)
+    mean = first + drift
+    if unit is not None:
+        return Origin(mean, unit)
+    if dtype == DOUBLE and rows * columns > _SAMPLE_CELLS:
+        sample -= drift
+        if (mean**2 * len(sample) <= NEAR**2 * np.einsum("ij,ij->j", sample, sample)).all():
+            return Origin()  # float64 has the digit to spare, and the data is read in place
+    return Origin(source.nearest_shift(mean))
+
+
+def _moments_about(
+    source: Source, weights: Weights, origin: Origin, dtype: DType, pairs: bool
+) -> Moments:
+    product, sums = self_product(
+        source, origin, dtype, weights.roots, weights.roots, diagonal=not pairs
+    )
+    return _centred(product, sums, source.shape[0], origin, dtype)
+
+
+def _centred(product: Array, sums: Array, rows: int, origin: Origin, dtype: DType) -> Moments:
+    remainder = sums / rows
+    move_product(product, sums, rows, remainder)
+    if product.ndim == 1:
+        return Moments(origin, remainder, product, None, dtype)
+    return Moments(origin, remainder, product.diagonal().copy(), product, dtype)
+
+
+def _byte_moments(source: Source) -> Moments:
+    """Exact sums from float32 products, at twice the speed of float64."""
+    rows, columns = source.shape
+    shift = np.full(columns, 128.0 if source.dtype.kind == "u" else 0.0)
+    product, sums = self_product(
+        source, Origin(shift), SINGLE, None, None, most_rows=_EXACT_BYTE_ROWS
+    )
+    step = np.rint(sums / rows)  # a whole step is exact too, and leaves little to cancel
+    move_product(product, sums, rows, step)
+    return _centred(product, sums - rows * step, rows, Origin(shift + step), DOUBLE)
+
+
+def _in_range(source: Source, weights: Weights, moments: Moments, every_column: bool) -> bool:
+    """Whether the sums are free of NaN, overflow and any underflow that matters."""
+    low, high = _SAFE_SQUARES[moments.dtype]
+    low *= source.shape[0]
+    squares = moments.squares
+    largest = squares.max()
+    if not largest < high:
+        return False
+    if not every_column and largest * CONTRACTS[moments.dtype].floor ** 2 > 100 * low:
+        return True
+    faint = np.flatnonzero(squares < low)
+    if len(faint) == 0:
+        return True
+    if squares[faint].any():
+        return False
+    shift = moments.origin.shift
+    origin = Origin(None if shift is None else shift[faint])
+    lowest, highest = extremes(source.take_columns(faint), weights, origin)
+    return bool((lowest == highest).all())

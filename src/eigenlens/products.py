@@ -1,0 +1,76 @@
+"""The product of a table with itself: the pass on which most fits spend their time."""
+
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+
+from eigenlens.precision import DOUBLE, Array, DType
+from eigenlens.sources import Blocks, Origin, Source
+
+
+def self_product(
+    source: Source,
+    origin: Origin,
+    dtype: DType,
+    row_factors: Array | None,
+    partner: Array | None,
+    *,
+    transposed: bool = False,
+    diagonal: bool = False,
+    most_rows: int = 4096,
+) -> tuple[Array, Array]:
+    """`D.T @ D` (or its diagonal) and `partner @ D`, for blocks `D` times `row_factors`.
+
+    Each block is multiplied in `dtype`, and the blocks are added in float64. No `partner` means
+    ones.
+    """
+    width = source.shape[0 if transposed else 1]
+
+    def work(blocks: Blocks) -> tuple[Array, Array]:
+        squares: Array | None = None
+        product: Array | None = None
+        sums = np.zeros(width)
+        ones = np.ones(min(most_rows, source.shape[transposed]), dtype)
+        for rows, block in blocks:
+            if row_factors is not None:
+                block *= row_factors[rows, None].astype(dtype)
+            if diagonal:
+                product = np.einsum("ij,ij->j", block, block, out=product)
+            else:
+                product = np.matmul(block.T, block, out=product)
+            if squares is None:
+                squares = product.astype(DOUBLE)
+            else:
+                squares += product
+            sums += (ones[: len(block)] if partner is None else partner[rows].astype(dtype)) @ block
+        assert squares is not None
+        return squares, sums
+
+    shares = source.scan(
+        work,
+        origin,
+        dtype,
+        transposed=transposed,
+        operations=4 if diagonal else width,
+        # Each block adds a whole matrix to the total, which many rows must pay for.
+        lines=(8, most_rows) if diagonal else (min(2 * width, 2048), most_rows),
+        scratch=0 if diagonal else width * width * (8 + dtype.itemsize),
+        writable=row_factors is not None,
+    )
+    squares, sums = zip(*shares, strict=True)
+    return reduce(iadd, squares), reduce(iadd, sums)
+
+
+def move_product(product: Array, sums: Array, mass: float, step: Array) -> None:
+    """Turn `D.T @ D` into that of `D - outer(u, step)`, in place.
+
+    `sums` is `u @ D` and `mass` is `u @ u`.
+    """
+    half = sums - (mass / 2) * step
+    if product.ndim == 1:
+        product -= 2 * half * step
+        return
+    left, right = np.array([half, step]).T, np.array([step, half])
+    for start in range(0, len(product), 256):  # in strips, to spare a second matrix
+        product[start : start + 256] -= left[start : start + 256] @ right

@@ -1,0 +1,96 @@
+"""The divisor of each column."""
+
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from eigenlens.errors import InputError, listed
+from eigenlens.moments import Moments, extremes
+from eigenlens.precision import DOUBLE, Array
+from eigenlens.sources import Blocks, Source
+from eigenlens.weights import Weights
+
+Method: TypeAlias = Literal["std", "range", "pareto", "mad"]
+Scale: TypeAlias = str | Array | None
+
+METHODS: tuple[str, ...] = get_args(Method)
+_MAD_TO_STD = 1.4826  # equal on Gaussian data
+
+
+def checked_scale(scale: object, source: Source) -> Scale:
+    if scale is None or (isinstance(scale, str) and scale in METHODS):
+        return scale
+    columns = source.shape[1]
+    wrong = InputError(
+        f"scale must be None, {listed(METHODS)}, or one divisor for each of the {columns:,} "
+        f"columns; got {scale if np.ndim(scale) == 0 else np.shape(scale)!r}."  # type: ignore[arg-type]
+    )
+    try:
+        given = np.array(scale, DOUBLE)
+    except (TypeError, ValueError):
+        raise wrong from None
+    if given.shape != (columns,):
+        raise wrong
+    faults = np.flatnonzero(~((given > 0) & (given < np.inf)))
+    if len(faults):
+        raise InputError(
+            f"The divisor of {source.column_name(faults[0])} is {given[faults[0]]}. "
+            "Divisors must be finite and above zero."
+        )
+    return given
+
+
+def divisors(
+    scale: str | Array, source: Source, weights: Weights, moments: Moments, ddof: float
+) -> Array:
+    """In the data's own units. A constant column is divided by 1."""
+    if not isinstance(scale, str):
+        return scale
+    if scale == "range":
+        lowest, highest = extremes(source, weights, moments.origin)
+        lengths = highest - lowest
+    else:
+        lengths = np.sqrt(moments.squares / weights.divisor(ddof, source.shape[0]))
+    if scale == "mad":
+        deviations = _MAD_TO_STD * _median_deviations(source, weights, moments)
+        lengths = np.where(deviations > 0, deviations, lengths)
+    lengths = usable_divisors(lengths, source, moments)
+    return np.sqrt(lengths) if scale == "pareto" else lengths
+
+
+def usable_divisors(lengths: Array, source: Source, moments: Moments) -> Array:
+    """Lengths in the units of `moments`, as divisors in the data's own."""
+    with np.errstate(over="ignore"):
+        lengths = moments.in_data_units(lengths)
+    if lengths.max() == np.inf:
+        raise InputError(
+            f"The spread of {source.column_name(int(lengths.argmax()))} is too large for "
+            "float64. Divide the column by a constant first."
+        )
+    return np.where(lengths > 0, lengths, 1.0)
+
+
+def _median_deviations(source: Source, weights: Weights, moments: Moments) -> Array:
+    deviations = np.empty(source.shape[1])
+
+    def work(blocks: Blocks) -> None:
+        for columns, block in blocks:
+            block -= _medians(block, weights.given)[:, None]
+            deviations[columns] = _medians(np.abs(block, out=block), weights.given)
+
+    source.scan(work, moments.origin, DOUBLE, transposed=True, operations=400, writable=True)
+    return deviations
+
+
+def _medians(lines: Array, weights: Array | None) -> Array:
+    """The median of each line, as if each value stood there as often as its weight."""
+    if weights is None:
+        return np.asarray(np.median(lines, axis=1))
+    medians = np.empty(len(lines))
+    for at, line in enumerate(lines):
+        order = np.argsort(line)
+        reached = np.cumsum(weights[order])
+        # Both middle values where half the weight is reached exactly, rounding aside.
+        middle = np.searchsorted(reached, reached[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
+        medians[at] = line[order[middle]].mean()
+    return medians

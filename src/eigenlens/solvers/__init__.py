@@ -1,0 +1,1 @@
+"""The routes to a decomposition, and the planner that chooses among them."""

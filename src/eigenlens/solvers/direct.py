@@ -1,0 +1,119 @@
+"""The covariance and Gram routes: form `A.T @ A`, decompose it, and repair what rounding lost."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from eigenlens.linalg import descending_eigh, graded_eigh
+from eigenlens.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, SINGLE, Array, Contract
+from eigenlens.solvers import costs
+from eigenlens.solvers.lanczos import Search, leading_pairs
+from eigenlens.solvers.spectrum import Spectrum, Task, TooCoarse, TooSlow, audit_single
+from eigenlens.threads import serial_blas
+
+# Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
+_MATRIX_CONTRACTS = {
+    DOUBLE: Contract(variance=1e-11, floor=1e-14, residual=1e-12),
+    SINGLE: Contract(variance=1e-7, floor=1e-14, residual=2e-8),
+}
+
+
+def solve_direct(task: Task) -> Spectrum:
+    matrix = task.operator.matrix(task.dtype)
+    if task.dtype == DOUBLE:
+        return _from_double(task, matrix)
+    offset_squares = task.operator.offset_squares(SINGLE).sum()
+    if task.contract == CONTRACTS[DOUBLE]:
+        return _polish_single(task, matrix, offset_squares)
+    spectrum = _leading(task, matrix, task.needed)
+    audit_single(task, spectrum, offset_squares)
+    return spectrum
+
+
+def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
+    """As many eigenpairs as are needed: by iteration where they are few, else by LAPACK."""
+    size = len(matrix)
+    expected = costs.expected_count(task.goal, size)
+    if costs.matrix_iteration_pays(size, expected):
+        contract = _MATRIX_CONTRACTS[task.dtype]
+        search = Search(
+            apply=lambda block: block @ matrix,
+            size=size,
+            needed=needed,
+            allowed=contract.allowed,
+            residual=contract.residual,
+            resolution=2e-6,
+            vector_cost=costs.product_cost(4 * size**2, DOUBLE),
+            most_vectors=size / 2,
+        )
+        try:
+            with serial_blas():
+                found = leading_pairs(search, expected)
+            if found.complete:
+                residual = found.residuals.max() / found.values[0]
+                return Spectrum(found.values, found.vectors, residual + PRODUCT_NOISE[task.dtype])
+        except TooSlow:
+            pass
+    values, vectors = descending_eigh(matrix)
+    count = needed(values)
+    return Spectrum(values[:count], vectors[:count], PRODUCT_NOISE[task.dtype])
+
+
+def _from_double(task: Task, matrix: Array) -> Spectrum:
+    operator = task.operator
+    spectrum = _leading(task, matrix, task.needed)
+    values = spectrum.values
+    offset_squares = operator.offset_squares(DOUBLE)
+    noise = PRODUCT_NOISE[DOUBLE] * (values[0] + offset_squares.sum())
+    if noise <= task.contract.variance * values[-1]:
+        return spectrum
+
+    # Each entry is rounded in proportion to its own row and column. Variances that are small
+    # only because their columns are can therefore still be read from the matrix.
+    values, vectors = graded_eigh(matrix)
+    sizes = np.sqrt(np.maximum(matrix.diagonal(), 0.0) + operator.inner_share(offset_squares))
+    errors = np.minimum(noise, PRODUCT_NOISE[DOUBLE] * (np.abs(vectors) @ sizes) ** 2)
+    lost = errors > task.allowed(values, values[0]) / 2
+    if lost[: task.needed(values)].any():
+        first = max(1, int(lost.argmax()))
+        values[first:], vectors[first:] = _remeasure_tail(task, values, vectors, first)
+        order = np.argsort(-values, kind="stable")
+        values, vectors = values[order], vectors[order]
+    count = task.needed(values)
+    return Spectrum(values[:count], vectors[:count], PRODUCT_NOISE[DOUBLE])
+
+
+def _remeasure_tail(task: Task, values: Array, vectors: Array, first: int) -> tuple[Array, Array]:
+    """Project the data on the small axes and multiply again, with nothing large to drown them."""
+    head, tail = vectors[:first], vectors[first:]
+    sweep = task.operator.sweep(tail, DOUBLE, overlaps=True, returns=True)
+    # The small axes lean a little towards the large ones; this takes that variance out again.
+    leak = (sweep.returns @ head.T) / np.sqrt(values[:first])
+    tail_values, rotation = graded_eigh(sweep.overlaps - leak @ leak.T)
+    return tail_values, rotation @ tail
+
+
+def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum:
+    """float64 accuracy from a float32 matrix, by one Rayleigh-Ritz pass in float64.
+
+    An eigenvalue's error is second order in that of its axis, and the pass measures the latter.
+    """
+    operator = task.operator
+    rough = _leading(
+        task, matrix, lambda values: min(task.needed(values) + costs.SPARE_AXES, len(matrix))
+    )
+    # No eigenvalue outside these axes is larger than this.
+    ceiling = rough.values[-1] + PRODUCT_NOISE[SINGLE] * (rough.values[0] + offset_squares)
+    if rough.values[task.needed(rough.values) - 1] <= ceiling:
+        raise TooCoarse
+    sweep = operator.sweep(rough.vectors, DOUBLE, returns=True, images=operator.transposed)
+    values, rotation = descending_eigh(sweep.returns @ rough.vectors.T)
+    count = task.needed(values)
+    values, rotation = values[:count], rotation[:count]
+    vectors = rotation @ rough.vectors
+    residuals = np.linalg.norm(rotation @ sweep.returns - values[:, None] * vectors, axis=1)
+    exact = 4 * residuals**2 <= task.allowed(values, values[0]) * (values - ceiling)
+    residual = residuals.max() / values[0]
+    if not (exact.all() and residual <= task.contract.residual / 2):
+        raise TooCoarse
+    return Spectrum(values, vectors, residual, rotation @ sweep.images if sweep.images.size else None)

@@ -1,0 +1,167 @@
+"""Block Lanczos with full reorthogonalisation, on any symmetric product."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.linalg import descending_eigh, extend_basis
+from eigenlens.precision import Array
+from eigenlens.solvers.costs import block_width, eigh_cost
+from eigenlens.solvers.spectrum import TooSlow
+
+_SAFETY = 4  # on the estimate of an eigenvalue's error
+_LOCKABLE = 1e-3  # of the largest eigenvalue
+
+
+@dataclass(frozen=True)
+class Search:
+    """The leading eigenpairs of a product are wanted, this many and this well."""
+
+    apply: Callable[[Array], Array]
+    size: int
+    needed: Callable[[Array], int]  # how many, given the leading values so far
+    allowed: Callable[[Array, float], Array]  # the error in each of those, given the largest
+    residual: float  # allowed, over the largest eigenvalue
+    resolution: float  # rounding hides eigenvalues under this share of the largest
+    vector_cost: float  # nanoseconds to apply the product to one vector
+    most_vectors: float
+
+
+class Found(NamedTuple):
+    values: Array
+    vectors: Array
+    residuals: Array
+    complete: bool  # if not, the rest lie under the resolution, and these are fit to deflate
+
+
+class _Basis:
+    """An orthonormal Krylov basis, orthogonal to `locked`, and the product's matrix in it."""
+
+    def __init__(self, search: Search, width: int, locked: Array) -> None:
+        self._apply = search.apply
+        self._random = np.random.default_rng(len(locked) + width)
+        self._start = len(locked)
+        self._room = search.size - len(locked)
+        self._rows = locked
+        self._diagonal: list[Array] = []
+        self._below: list[Array] = []
+        self.count = 0
+        self.width = min(width, self._room)
+        self._next = extend_basis(
+            locked, self._random.standard_normal((self.width, search.size)), self._random
+        )
+
+    @property
+    def exhausted(self) -> bool:
+        return self.count == self._room
+
+    def grow(self) -> None:
+        block = self._next
+        begin = self._start + self.count
+        end = begin + len(block)
+        if end > len(self._rows):
+            rows = np.empty((min(max(2 * end, 256), block.shape[1]), block.shape[1]))
+            rows[:begin] = self._rows[:begin]
+            self._rows = rows
+        self._rows[begin:end] = block
+        self.count += len(block)
+        product = self._apply(block)
+        self._diagonal.append(product @ block.T)
+        following = min(self.width, self._room - self.count)
+        self._next = product[:0]
+        if following:
+            self._next = extend_basis(self._rows[:end], product[:following], self._random)
+        self._below.append(self._next @ product.T)
+
+    def ritz(self) -> tuple[Array, Array, Array]:
+        """Ritz values, their vectors' coordinates in the basis, and their residuals."""
+        matrix = np.zeros((self.count + self.width, self.count))
+        at = 0
+        for diagonal, below in zip(self._diagonal, self._below, strict=True):
+            end = at + len(diagonal)
+            matrix[at:end, at:end] = (diagonal + diagonal.T) / 2
+            matrix[end : end + len(below), at:end] = below
+            at = end
+        values, coordinates = descending_eigh(matrix[: self.count])
+        residuals = np.linalg.norm(coordinates @ matrix[self.count :].T, axis=1)
+        return values, coordinates, residuals
+
+    def vectors(self, coordinates: Array) -> Array:
+        return np.matmul(coordinates, self._rows[self._start : self._start + self.count])
+
+
+def leading_pairs(search: Search, expected: int, locked: Array | None = None) -> Found:
+    """Grow a basis until the pairs that are needed have converged; about `expected` of them."""
+    if locked is None:
+        locked = np.empty((0, search.size))
+    width = block_width(expected)
+    while True:
+        basis = _Basis(search, width, locked)
+        found = _converge(search, basis)
+        if basis.exhausted or not _may_hide_repeats(search, found, width):
+            return found
+        width = max(2 * width, len(found.values) + 8)
+
+
+def _converge(search: Search, basis: _Basis) -> Found:
+    checked = 0
+    count = search.needed(np.array([np.inf]))
+    while True:
+        if basis.count >= search.most_vectors:
+            raise TooSlow
+        basis.grow()
+        due = (basis.count - checked) * search.vector_cost >= eigh_cost(basis.count)
+        last_chance = basis.count >= search.most_vectors
+        early = basis.count < max(3 * basis.width, count + 2 * basis.width)
+        if not (basis.exhausted or last_chance or (due and not early)):
+            continue
+        checked = basis.count
+        values, coordinates, residuals = basis.ritz()
+        wanted = search.needed(values)
+        if not basis.exhausted and wanted + basis.width > basis.count:
+            continue
+        complete = values[wanted - 1] >= search.resolution * values[0] or bool(
+            values[0] <= search.allowed(values[:1], abs(values[0]))[0]
+        )
+        if not complete:
+            wanted = int(np.count_nonzero(values >= _LOCKABLE * values[0]))
+        if basis.exhausted or _settled(search, values, residuals, wanted, basis.width, complete):
+            vectors = basis.vectors(coordinates[:wanted])
+            return Found(values[:wanted], vectors, residuals[:wanted], complete)
+
+
+def _settled(
+    search: Search, values: Array, residuals: Array, count: int, width: int, complete: bool
+) -> bool:
+    own = residuals[:count]
+    allowed = search.allowed(values[:count], abs(values[0]))
+    if not complete:
+        # What deflation leaves behind of a pair, residual² / value, must pass for zero.
+        zero = search.allowed(np.zeros(1), values[0])
+        return bool((100 * own**2 <= values[:count] * zero).all())
+    if own.max() > search.residual * values[0] and values[0] > allowed[0]:
+        return False
+    # An error is residual² over the gap to the eigenvalues not yet found. Half a block further
+    # down stands for those. With no gap, a larger eigenvalue could hide in a cluster with as
+    # little weight in the vector as a random start gave it.
+    neighbours = slice(width // 2, width // 2 + count)
+    gaps = values[:count] - values[neighbours] - residuals[neighbours]
+    with_gap = (gaps > 0) & (_SAFETY * own**2 <= allowed * gaps)
+    return bool((with_gap | (own * search.size**0.5 <= allowed)).all())
+
+
+def _may_hide_repeats(search: Search, found: Found, width: int) -> bool:
+    """A block finds a repeated eigenvalue at most `width` times, however small the residuals.
+
+    Further copies matter if they would push out a smaller value.
+    """
+    if width >= len(found.values) + (not found.complete):
+        return False
+    allowed = search.allowed(found.values, abs(found.values[0]))
+    half = width // 2
+    repeated = found.values[:-half] - found.values[half:] <= 2 * allowed[:-half]
+    if found.complete:
+        repeated &= (found.values - found.values[-1] > allowed / 2)[:-half]
+    return bool(repeated.any())

@@ -1,0 +1,139 @@
+"""The planner: a pure function from the shape of a job to its route."""
+
+import math
+from dataclasses import dataclass
+
+from eigenlens.errors import InputError, listed
+from eigenlens.precision import DOUBLE, SINGLE, DType, is_byte, result_type
+from eigenlens.rank import Goal
+from eigenlens.solvers import costs
+
+ROUTES = {
+    "auto": "auto",
+    "covariance": "covariance",
+    "gram": "gram",
+    "svd": "svd",
+    "krylov": "krylov",
+    "covariance_eigh": "covariance",
+    "full": "svd",
+    "arpack": "krylov",
+    "randomized": "krylov",
+}
+
+_SMALL = 2e8  # operations; a job this small runs in float64 and is not worth planning
+_MUST_GAIN = 0.85  # a route that may have to start again must promise this share of the time
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a fit ran, and why."""
+
+    route: str  # "covariance", "gram", "svd" or "krylov"
+    reason: str
+    products: str = "float64"  # the type in which the large products ran
+    passes: int = 0  # over the data
+    residual: float = math.nan  # the largest ‖Cv - λv‖ / λ₁, measured or bounded
+
+    def __str__(self) -> str:
+        passes = f"{self.passes} pass" + "es" * (self.passes != 1)
+        return f"{self.route} route, {passes} in {self.products}: {self.reason}"
+
+
+def checked_route(svd_solver: object) -> str:
+    if isinstance(svd_solver, str) and svd_solver in ROUTES:
+        return ROUTES[svd_solver]
+    raise InputError(f"svd_solver={svd_solver!r} is not known. Use one of {listed(ROUTES, 9)}.")
+
+
+def choose(
+    shape: tuple[int, int],
+    goal: Goal,
+    dtype: DType,
+    route: str = "auto",
+    *,
+    single: bool = True,
+    iterate: bool = True,
+) -> Plan:
+    """The cheapest plan. `single` allows float32 products, and `iterate` the Krylov route."""
+    rows, columns = shape
+    asked = route != "auto"
+    direct = route if route in ("covariance", "gram") else "covariance" if rows >= columns else "gram"
+    if asked:
+        reason = "svd_solver asked for it"
+    elif direct == "covariance":
+        reason = "there are no fewer rows than columns, so the covariance matrix is the smaller"
+    else:
+        reason = "there are fewer rows than columns, so the Gram matrix is the smaller"
+    if route == "svd" or rows * columns * min(shape) < _SMALL:
+        return Plan(route if asked else direct, reason)
+
+    iteration_type = result_type(dtype) if single else DOUBLE
+    if route == "krylov":
+        return Plan(route, reason, iteration_type.name)
+    cost, products = _direct_cost(shape, goal, dtype, direct, single)
+    if iterate and not asked:
+        count = costs.expected_count(goal, min(shape))
+        vectors = costs.expected_vectors(count) * (1 if iteration_type == SINGLE else 1.3)
+        if _krylov_cost(shape, count, vectors, dtype, iteration_type) < _MUST_GAIN * cost:
+            reason = "few components are wanted, so iterating costs less than forming a matrix"
+            return Plan("krylov", reason, iteration_type.name)
+    return Plan(direct, reason, products.name)
+
+
+def krylov_budget(shape: tuple[int, int], goal: Goal, dtype: DType, products: DType) -> int:
+    """The size of basis at which iterating has cost as much as the direct route would."""
+    direct = "covariance" if shape[0] >= shape[1] else "gram"
+    cost, _ = _direct_cost(shape, goal, dtype, direct, products == result_type(dtype))
+    count = costs.expected_count(goal, min(shape))
+    vectors = math.ceil(1.5 * costs.expected_vectors(count))
+    while _krylov_cost(shape, count, vectors, dtype, products) < cost:
+        vectors += vectors // 8
+    return vectors
+
+
+def memory_needed(shape: tuple[int, int], goal: Goal, route: str) -> float:
+    """Bytes at the peak, beyond the data."""
+    rows, columns = shape
+    size = {"covariance": columns, "gram": rows}.get(route, min(shape))
+    count = goal.count if goal.share is None else costs.expected_count(goal, min(shape))
+    axes = 3 * count * columns
+    if route == "krylov":
+        return 8 * (axes + 3 * min(costs.expected_vectors(count), size) * size)
+    if route == "svd":
+        return 8 * (axes + 3 * min(max(shape), 4 * size) * size + 7 * size**2)
+    return 8 * (axes + (3 if costs.matrix_iteration_pays(size, count) else 5) * size**2)
+
+
+def _direct_cost(
+    shape: tuple[int, int], goal: Goal, dtype: DType, route: str, single: bool
+) -> tuple[float, DType]:
+    cells = shape[0] * shape[1]
+    size = shape[1] if route == "covariance" else shape[0]
+    count = costs.expected_count(goal, size)
+    survey = costs.pass_cost(cells, 8, dtype, result_type(dtype))
+    shared = 2 * costs.matrix_cost(size, count)  # it runs on one core, the passes on several
+    if route == "gram":
+        shared += survey + costs.pass_cost(cells, 2 * count, dtype, result_type(dtype))
+    rough = shared + costs.pass_cost(cells, size, dtype, SINGLE)
+    if route == "covariance" and is_byte(dtype):
+        return rough, DOUBLE
+    plain = shared + costs.pass_cost(cells, size, dtype, DOUBLE)
+    if single and result_type(dtype) == SINGLE:
+        return rough, SINGLE
+    operations = 4 * (count + costs.SPARE_AXES)
+    if route == "gram":  # its last pass becomes the polishing one
+        polished = rough + costs.product_cost(cells * (operations - 2 * count), DOUBLE)
+    else:
+        polished = rough + survey + costs.pass_cost(cells, operations, dtype, DOUBLE)
+    if single and polished < _MUST_GAIN * plain:
+        return polished, SINGLE
+    return plain, DOUBLE
+
+
+def _krylov_cost(
+    shape: tuple[int, int], count: int, vectors: float, dtype: DType, products: DType
+) -> float:
+    width = costs.block_width(count)
+    one_pass = costs.pass_cost(shape[0] * shape[1], 4 * width, dtype, products)
+    upkeep = costs.product_cost(8 * vectors**2 * min(shape), DOUBLE) + 3 * costs.eigh_cost(vectors)
+    return (vectors / width + 2) * one_pass + 2 * upkeep

@@ -1,0 +1,76 @@
+"""What every solver is asked, and what it returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.operator import Operator
+from eigenlens.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, SINGLE, Array, Contract, DType
+from eigenlens.rank import Goal
+
+_PROBES = 8
+_PROBE_SAFETY = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    operator: Operator
+    goal: Goal
+    contract: Contract
+    dtype: DType  # of the products
+
+    def needed(self, values: Array) -> int:
+        wanted = self.goal.needed(values, self.operator.total, self.contract)
+        return min(wanted, self.operator.rank_bound)
+
+    def allowed(self, values: Array, largest: float) -> Array:
+        """The error allowed in each eigenvalue.
+
+        float32 data gets float64's floor: its own would let a real component pass for noise
+        wherever the columns differ in size by a million.
+        """
+        contract = Contract(self.contract.variance, CONTRACTS[DOUBLE].floor, self.contract.residual)
+        return contract.allowed(values, largest)
+
+
+class Spectrum(NamedTuple):
+    """Leading eigenpairs of `A.T @ A`. Components that are left out of the goal are null."""
+
+    values: Array
+    vectors: Array  # one a row
+    residual: float  # the largest, over the largest eigenvalue
+    images: Array | None = None  # vectors @ A.T, where a pass gave them anyway
+
+
+class TooCoarse(Exception):  # noqa: N818
+    """float32 products cannot meet the contract on this data."""
+
+
+class TooSlow(Exception):  # noqa: N818
+    """The iteration has used up its budget."""
+
+
+def audit_single(task: Task, spectrum: Spectrum, offset_squares: float) -> None:
+    """Make sure that eigenvalues from float32 products are within the contract.
+
+    The worst case settles it for the large ones. For the rest, one thin pass measures the error
+    that was really made: whitened by right eigenpairs, the data has unit covariance, and a few
+    random mixtures of the axes show how far from that it is.
+    """
+    values, vectors = spectrum.values, spectrum.vectors
+    worst = PRODUCT_NOISE[SINGLE] * (values[0] + offset_squares)
+    if worst <= 0.9 * task.contract.variance * values[-1]:
+        return
+    if values[-1] <= 0:
+        raise TooCoarse
+    if len(values) <= _PROBES:
+        mixtures, growth = np.eye(len(values)), 1
+    else:
+        signs = np.random.default_rng(0).integers(2, size=(_PROBES, len(values)))
+        mixtures, growth = 2.0 * signs - 1, _PROBES
+    probes = (mixtures / np.sqrt(values)) @ vectors
+    overlaps = task.operator.sweep(probes, SINGLE, overlaps=True).overlaps
+    error = np.linalg.norm(overlaps - mixtures @ mixtures.T) / growth
+    if not _PROBE_SAFETY * error <= task.contract.variance:
+        raise TooCoarse

@@ -1,0 +1,32 @@
+"""The compact SVD route: never squares the data, and is the slowest."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from eigenlens.precision import DOUBLE, PRODUCT_NOISE, Array
+from eigenlens.solvers.spectrum import Spectrum, Task
+
+
+def solve_svd(task: Task) -> Spectrum:
+    """Reduce the blocks to one triangle by QR; it has the table's singular values and axes."""
+    size = task.operator.size
+    triangles = task.operator.scan(_triangle, operations=4 * size, least_rows=4 * size)
+    _, singular_values, vectors = np.linalg.svd(_triangle(triangles), full_matrices=False)
+    values = singular_values**2
+    count = task.needed(values)
+    return Spectrum(values[:count], vectors[:count], PRODUCT_NOISE[DOUBLE])
+
+
+def _triangle(blocks: Iterable[Array]) -> Array:
+    """Pairs are merged as in a tree, so that rounding grows with the logarithm of the rows."""
+    pending: list[Array] = []
+    for seen, block in enumerate(blocks, start=1):
+        merges = (seen & -seen).bit_length() - 1
+        parts = [block, *(pending.pop() for _ in range(merges))]
+        pending.append(_reduced(np.concatenate(parts)))
+    return _reduced(np.concatenate(pending))
+
+
+def _reduced(rows: Array) -> Array:
+    return np.linalg.qr(rows, mode="r") if len(rows) > 1.2 * rows.shape[1] else rows

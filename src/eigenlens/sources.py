@@ -1,0 +1,210 @@
+"""Where blocks come from: data in memory, read a block at a time and never copied whole."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from eigenlens.errors import NonFiniteError
+from eigenlens.precision import DOUBLE, SINGLE, Array, DType, result_type
+from eigenlens.threads import share_out
+
+T = TypeVar("T")
+Blocks: TypeAlias = Iterator[tuple[slice, Array]]
+
+_EVERYTHING = slice(None)
+_CACHE_BYTES = 400_000  # a block that stays in a core's own cache
+_THREAD_WORTHY = 3e7  # operations; about a millisecond
+_CELL_OVERHEAD = 16  # operations' worth of time to fetch and shift a cell
+_LOW_BITS = 2047  # what is left of a 64-bit integer without them is an exact float64
+
+
+class Origin(NamedTuple):
+    """Blocks hold `X / unit - shift`. `None` skips that step."""
+
+    shift: Array | None = None  # exactly representable beside the data: see `nearest_shift`
+    unit: Array | None = None  # powers of two, for data whose squares would leave the range
+
+
+class Source:
+    """A table of numbers: one 2-D array, or one array a column, each of its own type."""
+
+    def __init__(self, values: Array | list[Array], names: Sequence[Hashable] | None = None):
+        self.values = values
+        self.names = None if names is None else tuple(names)
+        self.passes = 0
+        self.shape: tuple[int, int]
+        if isinstance(values, list):
+            self.shape = (len(values[0]), len(values))
+            self.dtype = np.result_type(*{column.dtype for column in values})
+        else:
+            self.shape = values.shape
+            self.dtype = values.dtype
+
+    def take_rows(self, rows: Array | slice) -> "Source":
+        if isinstance(self.values, list):
+            return Source([column[rows] for column in self.values], self.names)
+        return Source(self.values[rows], self.names)
+
+    def take_columns(self, columns: Array) -> "Source":
+        """The chosen columns, as views."""
+        values = self.values if isinstance(self.values, list) else self.values.T
+        return Source([values[column] for column in columns])
+
+    def nearest_shift(self, point: Array) -> Array:
+        """The shift nearest to `point` that can be subtracted in the data's own precision."""
+        if self.dtype.kind != "f":
+            return np.rint(point)
+        if result_type(self.dtype) == SINGLE:
+            largest = np.finfo(SINGLE).max
+            return point.clip(-largest, largest).astype(SINGLE).astype(DOUBLE)
+        return point
+
+    def read(self, origin: Origin, dtype: DType = DOUBLE) -> Array:
+        """All rows at once, as a new array."""
+        out = np.empty(self.shape, dtype, order="F" if self._by_column() else "C")
+        self._fill(out, _EVERYTHING, _EVERYTHING, origin)
+        return out
+
+    def scan(
+        self,
+        work: Callable[[Blocks], T],
+        origin: Origin,
+        dtype: DType,
+        *,
+        transposed: bool = False,
+        operations: float = 0,
+        lines: tuple[int, int] = (1, 2**16),
+        scratch: int = 0,
+        writable: bool = False,
+    ) -> list[T]:
+        """One pass: call `work` once a thread, on that thread's blocks of rows.
+
+        A block is valid until the next is drawn. `transposed` reads the transposed table.
+        `operations` a cell and `scratch` bytes a thread decide how many threads pay; `lines`
+        bounds the rows in a block.
+        """
+        self.passes += 1
+        length, width = self.shape[::-1] if transposed else self.shape
+        step = _CACHE_BYTES // (width * dtype.itemsize)
+        if self._by_column() != transposed:  # short runs of memory defeat prefetching
+            step = max(step, 4096 if isinstance(self.values, list) else 256)
+            step = min(step, max(64, 2**20 // width))
+        step = min(max(step, lines[0]), lines[1], length)
+        cells = length * width
+        spare_bytes = 48e6 + cells * self.dtype.itemsize / 5
+        most_workers = min(
+            cells * (operations + _CELL_OVERHEAD) / _THREAD_WORTHY,
+            spare_bytes / (scratch + step * width * dtype.itemsize),
+        )
+
+        def run(parts: Iterable[slice]) -> T:
+            # NaN and overflow show in the sums, where callers look for them.
+            with np.errstate(all="ignore"):
+                return work(self._blocks(parts, step, origin, dtype, transposed, writable))
+
+        return share_out(run, length, step, int(most_workers))
+
+    def column_name(self, column: int) -> str:
+        return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
+
+    def finite_rows(self) -> Array:
+        """Whether each row is free of NaN and infinity."""
+        finite = np.empty(self.shape[0], bool)
+
+        def work(blocks: Blocks) -> None:
+            for rows, block in blocks:
+                np.isfinite(block).all(axis=1, out=finite[rows])
+
+        self.scan(work, Origin(), result_type(self.dtype))
+        return finite
+
+    def require_finite(self, *, allow_nan: bool = False) -> Array:
+        """Name the first cell that is not a finite number. Returns the rows that have none."""
+        finite = self.finite_rows()
+        suspects = np.flatnonzero(~finite)
+        step = max(1, _CACHE_BYTES // self.shape[1])
+        for start in range(0, len(suspects), step):
+            rows = suspects[start : start + step]
+            cells = self.take_rows(rows).read(Origin())
+            faults = np.argwhere(np.isinf(cells) if allow_nan else ~np.isfinite(cells))
+            if len(faults):
+                row, column = faults[0]
+                raise NonFiniteError(
+                    int(rows[row]), int(column), self.column_name(column), cells[row, column]
+                )
+        return finite
+
+    def _by_column(self) -> bool:
+        if isinstance(self.values, list):
+            return True
+        return abs(self.values.strides[0]) < abs(self.values.strides[1])
+
+    def _blocks(
+        self,
+        parts: Iterable[slice],
+        step: int,
+        origin: Origin,
+        dtype: DType,
+        transposed: bool,
+        writable: bool,
+    ) -> Blocks:
+        values = self.values
+        untouched = origin.shift is None and origin.unit is None and not writable
+        if untouched and isinstance(values, np.ndarray) and _suits_blas(values, dtype):
+            table = values.T if transposed else values
+            yield from ((part, table[part]) for part in parts)
+            return
+        width = self.shape[0 if transposed else 1]
+        by_column = self._by_column() != transposed
+        buffer = np.empty((step, width), dtype, order="F" if by_column else "C")
+        if origin.shift is not None:
+            shift = origin.shift.astype(np.result_type(self.dtype, dtype), copy=False)
+            if not (transposed or by_column) and width < 256 and step < self.shape[0]:
+                shift = np.tile(shift, (step, 1))  # broadcasting is slow along short rows
+            origin = Origin(shift, origin.unit)
+        for part in parts:
+            block = buffer[: part.stop - part.start]
+            if transposed:
+                self._fill(block.T, _EVERYTHING, part, origin)
+            else:
+                self._fill(block, part, _EVERYTHING, origin)
+            yield part, block
+
+    def _fill(self, out: Array, rows: slice, columns: slice, origin: Origin) -> None:
+        shift, unit = origin
+        if shift is not None:
+            shift = shift[columns] if shift.ndim == 1 else shift[: len(out)]
+        if unit is not None:
+            unit = unit[columns]
+        if isinstance(self.values, np.ndarray):
+            _move(self.values[rows, columns], shift, unit, out)
+            return
+        for at, column in enumerate(self.values[columns]):
+            _move(
+                column[rows],
+                None if shift is None else shift[at],
+                None if unit is None else unit[at],
+                out[:, at],
+            )
+
+
+def _suits_blas(values: Array, dtype: DType) -> bool:
+    short, long = sorted(values.strides)
+    return values.dtype == dtype and values.flags.aligned and short == dtype.itemsize <= long
+
+
+def _move(values: Array, shift: Array | None, unit: Array | None, out: Array) -> None:
+    """Write `values / unit - shift` to `out`, rounding only after the subtraction."""
+    if values.dtype.kind in "iu" and values.itemsize == 8 and shift is not None:
+        whole_shift = shift if unit is None else shift * unit
+        if np.abs(whole_shift).max() > 2.0**52:
+            low = values & _LOW_BITS
+            np.divide((values - low) - whole_shift + low, 1.0 if unit is None else unit, out=out)
+            return
+    if unit is not None:
+        values = values / unit
+    if shift is None:
+        np.copyto(out, values)
+    else:
+        np.subtract(values, shift, out=out)

@@ -1,0 +1,91 @@
+"""Expected values by routes that share nothing with eigenlens, and the contract as a check."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+REFERENCE = ROOT.parent / "shared" / "reference"
+ROUTES = ["auto", "covariance", "gram", "svd", "krylov"]
+M = np.array([[2, 3, 6], [3, -6, 2], [6, 2, -3]])
+
+needs_reference = pytest.mark.skipif(
+    not REFERENCE.is_dir(), reason="R's reference results are not beside this checkout"
+)
+
+
+def reference(name):
+    return json.loads((REFERENCE / f"{name}.json").read_text())
+
+
+def signs(n):
+    """Three orthogonal columns of +1 and -1 with mean 0, for n a multiple of 8."""
+    return 1 - 2 * ((np.arange(n)[:, None] >> np.arange(3)) & 1)
+
+
+def known(n=64, w=(3, 2, 1)):
+    """Its mean is 0, its axes are the rows of M / 7, and its variances are `known_variances`."""
+    return (signs(n) * np.array(w, float)) @ M
+
+
+def known_variances(n=64, w=(3, 2, 1)):
+    return 49 * np.array(w, float) ** 2 * n / (n - 1)
+
+
+def with_spectrum(rows, columns, spreads, seed=0):
+    """Centred data with exactly these standard deviations, and its axes."""
+    random = np.random.default_rng(seed)
+    left = random.standard_normal((rows, len(spreads)))
+    left = np.linalg.qr(left - left.mean(axis=0))[0]
+    axes = np.linalg.qr(random.standard_normal((columns, len(spreads))))[0].T
+    return (left * spreads * (rows - 1) ** 0.5) @ axes, axes
+
+
+def prepared(X, scale=None, center=True, weights=None, ddof=1):
+    """(A, size): the covariance matrix is size² A.T @ A. Built in extended precision."""
+    X = np.asarray(X).astype(np.longdouble)
+    weights = np.ones(len(X)) if weights is None else np.asarray(weights, float)
+    X, weights = X[weights > 0], weights[weights > 0, None].astype(np.longdouble)
+    deviations = X - X[0]
+    deviations -= (weights * deviations).sum(axis=0) / weights.sum()
+    factors = np.sqrt(weights / (weights.sum() - ddof))
+    std = np.sqrt(((deviations * factors) ** 2).sum(axis=0))
+    if isinstance(scale, str):
+        scale = {"std": std, "pareto": np.sqrt(std), "range": np.ptp(X, axis=0)}[scale]
+    A = (deviations if center else X) * factors
+    if scale is not None:
+        A /= np.where(scale > 0, scale, 1)
+    size = np.abs(A).max()
+    return (A / size).astype(float), size
+
+
+def assert_contract(pca, X, weights=None):
+    """Variances, orthonormality and residuals are within the accuracy contract."""
+    single = np.asarray(X).dtype.name in ("float32", "float16")
+    relative, floor, residual = (1e-4, 1e-6, 1e-4) if single else (1e-8, 1e-13, 1e-6)
+    A, size = prepared(X, pca.scale, pca.center, weights, pca.ddof)
+    every = np.linalg.svd(A, compute_uv=False)
+    k = pca.n_components_
+    exact = np.pad(every, (0, k))[:k]
+    # Ratios stay in range where variances do not.
+    found = np.sqrt(pca.explained_variance_ratio_.astype(float) * (every**2).sum())
+    variances = pca.explained_variance_
+    tiny = np.finfo(variances.dtype).tiny
+    in_range = np.isfinite(variances) & (variances > 1e8 * tiny)
+    direct = np.where(in_range, np.sqrt(variances.astype(np.longdouble)) / size, exact)
+    for spreads in (found, direct):
+        close = np.abs(spreads**2 - exact**2) <= relative * exact**2
+        close |= np.abs(spreads - exact) <= floor * exact[0]
+        assert close.all(), (pca.plan_, np.flatnonzero(~close), spreads[~close], exact[~close])
+    axes = pca.components_.astype(float)
+    np.testing.assert_allclose(axes @ axes.T, np.eye(k), atol=2e-6 if single else 1e-11)
+    misses = (axes @ A.T) @ A - exact[:, None] ** 2 * axes
+    assert np.linalg.norm(misses, axis=1).max() <= residual * exact[0] ** 2, pca.plan_
+
+
+def aligned(axes, like):
+    """`axes` with the signs of `like`."""
+    return axes * np.sign(np.sum(axes * like, axis=1, keepdims=True))
