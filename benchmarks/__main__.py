@@ -1,0 +1,117 @@
+"""Run jobs or groups, and print a Markdown table. The exit status is 1 if any falls short."""
+
+import argparse
+import math
+import os
+import platform
+import statistics
+import time
+from importlib.metadata import version
+
+from threadpoolctl import threadpool_info
+
+from benchmarks.exact import Exact
+from benchmarks.jobs import JOBS, Job
+from benchmarks.peak import peak_extra_bytes
+from benchmarks.peers import Contender, peers
+from eigenlens import PCA
+from eigenlens.precision import Array
+
+PAUSE = 0.25  # seconds; BLAS threads spin for a while after a call
+CORRECT = 0.01  # a peer counts if its variances are this close
+HOPELESS = 4  # a peer this many times slower than the best is not timed again
+COLUMNS = [
+    *("job", "peer", "peer ms", "our ms", "ratio", "floor", "peer error", "our error"),
+    *("extra MB", "limit MB", "our route", "verdict"),
+]
+
+
+def timed(contender: Contender) -> tuple[float, Array]:
+    time.sleep(PAUSE)
+    start = time.perf_counter()
+    variances = contender()
+    return time.perf_counter() - start, variances
+
+
+def correct_peers(job: Job, X: Array, exact: Exact) -> dict[str, tuple[Contender, float]]:
+    """Warm each peer up, and keep those that are correct and might be the fastest."""
+    trials = {}
+    for name, contender in peers(job, X).items():
+        seconds, variances = timed(contender)
+        if seconds < 1:  # a first call can be mostly set-up
+            seconds = timed(contender)[0]
+        if exact.error(variances) <= CORRECT:
+            trials[name] = (contender, exact.error(variances), seconds)
+    quickest = min(seconds for _, _, seconds in trials.values())
+    return {name: trial[:2] for name, trial in trials.items() if trial[2] <= HOPELESS * quickest}
+
+
+def run(job: Job, rounds: int) -> tuple[float, bool]:
+    X = job.data()
+    exact = Exact(job, X)
+    rivals = correct_peers(job, X, exact)
+    pca = PCA(job.k, scale=job.scale).fit(X)
+    contenders = {name: contender for name, (contender, _) in rivals.items()}
+    contenders["ours"] = lambda: PCA(job.k, scale=job.scale).fit(X).explained_variance_
+    best = dict.fromkeys(contenders, math.inf)
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            best[name] = min(best[name], timed(contender)[0])
+    ours = best.pop("ours")
+    peer = min(best, key=best.__getitem__)
+    ratio = best[peer] / ours
+    extra, limit = peak_extra_bytes(X, job.k, job.scale), 64e6 + X.nbytes / 4
+    checks = {
+        "under the floor": ratio >= job.floor,
+        "outside the contract": exact.contract_holds(pca),
+        "over the memory limit": extra <= limit,
+    }
+    verdict = ", ".join(fault for fault, passed in checks.items() if not passed) or "ok"
+    print_row(
+        *(job.name, peer, milliseconds(best[peer]), milliseconds(ours)),
+        *(f"{ratio:.2f}x", f"{job.floor:g}x"),
+        *(f"{rivals[peer][1]:.0e}", f"{exact.error(pca.explained_variance_):.0e}"),
+        *(f"{extra / 1e6:.0f}", f"{limit / 1e6:.0f}", pca.plan_.route, verdict),
+    )
+    return ratio, all(checks.values())
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.{2 if seconds < 0.01 else 0}f}"
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_machine() -> None:
+    packages = ("numpy", "scipy", "scikit-learn", "faiss-cpu")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()},")
+    print(", ".join(f"{package} {version(package)}" for package in packages))
+    for pool in threadpool_info():
+        if pool["user_api"] == "blas":
+            owner = os.path.basename(os.path.dirname(pool["filepath"]))
+            print(
+                f"{owner}: {pool['internal_api']} {pool['version']}, "
+                f"{pool.get('architecture', 'unknown')} kernel, {pool['num_threads']} threads"
+            )
+    print()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    names = sorted({job.group for job in JOBS}) + [job.name for job in JOBS]
+    parser.add_argument("names", nargs="+", choices=names, metavar="NAME", help=", ".join(names))
+    parser.add_argument("--rounds", type=int, default=9, help="timed runs of each (default 9)")
+    options = parser.parse_args()
+    print_machine()
+    print_row(*COLUMNS)
+    print_row(*["---"] * len(COLUMNS))
+    chosen = [job for job in JOBS if {job.name, job.group} & set(options.names)]
+    ratios, passed = zip(*(run(job, options.rounds) for job in chosen), strict=True)
+    print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}x")
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

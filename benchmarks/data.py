@@ -1,0 +1,42 @@
+"""The inputs. All are seeded or public."""
+
+import gzip
+import os
+from pathlib import Path
+
+import numpy as np
+
+from eigenlens.precision import Array
+
+FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+
+
+def fashion(dtype: str) -> Array:
+    """The 60,000 training images of Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017)."""
+    path = FASHION / "train-images-idx3-ubyte.gz"
+    if not path.exists():
+        raise SystemExit(
+            f"{path} is missing. Install Debian's dataset-fashion-mnist, or set FASHION_MNIST to "
+            "the folder that holds that file."
+        )
+    pixels = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16)
+    return pixels.reshape(-1, 784).astype(dtype)
+
+
+def decay(rows: int, columns: int, dtype: str) -> Array:
+    """Variances that fall as 1/i and sum to `columns`, plus white noise and a random mean."""
+    random = np.random.default_rng(0)
+    rank = min(rows, columns, 500)
+    variances = 1 / np.arange(1, rank + 1)
+    variances *= columns / variances.sum()
+    axes = np.linalg.qr(random.standard_normal((columns, rank)))[0].T
+    table = (random.standard_normal((rows, rank)) * np.sqrt(variances)) @ axes
+    table += random.normal(random.standard_normal(columns), 0.1**0.5, (rows, columns))
+    return table.astype(dtype, copy=False)
+
+
+def bundled(name: str) -> Array:
+    """One of scikit-learn's own small tables."""
+    from sklearn import datasets
+
+    return np.ascontiguousarray(getattr(datasets, f"load_{name}")().data)
