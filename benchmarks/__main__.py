@@ -26,11 +26,15 @@ COLUMNS = [
 ]
 
 
-def timed(contender: Contender) -> tuple[float, Array]:
+def timed(contender: Contender, burst: int = 1) -> tuple[float, Array]:
+    """The best of `burst` calls in a row, after a pause."""
     time.sleep(PAUSE)
-    start = time.perf_counter()
-    variances = contender()
-    return time.perf_counter() - start, variances
+    best = math.inf
+    for _ in range(burst):
+        start = time.perf_counter()
+        variances = contender()
+        best = min(best, time.perf_counter() - start)
+    return best, variances
 
 
 def correct_peers(job: Job, X: Array, exact: Exact) -> dict[str, tuple[Contender, float]]:
@@ -46,7 +50,7 @@ def correct_peers(job: Job, X: Array, exact: Exact) -> dict[str, tuple[Contender
     return {name: trial[:2] for name, trial in trials.items() if trial[2] <= HOPELESS * quickest}
 
 
-def run(job: Job, rounds: int) -> tuple[float, bool]:
+def run(job: Job, rounds: int, burst: int) -> tuple[float, bool]:
     X = job.data()
     exact = Exact(job, X)
     rivals = correct_peers(job, X, exact)
@@ -56,7 +60,7 @@ def run(job: Job, rounds: int) -> tuple[float, bool]:
     best = dict.fromkeys(contenders, math.inf)
     for _ in range(rounds):
         for name, contender in contenders.items():
-            best[name] = min(best[name], timed(contender)[0])
+            best[name] = min(best[name], timed(contender, burst)[0])
     ours = best.pop("ours")
     peer = min(best, key=best.__getitem__)
     ratio = best[peer] / ours
@@ -103,12 +107,13 @@ def main() -> int:
     names = sorted({job.group for job in JOBS}) + [job.name for job in JOBS]
     parser.add_argument("names", nargs="+", choices=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=9, help="timed runs of each (default 9)")
+    parser.add_argument("--burst", type=int, default=1, help="calls in a row after each pause")
     options = parser.parse_args()
     print_machine()
     print_row(*COLUMNS)
     print_row(*["---"] * len(COLUMNS))
     chosen = [job for job in JOBS if {job.name, job.group} & set(options.names)]
-    ratios, passed = zip(*(run(job, options.rounds) for job in chosen), strict=True)
+    ratios, passed = zip(*(run(job, options.rounds, options.burst) for job in chosen), strict=True)
     print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}x")
     return 0 if all(passed) else 1
 

@@ -41,5 +41,4 @@ def _faiss(X: Array, k: int) -> Array:
     pca = faiss.PCAMatrix(columns, k)
     pca.max_points_per_d = rows  # it would otherwise train on a sample
     pca.train(np.ascontiguousarray(X, np.float32))
-    # Its eigenvalues are those of the covariance over m when tall, and of the Gram matrix when wide.
-    return faiss.vector_to_array(pca.eigenvalues)[:k] * ((rows if rows >= columns else 1) / (rows - 1))
+    return faiss.vector_to_array(pca.eigenvalues)[:k] / (rows - 1)  # they are sums of squares

@@ -53,7 +53,10 @@ def completed(axes: Array, count: int, column_sizes: Array) -> Array:
 
 def with_signs(axes: Array, dtype: DType) -> Array:
     """Make the largest entry of each axis positive; the first of them, where several tie."""
-    sizes = np.abs(axes)
-    leaders = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - _TIE[dtype])).argmax(axis=1)
-    signs = np.sign(axes[np.arange(len(axes)), leaders])
-    return np.multiply(axes, signs[:, None], order="C")
+    axes = np.ascontiguousarray(axes)
+    highs, lows = axes.max(axis=1).tolist(), axes.min(axis=1).tolist()
+    for axis, high, low in zip(axes, highs, lows, strict=True):
+        least = max(high, -low) * (1 - _TIE[dtype])
+        if -low >= least and (high < least or axis[(np.abs(axis) >= least).argmax()] < 0):
+            np.subtract(0.0, axis, out=axis)  # unlike negation, this leaves no -0.0
+    return axes

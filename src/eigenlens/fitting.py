@@ -1,7 +1,7 @@
 """Make a model: plan, measure, solve, and start again on a safer plan where one falls short."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +21,14 @@ from eigenlens.solvers.plan import Plan, choose, krylov_budget, memory_needed
 from eigenlens.solvers.spectrum import Spectrum, Task, TooCoarse, TooSlow
 from eigenlens.solvers.svd import solve_svd
 from eigenlens.sources import Source
+from eigenlens.threads import THREAD_WORTHY, serial_blas
 from eigenlens.weights import Weights
 
 # A dropped variance under this share of the total is lost when found by subtraction.
 _SUBTRACTION_LIMIT = {SINGLE: 1e-3, DOUBLE: 1e-7}
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     n_components: object = None
     scale: Scale = None
     center: bool = True
@@ -44,14 +44,21 @@ class _Solution(NamedTuple):
 
 
 def fit(source: Source, weights: Weights, settings: Settings) -> tuple[Model, Plan]:
-    rows = source.shape[0]
+    rows, columns = source.shape
     if rows == 1:
         raise InputError(
             "The data has one row (n_samples=1), and one row has no variance. Give at least two "
             "rows. If your examples are stored as columns, transpose the data."
         )
     weights.divisor(settings.ddof, rows)
-    goal = goal_of(settings.n_components, source.shape, weights.count)
+    goal = goal_of(settings.n_components, source.shape, weights.total)
+    with serial_blas() if rows * columns * min(rows, columns) > THREAD_WORTHY else nullcontext():
+        return _fit_by_plans(source, weights, settings, goal)
+
+
+def _fit_by_plans(
+    source: Source, weights: Weights, settings: Settings, goal: Goal
+) -> tuple[Model, Plan]:
     sought = goal if goal.count else Goal(1)
     single = iterate = True
     setbacks = ""
@@ -83,11 +90,11 @@ def _solve(
     source: Source, weights: Weights, settings: Settings, goal: Goal, plan: Plan
 ) -> _Solution:
     rows, columns = source.shape
-    memory.require_memory(
-        memory_needed(source.shape, goal, plan.route),
-        f"The {plan.route} route on {rows:,} rows and {columns:,} columns",
-        "Ask for fewer components" + ("." if settings.route == "auto" else ', with svd_solver="auto".'),
-    )
+    needed = memory_needed(source.shape, goal, plan.route)
+    if not memory.fits(needed):
+        job = f"The {plan.route} route on {rows:,} rows and {columns:,} columns"
+        route = "" if settings.route == "auto" else ', with svd_solver="auto"'
+        memory.require_memory(needed, job, f"Ask for fewer components{route}.")
     products = SINGLE if plan.products == "float32" else DOUBLE
     precision = result_type(source.dtype)
     polished = products == SINGLE and precision == DOUBLE
@@ -158,12 +165,12 @@ def _model(solution: _Solution, weights: Weights, settings: Settings, goal: Goal
         axes=with_signs(completed(axes, count, operator.column_sizes), dtype),
         spreads=spreads,
         dropped_spread=dropped**0.5 * to_spread,
-        count=weights.count,
+        count=weights.total,
         ddof=settings.ddof,
         dtype=dtype,
     )
     if goal.rule is not None:
-        return model.truncated(apply_rule(goal.rule, spreads, columns, weights.count))
+        return model.truncated(apply_rule(goal.rule, spreads, columns, weights.total))
     return model if goal.count else model.truncated(0)
 
 

@@ -1,13 +1,38 @@
 """Small dense factorisations. Vectors are rows throughout."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 
 from eigenlens.precision import Array
+from eigenlens.threads import serial_blas
+
+
+T = TypeVar("T")
+
+_LAPACK_THREADS_PAY = 600**3
+_HOLDS_GIL = 500  # NumPy's matmul keeps the GIL for an output of this many cells or fewer
+
+
+def multiply(left: Array, right: Array) -> Array:
+    """`left @ right`, letting other threads run however small the result is."""
+    if left.size * right.size <= _HOLDS_GIL * len(right) ** 2:
+        return np.dot(left, right)  # type: ignore[no-any-return]
+    return left @ right  # type: ignore[no-any-return]
+
+
+def factorise(routine: Callable[[Array], T], matrix: Array) -> T:
+    """Call LAPACK, with its own threads where the matrix is large enough for them."""
+    if matrix.size * min(matrix.shape) < _LAPACK_THREADS_PAY:
+        return routine(matrix)
+    with serial_blas(False):
+        return routine(matrix)
 
 
 def descending_eigh(matrix: Array) -> tuple[Array, Array]:
     """Eigenvalues, largest first, and eigenvectors. Only the lower triangle is read."""
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = factorise(np.linalg.eigh, matrix)
     return values[::-1], vectors.T[::-1]
 
 
@@ -21,7 +46,7 @@ def graded_eigh(matrix: Array) -> tuple[Array, Array]:
     divisors = np.where(sizes > 0, sizes, 1.0)
     values, vectors = descending_eigh(matrix / divisors / divisors[:, None])
     root = np.sqrt(np.maximum(values, 0.0))[:, None] * vectors * sizes
-    _, singular_values, vectors = np.linalg.svd(root)
+    _, singular_values, vectors = factorise(np.linalg.svd, root)
     return singular_values**2, vectors
 
 
@@ -36,17 +61,20 @@ def orthonormalise(rows: Array) -> Array:
             return rows
 
 
-def extend_basis(basis: Array, candidates: Array, random: np.random.Generator) -> Array:
+def extend_basis(
+    basis: Array, candidates: Array, random: np.random.Generator, since: int = 0
+) -> Array:
     """Orthonormal rows, orthogonal to `basis`, that span what is new in `candidates`.
 
-    Random directions stand in for candidates that bring nothing new.
+    Random directions stand in for candidates that bring nothing new. Rows of `basis` before
+    `since` are known to hold only rounding errors of the candidates.
     """
-    rows = candidates - (candidates @ basis.T) @ basis
+    rows = candidates - (candidates @ basis[since:].T) @ basis[since:]
     while True:
         rows = np.linalg.qr(rows.T)[0].T
         rows = rows - (rows @ basis.T) @ basis
-        products = rows @ rows.T
-        if products.trace() > len(rows) - 0.25:  # the projection took almost nothing away
+        kept = np.einsum("ij,ij->i", rows, rows)
+        if kept.sum() > len(rows) - 0.1:  # the projection took almost nothing away
             return orthonormalise(rows)
-        spent = products.diagonal() < 1e-6
+        spent = kept < 1e-6
         rows[spent] = random.standard_normal((int(spent.sum()), rows.shape[1]))

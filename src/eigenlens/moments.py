@@ -1,6 +1,5 @@
 """The mean and scatter of a table, right at any offset and any magnitude."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,9 @@ from eigenlens.products import move_product, self_product
 from eigenlens.sources import Blocks, Origin, Source
 from eigenlens.weights import Weights
 
-# A mean within this many standard deviations of the shift costs about one digit.
-NEAR = 4.0
-
+# A mean this many variances (squared distance) from the shift costs too many digits.
+_TOO_FAR = {SINGLE: 4, DOUBLE: 4096}
+_FEW_CELLS = 2**17
 _SAMPLE_ROWS = 64
 _SAMPLE_CELLS = 2**19
 _EXACT_BYTE_ROWS = 1024  # times 128², this is the last whole number that float32 counts to
@@ -30,8 +29,7 @@ class Point(NamedTuple):
         return np.add(self.shift, self.remainder)
 
 
-@dataclass(frozen=True)
-class Moments:
+class Moments(NamedTuple):
     """All in the units of `origin`, with the weights rescaled to a mean of 1."""
 
     origin: Origin
@@ -78,6 +76,17 @@ def measure(
     return moments
 
 
+def near_zero(mean: Array, variances: Array) -> bool:
+    """Whether multiplying without centring costs about one digit, with the columns scaled or not."""
+    squares = mean * mean
+    ratios = squares / (variances + 1e-300)
+    return bool(
+        ratios.max() <= 1024
+        and ratios.sum() <= 8 * np.count_nonzero(variances)
+        and squares.sum() <= 8 * variances.sum() < np.inf
+    )
+
+
 def extremes(source: Source, weights: Weights, origin: Origin) -> tuple[Array, Array]:
     """The least and the greatest value in each column, among rows that have weight."""
 
@@ -99,7 +108,7 @@ def _moments_near_mean(
     """Multiply about a guess at the mean, and once more if the guess proves poor."""
     origin = _guess_origin(source, weights, dtype, unit)
     moments = _moments_about(source, weights, origin, dtype, pairs)
-    if (moments.remainder**2 * (source.shape[0] / (2 * NEAR) ** 2) > moments.squares).any():
+    if (moments.remainder**2 * (source.shape[0] / _TOO_FAR[dtype]) > moments.squares).any():
         mean = moments.remainder if origin.shift is None else origin.shift + moments.remainder
         origin = Origin(mean if unit is not None else source.nearest_shift(mean), unit)
         moments = _moments_about(source, weights, origin, dtype, pairs)
@@ -109,11 +118,14 @@ def _moments_near_mean(
 def _guess_origin(source: Source, weights: Weights, dtype: DType, unit: Array | None) -> Origin:
     """The mean of a spread-out sample. It is exact in a constant column."""
     rows, columns = source.shape
-    size = max(8, min(_SAMPLE_ROWS, _SAMPLE_CELLS // columns))
+    if rows * columns < _FEW_CELLS and weights.given is None:
+        first = source.first_row()  # any row will do where a second pass costs nothing
+        return Origin(first if unit is None else first / unit, unit)
+    size = max(16, min(_SAMPLE_ROWS, _SAMPLE_CELLS // columns))
     if weights.given is None:
         chosen: Array | slice = slice(0, rows, (rows // size) | 1)  # odd, against periodic data
     else:
-        marks = (np.arange(size) + 0.5) * (weights.count / size)
+        marks = (np.arange(size) + 0.5) * (weights.total / size)
         chosen = np.searchsorted(np.cumsum(weights.given), marks)
     sample = source.take_rows(chosen).read(Origin(None, unit))
     first = sample[0].copy()
@@ -122,9 +134,9 @@ def _guess_origin(source: Source, weights: Weights, dtype: DType, unit: Array | 
     mean = first + drift
     if unit is not None:
         return Origin(mean, unit)
-    if dtype == DOUBLE and rows * columns > _SAMPLE_CELLS:
-        sample -= drift
-        if (mean**2 * len(sample) <= NEAR**2 * np.einsum("ij,ij->j", sample, sample)).all():
+    if dtype == DOUBLE:
+        variances = np.einsum("ij,ij->j", sample, sample) / len(sample) - drift**2
+        if near_zero(mean, variances):
             return Origin()  # float64 has the digit to spare, and the data is read in place
     return Origin(source.nearest_shift(mean))
 
@@ -140,9 +152,9 @@ def _moments_about(
 
 def _centred(product: Array, sums: Array, rows: int, origin: Origin, dtype: DType) -> Moments:
     remainder = sums / rows
-    move_product(product, sums, rows, remainder)
     if product.ndim == 1:
-        return Moments(origin, remainder, product, None, dtype)
+        return Moments(origin, remainder, product - sums * remainder, None, dtype)
+    product -= sums[:, None] * remainder
     return Moments(origin, remainder, product.diagonal().copy(), product, dtype)
 
 

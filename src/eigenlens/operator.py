@@ -1,13 +1,14 @@
 """The centred, scaled, weighted table as products, never as a copy."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import cached_property, reduce
 from operator import iadd
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from eigenlens.moments import NEAR, Moments
+from eigenlens.linalg import multiply
+from eigenlens.moments import Moments, near_zero
 from eigenlens.precision import DOUBLE, Array, DType
 from eigenlens.products import move_product, self_product
 from eigenlens.sources import Blocks, Origin, Source
@@ -86,10 +87,10 @@ class Operator:
 
     def matrix(self, dtype: DType) -> Array:
         """`A.T @ A`, from products in `dtype`. It uses up the scatter matrix of the moments."""
-        origin = self._origin(dtype, in_place=False)
-        outer_factors, outer_offset, inner_offset, inner_factors = self._sides(origin)
-        product = self._moments.scatter
+        product, inner_factors = self._moments.scatter, self._column_factors
         if product is None:
+            origin = self._moments.origin
+            outer_factors, outer_offset, inner_offset, inner_factors = self._sides(origin)
             partner = outer_offset if outer_factors is None else outer_offset * outer_factors
             product, sums = self_product(
                 self.source, origin, dtype, outer_factors, partner, transposed=self.transposed
@@ -100,7 +101,7 @@ class Operator:
             product *= inner_factors[:, None]
             if not self._center and self._moments.scatter is not None:
                 mean = self._mean * inner_factors
-                move_product(product, np.zeros(len(mean)), self.length, mean)
+                product += self.length * mean[:, None] * mean
         return product if self._live is None else product[self._live][:, self._live]
 
     def offset_squares(self, dtype: DType, *, in_place: bool = False) -> Array:
@@ -141,29 +142,29 @@ class Operator:
         vectors = self.expand(vectors)
         if inner_factors is not None:
             vectors = vectors * inner_factors
-        drift = (vectors @ inner_offset).astype(dtype)
-        columns = np.ascontiguousarray(vectors.T, dtype)
-        kept = np.empty((self.length if images else 0, count))
+        drift = (vectors @ inner_offset).astype(dtype)[:, None]
+        vectors = np.ascontiguousarray(vectors, dtype)
+        kept = np.empty((count, self.length if images else 0))
 
         def work(blocks: Blocks) -> tuple[Array, Array, Array]:
             overlap = np.zeros((count if overlaps else 0, count))
             back = np.zeros((count if returns else 0, self._width))
             back_drift = np.zeros(count)
             for rows, block in blocks:
-                image = block @ columns
-                image -= outer_offset[rows, None] * drift if self.transposed else drift
+                image = multiply(vectors, block.T)
+                image -= outer_offset[rows] * drift if self.transposed else drift
                 if outer_factors is not None:
-                    image *= outer_factors[rows, None]
+                    image *= outer_factors[rows]
                 if images:
-                    kept[rows] = image
+                    kept[:, rows] = image
                 if overlaps:
                     exact = image.astype(DOUBLE, copy=False)
-                    overlap += exact.T @ exact
+                    overlap += multiply(exact, exact.T)
                 if returns:
                     if outer_factors is not None:
-                        image *= outer_factors[rows, None]
-                    back += image.T @ block
-                    back_drift += outer_offset[rows] @ image
+                        image *= outer_factors[rows]
+                    back += multiply(image, block)
+                    back_drift += image @ outer_offset[rows] if self.transposed else image.sum(axis=1)
             return overlap, back, back_drift
 
         shares = self.source.scan(
@@ -180,7 +181,7 @@ class Operator:
             back -= back_drift[:, None] * inner_offset
             if inner_factors is not None:
                 back *= inner_factors
-        return Sweep(overlap, back if self._live is None else back[:, self._live], kept.T)
+        return Sweep(overlap, back if self._live is None else back[:, self._live], kept)
 
     def scan(
         self, work: Callable[[Iterator[Array]], T], operations: float, least_rows: int = 1
@@ -219,12 +220,15 @@ class Operator:
 
     def _origin(self, dtype: DType, *, in_place: bool) -> Origin:
         """No shift where the data lies near zero and can be multiplied as it stands."""
-        origin = self._moments.origin
-        if in_place and origin.unit is None and dtype == self.source.dtype:
-            reach = NEAR / self.source.shape[0] ** 0.5 * self._unscaled_sizes
-            if (np.abs(self._mean) <= reach).all():
-                return Origin()
-        return origin
+        if in_place and dtype == self.source.dtype and self._near_zero:
+            return Origin()
+        return self._moments.origin
+
+    @cached_property
+    def _near_zero(self) -> bool:
+        variances = self._moments.squares / self.source.shape[0]
+        with np.errstate(all="ignore"):
+            return self._moments.origin.unit is None and near_zero(self._mean, variances)
 
     def _offset(self, origin: Origin) -> Array:
         """What is still to be subtracted from blocks read at `origin`."""

@@ -5,7 +5,8 @@ from operator import iadd
 
 import numpy as np
 
-from eigenlens.precision import DOUBLE, Array, DType
+from eigenlens.linalg import multiply
+from eigenlens.precision import Array, DType
 from eigenlens.sources import Blocks, Origin, Source
 
 
@@ -28,23 +29,16 @@ def self_product(
     width = source.shape[0 if transposed else 1]
 
     def work(blocks: Blocks) -> tuple[Array, Array]:
-        squares: Array | None = None
-        product: Array | None = None
+        squares = np.zeros(width if diagonal else (width, width))
         sums = np.zeros(width)
         ones = np.ones(min(most_rows, source.shape[transposed]), dtype)
         for rows, block in blocks:
             if row_factors is not None:
                 block *= row_factors[rows, None].astype(dtype)
-            if diagonal:
-                product = np.einsum("ij,ij->j", block, block, out=product)
-            else:
-                product = np.matmul(block.T, block, out=product)
-            if squares is None:
-                squares = product.astype(DOUBLE)
-            else:
-                squares += product
-            sums += (ones[: len(block)] if partner is None else partner[rows].astype(dtype)) @ block
-        assert squares is not None
+            squares += np.einsum("ij,ij->j", block, block) if diagonal else multiply(block.T, block)
+            sums += multiply(
+                ones[: len(block)] if partner is None else partner[rows].astype(dtype), block
+            )
         return squares, sums
 
     shares = source.scan(
@@ -54,7 +48,7 @@ def self_product(
         transposed=transposed,
         operations=4 if diagonal else width,
         # Each block adds a whole matrix to the total, which many rows must pay for.
-        lines=(8, most_rows) if diagonal else (min(2 * width, 2048), most_rows),
+        lines=(8, most_rows) if diagonal else (min(4 * width, 2048), most_rows),
         scratch=0 if diagonal else width * width * (8 + dtype.itemsize),
         writable=row_factors is not None,
     )
@@ -68,9 +62,6 @@ def move_product(product: Array, sums: Array, mass: float, step: Array) -> None:
     `sums` is `u @ D` and `mass` is `u @ u`.
     """
     half = sums - (mass / 2) * step
-    if product.ndim == 1:
-        product -= 2 * half * step
-        return
     left, right = np.array([half, step]).T, np.array([step, half])
     for start in range(0, len(product), 256):  # in strips, to spare a second matrix
         product[start : start + 256] -= left[start : start + 256] @ right

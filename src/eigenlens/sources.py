@@ -7,14 +7,13 @@ import numpy as np
 
 from eigenlens.errors import NonFiniteError
 from eigenlens.precision import DOUBLE, SINGLE, Array, DType, result_type
-from eigenlens.threads import share_out
+from eigenlens.threads import THREAD_WORTHY, share_out, slices
 
 T = TypeVar("T")
 Blocks: TypeAlias = Iterator[tuple[slice, Array]]
 
 _EVERYTHING = slice(None)
-_CACHE_BYTES = 400_000  # a block that stays in a core's own cache
-_THREAD_WORTHY = 3e7  # operations; about a millisecond
+_CACHE_BYTES = 2**20  # a block that stays in cache between two steps
 _CELL_OVERHEAD = 16  # operations' worth of time to fetch and shift a cell
 _LOW_BITS = 2047  # what is left of a 64-bit integer without them is an exact float64
 
@@ -45,6 +44,10 @@ class Source:
         if isinstance(self.values, list):
             return Source([column[rows] for column in self.values], self.names)
         return Source(self.values[rows], self.names)
+
+    def first_row(self) -> Array:
+        row = [column[0] for column in self.values] if isinstance(self.values, list) else self.values[0]
+        return np.array(row, DOUBLE)
 
     def take_columns(self, columns: Array) -> "Source":
         """The chosen columns, as views."""
@@ -92,18 +95,18 @@ class Source:
             step = min(step, max(64, 2**20 // width))
         step = min(max(step, lines[0]), lines[1], length)
         cells = length * width
-        spare_bytes = 48e6 + cells * self.dtype.itemsize / 5
-        most_workers = min(
-            cells * (operations + _CELL_OVERHEAD) / _THREAD_WORTHY,
-            spare_bytes / (scratch + step * width * dtype.itemsize),
-        )
 
         def run(parts: Iterable[slice]) -> T:
             # NaN and overflow show in the sums, where callers look for them.
             with np.errstate(all="ignore"):
                 return work(self._blocks(parts, step, origin, dtype, transposed, writable))
 
-        return share_out(run, length, step, int(most_workers))
+        busy_workers = cells * (operations + _CELL_OVERHEAD) // THREAD_WORTHY
+        if busy_workers < 2:
+            return [run(slices(0, length, step))]
+        spare_bytes = 48e6 + cells * self.dtype.itemsize / 5
+        affordable_workers = spare_bytes // (scratch + step * width * dtype.itemsize)
+        return share_out(run, length, step, int(min(busy_workers, affordable_workers)))
 
     def column_name(self, column: int) -> str:
         return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
@@ -160,7 +163,7 @@ class Source:
         buffer = np.empty((step, width), dtype, order="F" if by_column else "C")
         if origin.shift is not None:
             shift = origin.shift.astype(np.result_type(self.dtype, dtype), copy=False)
-            if not (transposed or by_column) and width < 256 and step < self.shape[0]:
+            if not (transposed or by_column) and width < 256 and 8 * step < self.shape[0]:
                 shift = np.tile(shift, (step, 1))  # broadcasting is slow along short rows
             origin = Origin(shift, origin.unit)
         for part in parts:
@@ -206,5 +209,8 @@ def _move(values: Array, shift: Array | None, unit: Array | None, out: Array) ->
         values = values / unit
     if shift is None:
         np.copyto(out, values)
+    elif values.itemsize < out.itemsize:  # two plain loops beat one that converts as it goes
+        np.copyto(out, values)
+        out -= shift
     else:
         np.subtract(values, shift, out=out)

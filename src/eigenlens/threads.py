@@ -12,53 +12,74 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+THREAD_WORTHY = 3e7  # operations that pay for starting a thread; about a millisecond
+
 
 @cache
-def _blas() -> Any:
+def _blas_libraries() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-class _BlasHold:
-    """BLAS limits are process-wide: the first holder sets them and the last restores them."""
+class _BlasLimit:
+    """BLAS limits are process-wide: the first thread to hold one sets it, and the last restores it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders = 0
-        self._cores = 1
-        self._limit: Any = None
+        self._holders: set[int] = set()
+        self._before: list[tuple[Any, int]] = []
+        self.cores = 1  # the number of threads that the user allows
 
-    @contextmanager
-    def __call__(self) -> Iterator[int]:
+    def hold(self, wanted: bool) -> bool:
+        """Take or give up this thread's hold, and return whether it had one."""
+        thread = threading.get_ident()
         with self._lock:
-            if self._holders == 0:
-                self._cores = min((lib.num_threads for lib in _blas().lib_controllers), default=1)
-                self._limit = _blas().limit(limits=1)
-            self._holders += 1
-        try:
-            yield self._cores
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if self._holders == 0:
-                    self._limit.restore_original_limits()
+            had = thread in self._holders
+            if wanted and not self._holders:
+                self._before = [(library, library.num_threads) for library in _blas_libraries()]
+                self.cores = min((threads for _, threads in self._before), default=1)
+                for library, _ in self._before:
+                    library.set_num_threads(1)
+            if wanted:
+                self._holders.add(thread)
+            elif had:
+                self._holders.remove(thread)
+                if not self._holders:
+                    self._restore()
+        return had
 
     def reset_in_child(self) -> None:
         """The threads that held the limit do not exist after a fork."""
         if self._holders:
-            self._limit.restore_original_limits()
+            self._restore()
         self._lock = threading.Lock()
-        self._holders = 0
+        self._holders = set()
+
+    def _restore(self) -> None:
+        for library, threads in self._before:
+            library.set_num_threads(threads)
 
 
-# `with serial_blas() as cores:` gives the number of threads that the user allows.
-serial_blas = _BlasHold()
+_limit = _BlasLimit()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=serial_blas.reset_in_child)
+    os.register_at_fork(after_in_child=_limit.reset_in_child)
 
 
-def _slices(start: int, stop: int, step: int) -> list[slice]:
+@contextmanager
+def serial_blas(serial: bool = True) -> Iterator[None]:
+    """Keep the BLAS to one thread or, with False, give it back its own for one large call.
+
+    Its threads spin for a while after any call, and would take the cores from ours.
+    """
+    had = _limit.hold(serial)
+    try:
+        yield
+    finally:
+        _limit.hold(had)
+
+
+def slices(start: int, stop: int, step: int) -> list[slice]:
     """Equal slices of at most `step`, so that no short one is left over."""
     count = max(1, -(-(stop - start) // step))
     step = max(1, -(-(stop - start) // count))
@@ -72,13 +93,12 @@ def share_out(
 
     The shares are fixed and come back in order, so that sums do not depend on timing.
     """
-    most_workers = min(most_workers, -(-length // step))
-    if most_workers > 1:
-        with serial_blas() as cores:
-            # With fewer than half the cores at work, the BLAS's own threads do better.
-            if cores > 1 and 2 * most_workers > cores:
-                return _in_threads(work, length, step, min(cores, most_workers))
-    return [work(_slices(0, length, step))]
+    with serial_blas():
+        workers = min(most_workers, -(-length // step), _limit.cores)
+        if workers > 1 and 2 * workers > _limit.cores:
+            return _in_threads(work, length, step, workers)
+    with serial_blas(False):  # with half the cores idle, the BLAS's own threads do better
+        return [work(slices(0, length, step))]
 
 
 def _in_threads(
@@ -88,7 +108,7 @@ def _in_threads(
     failures: list[BaseException] = []
 
     def run(worker: int) -> None:
-        share = _slices(length * worker // workers, length * (worker + 1) // workers, step)
+        share = slices(length * worker // workers, length * (worker + 1) // workers, step)
         try:
             results[worker] = work(part for part in share if not failures)
         except BaseException as failure:  # Ctrl-C too: the others stop at their next block

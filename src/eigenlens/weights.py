@@ -1,6 +1,6 @@
 """Row weights. A weight counts repeats of its row."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +8,8 @@ from eigenlens.errors import InputError
 from eigenlens.precision import DOUBLE, Array
 
 
-@dataclass(frozen=True)
-class Weights:
-    count: float  # the number of rows, or the sum of their weights
+class Weights(NamedTuple):
+    total: float  # the number of rows, or the sum of their weights
     rows: int  # with a weight above 0
     given: Array | None = None
     roots: Array | None = None  # of the weights over their mean, so that size cannot overflow
@@ -44,14 +43,14 @@ class Weights:
 
     def divisor(self, ddof: float, rows: int) -> float:
         """What a sum of squares, weighted by `roots`, is divided by to give a variance."""
-        if self.count <= ddof:
+        if self.total <= ddof:
             if self.given is None:
                 raise InputError(
                     f"With ddof={ddof} a variance needs more than {ddof} of the rows, and the "
                     f"data has {rows} (n_samples={rows}). Give more rows, or lower ddof."
                 )
             raise InputError(
-                f"The weights sum to {self.count:g}, which is not above ddof={ddof}. Weights "
+                f"The weights sum to {self.total:g}, which is not above ddof={ddof}. Weights "
                 "count repeats: rescale them to a mean of 1, or pass ddof=0."
             )
-        return (self.count - ddof) / self.count * rows
+        return (self.total - ddof) / self.total * rows

@@ -39,8 +39,10 @@ def checked_ddof(ddof: object) -> float:
 
 def published(values: Array, dtype: DType) -> Array:
     """A fitted attribute. It is read-only, because writing to it would not change the model."""
-    with np.errstate(over="ignore"):
-        view = values.astype(dtype, copy=False).view()
+    if values.dtype != dtype:
+        with np.errstate(over="ignore"):
+            values = values.astype(dtype)
+    view = values.view()
     view.flags.writeable = False
     return view
 

@@ -3,6 +3,7 @@
 from eigenlens.precision import DOUBLE, DType
 from eigenlens.rank import Goal
 
+MATRIX_BLOCK_WIDTH = 8
 SPARE_AXES = 4  # carried through a polishing pass, to open a gap below the last one kept
 
 _OPERATIONS_PER_BYTE_NS = 344  # 43 float64 operations a nanosecond, and twice that in float32
@@ -40,10 +41,15 @@ def expected_vectors(count: int) -> float:
     return 2.5 * count + 6 * block_width(count)
 
 
+def matrix_vector_cost(size: int) -> float:
+    """To grow the basis by one vector, when iterating on a matrix."""
+    return product_cost(3 * size**2, DOUBLE) + 30 * size + 1e4
+
+
 def _matrix_iteration_cost(size: int, count: int) -> float:
-    vectors = 1.4 * expected_vectors(count)
-    products = product_cost(vectors * size * (4 * size + 12 * vectors), DOUBLE)
-    return products + 3 * eigh_cost(vectors) + 3e4 * vectors
+    vectors = 3 * count + 10 * MATRIX_BLOCK_WIDTH
+    upkeep = product_cost(3 * size * vectors**2, DOUBLE) + 3 * eigh_cost(vectors)
+    return vectors * matrix_vector_cost(size) + upkeep
 
 
 def matrix_iteration_pays(size: int, count: int) -> bool:

@@ -9,12 +9,11 @@ from eigenlens.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, SINGLE, Array,
 from eigenlens.solvers import costs
 from eigenlens.solvers.lanczos import Search, leading_pairs
 from eigenlens.solvers.spectrum import Spectrum, Task, TooCoarse, TooSlow, audit_single
-from eigenlens.threads import serial_blas
 
 # Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
 _MATRIX_CONTRACTS = {
     DOUBLE: Contract(variance=1e-11, floor=1e-14, residual=1e-12),
-    SINGLE: Contract(variance=1e-7, floor=1e-14, residual=2e-8),
+    SINGLE: Contract(variance=1e-6, floor=1e-14, residual=1e-7),
 }
 
 
@@ -36,19 +35,20 @@ def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spect
     expected = costs.expected_count(task.goal, size)
     if costs.matrix_iteration_pays(size, expected):
         contract = _MATRIX_CONTRACTS[task.dtype]
+        rounded = matrix.astype(task.dtype, copy=False)
         search = Search(
-            apply=lambda block: block @ matrix,
+            apply=lambda block: (rounded @ block.T.astype(task.dtype)).T.astype(DOUBLE),
             size=size,
             needed=needed,
             allowed=contract.allowed,
             residual=contract.residual,
             resolution=2e-6,
-            vector_cost=costs.product_cost(4 * size**2, DOUBLE),
+            width=costs.MATRIX_BLOCK_WIDTH,
+            vector_cost=costs.matrix_vector_cost(size),
             most_vectors=size / 2,
         )
         try:
-            with serial_blas():
-                found = leading_pairs(search, expected)
+            found = leading_pairs(search)
             if found.complete:
                 residual = found.residuals.max() / found.values[0]
                 return Spectrum(found.values, found.vectors, residual + PRODUCT_NOISE[task.dtype])

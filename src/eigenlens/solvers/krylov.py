@@ -6,7 +6,6 @@ from eigenlens.precision import DOUBLE, SINGLE, Array
 from eigenlens.solvers import costs
 from eigenlens.solvers.lanczos import Found, Search, leading_pairs
 from eigenlens.solvers.spectrum import Spectrum, Task, TooCoarse, audit_single
-from eigenlens.threads import serial_blas
 
 _RESOLUTION = {SINGLE: 1e-5, DOUBLE: 2e-6}
 _DEFLATED_RESOLUTION = 1e-3  # rounding there still scales with the components taken out
@@ -18,26 +17,24 @@ def solve_krylov(task: Task, most_vectors: float) -> Spectrum:
     operator = task.operator
     values, residuals = np.empty(0), np.empty(0)
     vectors = np.empty((0, operator.size))
-    expected = costs.expected_count(task.goal, operator.size)
-    with serial_blas():
-        while True:
-            found = _search_beyond(task, values, vectors, expected, most_vectors)
-            if task.dtype == SINGLE and not found.complete:
-                raise TooCoarse
-            values = np.concatenate([values, found.values])
-            vectors = np.concatenate([vectors, found.vectors])
-            residuals = np.concatenate([residuals, found.residuals])
-            if found.complete or len(values) >= task.needed(values):
-                break
-        order = np.argsort(-values, kind="stable")
-        spectrum = Spectrum(values[order], vectors[order], residuals.max() / values[0])
-        if task.dtype == SINGLE:
-            audit_single(task, spectrum, operator.offset_squares(SINGLE, in_place=True).sum())
+    while True:
+        found = _search_beyond(task, values, vectors, most_vectors)
+        if task.dtype == SINGLE and not found.complete:
+            raise TooCoarse
+        values = np.concatenate([values, found.values])
+        vectors = np.concatenate([vectors, found.vectors])
+        residuals = np.concatenate([residuals, found.residuals])
+        if found.complete or len(values) >= task.needed(values):
+            break
+    order = np.argsort(-values, kind="stable")
+    spectrum = Spectrum(values[order], vectors[order], residuals.max() / values[0])
+    if task.dtype == SINGLE:
+        audit_single(task, spectrum, operator.offset_squares(SINGLE, in_place=True).sum())
     return spectrum
 
 
 def _search_beyond(
-    task: Task, known: Array, locked: Array, expected: int, most_vectors: float
+    task: Task, known: Array, locked: Array, most_vectors: float
 ) -> Found:
     operator = task.operator
     cells = operator.length * operator.size
@@ -56,7 +53,8 @@ def _search_beyond(
         allowed=allowed,
         residual=residual,
         resolution=_DEFLATED_RESOLUTION if len(known) else _RESOLUTION[task.dtype],
+        width=costs.block_width(costs.expected_count(task.goal, operator.size)),
         vector_cost=costs.product_cost(4 * cells, task.dtype),
         most_vectors=most_vectors,
     )
-    return leading_pairs(search, expected, locked)
+    return leading_pairs(search, locked)

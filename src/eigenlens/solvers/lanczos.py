@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenlens.linalg import descending_eigh, extend_basis
 from eigenlens.precision import Array
-from eigenlens.solvers.costs import block_width, eigh_cost
+from eigenlens.solvers.costs import eigh_cost
 from eigenlens.solvers.spectrum import TooSlow
 
 _SAFETY = 4  # on the estimate of an eigenvalue's error
@@ -25,6 +25,7 @@ class Search:
     allowed: Callable[[Array, float], Array]  # the error in each of those, given the largest
     residual: float  # allowed, over the largest eigenvalue
     resolution: float  # rounding hides eigenvalues under this share of the largest
+    width: int  # of a block
     vector_cost: float  # nanoseconds to apply the product to one vector
     most_vectors: float
 
@@ -72,7 +73,8 @@ class _Basis:
         following = min(self.width, self._room - self.count)
         self._next = product[:0]
         if following:
-            self._next = extend_basis(self._rows[:end], product[:following], self._random)
+            since = max(self._start, begin - self.width)
+            self._next = extend_basis(self._rows[:end], product[:following], self._random, since)
         self._below.append(self._next @ product.T)
 
     def ritz(self) -> tuple[Array, Array, Array]:
@@ -92,11 +94,11 @@ class _Basis:
         return np.matmul(coordinates, self._rows[self._start : self._start + self.count])
 
 
-def leading_pairs(search: Search, expected: int, locked: Array | None = None) -> Found:
-    """Grow a basis until the pairs that are needed have converged; about `expected` of them."""
+def leading_pairs(search: Search, locked: Array | None = None) -> Found:
+    """Grow a basis until the pairs that are needed have converged."""
     if locked is None:
         locked = np.empty((0, search.size))
-    width = block_width(expected)
+    width = search.width
     while True:
         basis = _Basis(search, width, locked)
         found = _converge(search, basis)
@@ -106,50 +108,58 @@ def leading_pairs(search: Search, expected: int, locked: Array | None = None) ->
 
 
 def _converge(search: Search, basis: _Basis) -> Found:
-    checked = 0
-    count = search.needed(np.array([np.inf]))
+    # A residual means little until the random start has been multiplied a few times.
+    check_at = max(3 * basis.width, search.needed(np.array([np.inf])) + 2 * basis.width)
+    if not _checks_are_cheap(search, basis.width, check_at):
+        check_at *= 2
     while True:
         if basis.count >= search.most_vectors:
             raise TooSlow
         basis.grow()
-        due = (basis.count - checked) * search.vector_cost >= eigh_cost(basis.count)
-        last_chance = basis.count >= search.most_vectors
-        early = basis.count < max(3 * basis.width, count + 2 * basis.width)
-        if not (basis.exhausted or last_chance or (due and not early)):
+        if basis.count < min(check_at, search.most_vectors) and not basis.exhausted:
             continue
-        checked = basis.count
         values, coordinates, residuals = basis.ritz()
         wanted = search.needed(values)
-        if not basis.exhausted and wanted + basis.width > basis.count:
-            continue
-        complete = values[wanted - 1] >= search.resolution * values[0] or bool(
-            values[0] <= search.allowed(values[:1], abs(values[0]))[0]
-        )
-        if not complete:
-            wanted = int(np.count_nonzero(values >= _LOCKABLE * values[0]))
-        if basis.exhausted or _settled(search, values, residuals, wanted, basis.width, complete):
-            vectors = basis.vectors(coordinates[:wanted])
-            return Found(values[:wanted], vectors, residuals[:wanted], complete)
+        if wanted > search.most_vectors:
+            raise TooSlow
+        settled = 0
+        if basis.exhausted or wanted + basis.width <= basis.count:
+            complete = values[wanted - 1] >= search.resolution * values[0] or bool(
+                values[0] <= search.allowed(values[:1], abs(values[0]))[0]
+            )
+            if not complete:
+                wanted = int(np.count_nonzero(values >= _LOCKABLE * values[0]))
+            if not basis.exhausted:
+                settled = _settled(search, values, residuals, wanted, basis.width, complete).sum()
+            if basis.exhausted or settled == wanted:
+                vectors = basis.vectors(coordinates[:wanted])
+                return Found(values[:wanted], vectors, residuals[:wanted], complete)
+        if not _checks_are_cheap(search, basis.width, basis.count):
+            # Pairs settle at a steady rate, from the largest down.
+            check_at = round(basis.count * (1.05 + 0.45 * (1 - settled / wanted)))
+
+
+def _checks_are_cheap(search: Search, width: int, count: int) -> bool:
+    return eigh_cost(count) < width * search.vector_cost / 3
 
 
 def _settled(
     search: Search, values: Array, residuals: Array, count: int, width: int, complete: bool
-) -> bool:
+) -> Array:
+    """Which of the first `count` pairs are good enough."""
     own = residuals[:count]
     allowed = search.allowed(values[:count], abs(values[0]))
     if not complete:
         # What deflation leaves behind of a pair, residual² / value, must pass for zero.
-        zero = search.allowed(np.zeros(1), values[0])
-        return bool((100 * own**2 <= values[:count] * zero).all())
-    if own.max() > search.residual * values[0] and values[0] > allowed[0]:
-        return False
+        return np.less_equal(100 * own**2, values[:count] * search.allowed(np.zeros(1), values[0]))
+    small = (own <= search.residual * values[0]) | (values[0] <= allowed[0])
     # An error is residual² over the gap to the eigenvalues not yet found. Half a block further
     # down stands for those. With no gap, a larger eigenvalue could hide in a cluster with as
     # little weight in the vector as a random start gave it.
     neighbours = slice(width // 2, width // 2 + count)
     gaps = values[:count] - values[neighbours] - residuals[neighbours]
     with_gap = (gaps > 0) & (_SAFETY * own**2 <= allowed * gaps)
-    return bool((with_gap | (own * search.size**0.5 <= allowed)).all())
+    return np.logical_and(small, with_gap | (own * search.size**0.5 <= allowed))
 
 
 def _may_hide_repeats(search: Search, found: Found, width: int) -> bool:

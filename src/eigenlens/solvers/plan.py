@@ -21,6 +21,7 @@ ROUTES = {
 }
 
 _SMALL = 2e8  # operations; a job this small runs in float64 and is not worth planning
+_POLISH_MUST_GAIN = 0.9
 _MUST_GAIN = 0.85  # a route that may have to start again must promise this share of the time
 
 
@@ -125,7 +126,7 @@ def _direct_cost(
         polished = rough + costs.product_cost(cells * (operations - 2 * count), DOUBLE)
     else:
         polished = rough + survey + costs.pass_cost(cells, operations, dtype, DOUBLE)
-    if single and polished < _MUST_GAIN * plain:
+    if single and polished < _POLISH_MUST_GAIN * plain:
         return polished, SINGLE
     return plain, DOUBLE
 

@@ -1,6 +1,5 @@
 """What every solver is asked, and what it returns."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ _PROBES = 8
 _PROBE_SAFETY = 3
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     operator: Operator
     goal: Goal
     contract: Contract

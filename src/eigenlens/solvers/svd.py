@@ -1,9 +1,11 @@
 """The compact SVD route: never squares the data, and is the slowest."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
+from eigenlens.linalg import factorise
 from eigenlens.precision import DOUBLE, PRODUCT_NOISE, Array
 from eigenlens.solvers.spectrum import Spectrum, Task
 
@@ -11,8 +13,9 @@ from eigenlens.solvers.spectrum import Spectrum, Task
 def solve_svd(task: Task) -> Spectrum:
     """Reduce the blocks to one triangle by QR; it has the table's singular values and axes."""
     size = task.operator.size
+    compact_svd = partial(np.linalg.svd, full_matrices=False)
     triangles = task.operator.scan(_triangle, operations=4 * size, least_rows=4 * size)
-    _, singular_values, vectors = np.linalg.svd(_triangle(triangles), full_matrices=False)
+    _, singular_values, vectors = factorise(compact_svd, _triangle(triangles))
     values = singular_values**2
     count = task.needed(values)
     return Spectrum(values[:count], vectors[:count], PRODUCT_NOISE[DOUBLE])
