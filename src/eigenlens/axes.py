@@ -19,7 +19,7 @@ def real_axes(operator: Operator, spectrum: Spectrum, products: DType) -> tuple[
         return np.sqrt(values[:count]), operator.expand(spectrum.vectors[:count])
     images = spectrum.images
     if images is None:
-        images = operator.sweep(spectrum.vectors[:count], products, images=True).images
+        images = operator.sweep(spectrum.vectors[:count], products, images=count).images
     return np.sqrt(values[:count]), orthonormalise(images[:count])
 
 

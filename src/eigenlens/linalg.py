@@ -12,14 +12,16 @@ from eigenlens.threads import serial_blas
 T = TypeVar("T")
 
 _LAPACK_THREADS_PAY = 600**3
+_STRIP = 2048
 _HOLDS_GIL = 500  # NumPy's matmul keeps the GIL for an output of this many cells or fewer
 
 
-def multiply(left: Array, right: Array) -> Array:
+def multiply(left: Array, right: Array, out: Array | None = None) -> Array:
     """`left @ right`, letting other threads run however small the result is."""
-    if left.size * right.size <= _HOLDS_GIL * len(right) ** 2:
-        return np.dot(left, right)  # type: ignore[no-any-return]
-    return left @ right  # type: ignore[no-any-return]
+    small = left.size * right.size <= _HOLDS_GIL * len(right) ** 2
+    if small and left.flags.forc and right.flags.forc:  # dot would copy a strided block
+        return np.dot(left, right, out=out)  # type: ignore[no-any-return]
+    return np.matmul(left, right, out=out)
 
 
 def factorise(routine: Callable[[Array], T], matrix: Array) -> T:
@@ -50,13 +52,21 @@ def graded_eigh(matrix: Array) -> tuple[Array, Array]:
     return singular_values**2, vectors
 
 
+def mix_rows(mixtures: Array, rows: Array) -> Array:
+    """`mixtures @ rows`, written over the first of `rows`: fresh memory costs as much as the product."""
+    for start in range(0, rows.shape[1], _STRIP):
+        strip = rows[:, start : start + _STRIP]
+        strip[: len(mixtures)] = mixtures @ strip
+    return rows[: len(mixtures)]
+
+
 def orthonormalise(rows: Array) -> Array:
-    """Gram-Schmidt, in order, on rows that are far from dependent."""
+    """Gram-Schmidt, in order, on rows that are far from dependent. It overwrites them."""
     while True:
         products = rows @ rows.T
         lengths = np.sqrt(products.diagonal())
         factor = np.linalg.cholesky(products / lengths / lengths[:, None])
-        rows = (np.linalg.inv(factor) / lengths) @ rows
+        rows = mix_rows(np.linalg.inv(factor) / lengths, rows)
         if factor.diagonal().min(initial=1.0) > 0.9:  # else rounding grew: go round again
             return rows
 
@@ -72,9 +82,10 @@ def extend_basis(
     rows = candidates - (candidates @ basis[since:].T) @ basis[since:]
     while True:
         rows = np.linalg.qr(rows.T)[0].T
-        rows = rows - (rows @ basis.T) @ basis
-        kept = np.einsum("ij,ij->i", rows, rows)
-        if kept.sum() > len(rows) - 0.1:  # the projection took almost nothing away
-            return orthonormalise(rows)
-        spent = kept < 1e-6
+        overlaps = rows @ basis.T
+        rows = rows - overlaps @ basis
+        removed = np.einsum("ij,ij->i", overlaps, overlaps)
+        if removed.sum() < 0.1:
+            return rows if removed.sum() < 1e-15 else orthonormalise(rows)
+        spent = removed > 1 - 1e-6
         rows[spent] = random.standard_normal((int(spent.sum()), rows.shape[1]))

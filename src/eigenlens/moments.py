@@ -14,7 +14,7 @@ from eigenlens.weights import Weights
 _TOO_FAR = {SINGLE: 4, DOUBLE: 4096}
 _FEW_CELLS = 2**17
 _SAMPLE_ROWS = 64
-_SAMPLE_CELLS = 2**19
+_SAMPLE_CELLS = 2**18
 _EXACT_BYTE_ROWS = 1024  # times 128², this is the last whole number that float32 counts to
 _SAFE_SQUARES = {SINGLE: (1e-30, 1e30), DOUBLE: (1e-100, 1e100)}
 
@@ -127,10 +127,10 @@ def _guess_origin(source: Source, weights: Weights, dtype: DType, unit: Array | 
     else:
         marks = (np.arange(size) + 0.5) * (weights.total / size)
         chosen = np.searchsorted(np.cumsum(weights.given), marks)
-    sample = source.take_rows(chosen).read(Origin(None, unit))
-    first = sample[0].copy()
-    sample -= first
-    drift = np.add.reduce(sample) / len(sample)
+    sampled = source.take_rows(chosen)
+    first = sampled.first_row() if unit is None else sampled.first_row() / unit
+    sample = sampled.read(Origin(first, unit))
+    drift = np.ones(len(sample)) @ sample / len(sample)
     mean = first + drift
     if unit is not None:
         return Origin(mean, unit)

@@ -130,11 +130,11 @@ class Operator:
         *,
         overlaps: bool = False,
         returns: bool = False,
-        images: bool = False,
+        images: int = 0,
     ) -> Sweep:
         """One pass. Both products are taken while a block is in cache.
 
-        Parts that were not asked for come back empty.
+        `images` is the number of those to keep. Parts not asked for come back empty.
         """
         origin = self._origin(dtype, in_place=True)
         outer_factors, outer_offset, inner_offset, inner_factors = self._sides(origin)
@@ -144,7 +144,7 @@ class Operator:
             vectors = vectors * inner_factors
         drift = (vectors @ inner_offset).astype(dtype)[:, None]
         vectors = np.ascontiguousarray(vectors, dtype)
-        kept = np.empty((count, self.length if images else 0))
+        kept = np.empty((images, self.length))
 
         def work(blocks: Blocks) -> tuple[Array, Array, Array]:
             overlap = np.zeros((count if overlaps else 0, count))
@@ -156,7 +156,7 @@ class Operator:
                 if outer_factors is not None:
                     image *= outer_factors[rows]
                 if images:
-                    kept[:, rows] = image
+                    kept[:, rows] = image[:images]
                 if overlaps:
                     exact = image.astype(DOUBLE, copy=False)
                     overlap += multiply(exact, exact.T)

@@ -30,12 +30,16 @@ def self_product(
 
     def work(blocks: Blocks) -> tuple[Array, Array]:
         squares = np.zeros(width if diagonal else (width, width))
+        product = np.empty(squares.shape, dtype)
         sums = np.zeros(width)
         ones = np.ones(min(most_rows, source.shape[transposed]), dtype)
         for rows, block in blocks:
             if row_factors is not None:
                 block *= row_factors[rows, None].astype(dtype)
-            squares += np.einsum("ij,ij->j", block, block) if diagonal else multiply(block.T, block)
+            if diagonal:
+                squares += np.einsum("ij,ij->j", block, block)
+            else:
+                squares += multiply(block.T, block, product)
             sums += multiply(
                 ones[: len(block)] if partner is None else partner[rows].astype(dtype), block
             )
@@ -48,7 +52,7 @@ def self_product(
         transposed=transposed,
         operations=4 if diagonal else width,
         # Each block adds a whole matrix to the total, which many rows must pay for.
-        lines=(8, most_rows) if diagonal else (min(4 * width, 2048), most_rows),
+        lines=(32, most_rows) if diagonal else (min(4 * width, 2048), most_rows),
         scratch=0 if diagonal else width * width * (8 + dtype.itemsize),
         writable=row_factors is not None,
     )

@@ -91,7 +91,7 @@ class Source:
         length, width = self.shape[::-1] if transposed else self.shape
         step = _CACHE_BYTES // (width * dtype.itemsize)
         if self._by_column() != transposed:  # short runs of memory defeat prefetching
-            step = max(step, 4096 if isinstance(self.values, list) else 256)
+            step = max(step, 4096 if isinstance(self.values, list) else 512)
             step = min(step, max(64, 2**20 // width))
         step = min(max(step, lines[0]), lines[1], length)
         cells = length * width
@@ -153,21 +153,24 @@ class Source:
         writable: bool,
     ) -> Blocks:
         values = self.values
+        width = self.shape[0 if transposed else 1]
+        by_column = self._by_column() != transposed
         untouched = origin.shift is None and origin.unit is None and not writable
+        # The products of a narrow block run beside other threads only if it is contiguous.
+        untouched &= width > 32 or not by_column or step == self.shape[transposed]
         if untouched and isinstance(values, np.ndarray) and _suits_blas(values, dtype):
             table = values.T if transposed else values
             yield from ((part, table[part]) for part in parts)
             return
-        width = self.shape[0 if transposed else 1]
-        by_column = self._by_column() != transposed
-        buffer = np.empty((step, width), dtype, order="F" if by_column else "C")
+        buffer = np.empty(step * width, dtype)
         if origin.shift is not None:
             shift = origin.shift.astype(np.result_type(self.dtype, dtype), copy=False)
             if not (transposed or by_column) and width < 256 and 8 * step < self.shape[0]:
                 shift = np.tile(shift, (step, 1))  # broadcasting is slow along short rows
             origin = Origin(shift, origin.unit)
         for part in parts:
-            block = buffer[: part.stop - part.start]
+            cells = buffer[: (part.stop - part.start) * width]
+            block = cells.reshape(-1, width, order="F" if by_column else "C")
             if transposed:
                 self._fill(block.T, _EVERYTHING, part, origin)
             else:

@@ -4,7 +4,8 @@ from eigenlens.precision import DOUBLE, DType
 from eigenlens.rank import Goal
 
 MATRIX_BLOCK_WIDTH = 8
-SPARE_AXES = 4  # carried through a polishing pass, to open a gap below the last one kept
+PROBES = 8  # random vectors by which a pass measures an error
+SPARE_AXES = 8  # carried through a polishing pass, to open a gap below the last one kept
 
 _OPERATIONS_PER_BYTE_NS = 344  # 43 float64 operations a nanosecond, and twice that in float32
 _BYTES_PER_NS = 12

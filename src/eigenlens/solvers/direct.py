@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from eigenlens.linalg import descending_eigh, graded_eigh
+from eigenlens.linalg import descending_eigh, graded_eigh, mix_rows
 from eigenlens.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, SINGLE, Array, Contract
 from eigenlens.solvers import costs
 from eigenlens.solvers.lanczos import Search, leading_pairs
-from eigenlens.solvers.spectrum import Spectrum, Task, TooCoarse, TooSlow, audit_single
+from eigenlens.solvers.spectrum import PROBE_SAFETY, Spectrum, Task, TooCoarse, TooSlow, audit_single
 
+_CLEAR_GAP = 0.03  # axes this close below the last one kept are polished with it
 # Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
 _MATRIX_CONTRACTS = {
     DOUBLE: Contract(variance=1e-11, floor=1e-14, residual=1e-12),
@@ -99,21 +100,41 @@ def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum
     An eigenvalue's error is second order in that of its axis, and the pass measures the latter.
     """
     operator = task.operator
-    rough = _leading(
-        task, matrix, lambda values: min(task.needed(values) + costs.SPARE_AXES, len(matrix))
+
+    def with_neighbours(values: Array) -> int:
+        """Those needed, those too close below to be told apart, and one that bounds the rest."""
+        count = task.needed(values)
+        spare = values[count : count + costs.SPARE_AXES]
+        close = np.count_nonzero(spare > values[min(count, len(values)) - 1] * (1 - _CLEAR_GAP))
+        return min(count + int(close) + 1, len(matrix))
+
+    rough = _leading(task, matrix, with_neighbours)
+    noise = PRODUCT_NOISE[SINGLE] * (rough.values[0] + offset_squares)
+    last = rough.values[task.needed(rough.values) - 1]
+    axes = rough.vectors[:-1]
+    ceiling = rough.values[-1] + noise  # no eigenvalue off these axes is larger
+    if last <= ceiling:
+        raise TooCoarse
+    # Residuals are measured along a few random directions, at a fraction of the cost of all.
+    probes = np.random.default_rng(0).standard_normal((costs.PROBES, len(matrix)))
+    polished = len(axes)
+    sweep = operator.sweep(
+        np.concatenate([axes, probes]),
+        DOUBLE,
+        overlaps=True,
+        images=polished if operator.transposed else 0,
     )
-    # No eigenvalue outside these axes is larger than this.
-    ceiling = rough.values[-1] + PRODUCT_NOISE[SINGLE] * (rough.values[0] + offset_squares)
-    if rough.values[task.needed(rough.values) - 1] <= ceiling:
-        raise TooCoarse
-    sweep = operator.sweep(rough.vectors, DOUBLE, returns=True, images=operator.transposed)
-    values, rotation = descending_eigh(sweep.returns @ rough.vectors.T)
+    values, rotation = descending_eigh(sweep.overlaps[:polished, :polished])
     count = task.needed(values)
-    values, rotation = values[:count], rotation[:count]
-    vectors = rotation @ rough.vectors
-    residuals = np.linalg.norm(rotation @ sweep.returns - values[:, None] * vectors, axis=1)
-    exact = 4 * residuals**2 <= task.allowed(values, values[0]) * (values - ceiling)
-    residual = residuals.max() / values[0]
-    if not (exact.all() and residual <= task.contract.residual / 2):
+    if count > polished:
         raise TooCoarse
-    return Spectrum(values, vectors, residual, rotation @ sweep.images if sweep.images.size else None)
+    values, rotation = values[:count], rotation[:count]
+    vectors = rotation @ axes
+    misses = rotation @ sweep.overlaps[:polished, polished:] - values[:, None] * (vectors @ probes.T)
+    residuals = np.sqrt(np.mean(misses**2, axis=1))
+    exact = (PROBE_SAFETY * residuals) ** 2 <= task.allowed(values, values[0]) * (values - ceiling)
+    residual = residuals.max() / values[0]
+    if not (exact.all() and PROBE_SAFETY * residual <= task.contract.residual):
+        raise TooCoarse
+    images = mix_rows(rotation, sweep.images) if operator.transposed else None
+    return Spectrum(values, vectors, residual, images)

@@ -121,7 +121,7 @@ def _direct_cost(
     plain = shared + costs.pass_cost(cells, size, dtype, DOUBLE)
     if single and result_type(dtype) == SINGLE:
         return rough, SINGLE
-    operations = 4 * (count + costs.SPARE_AXES)
+    operations = 2 * (count + costs.SPARE_AXES / 2 + costs.PROBES)
     if route == "gram":  # its last pass becomes the polishing one
         polished = rough + costs.product_cost(cells * (operations - 2 * count), DOUBLE)
     else:

@@ -7,9 +7,9 @@ import numpy as np
 from eigenlens.operator import Operator
 from eigenlens.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, SINGLE, Array, Contract, DType
 from eigenlens.rank import Goal
+from eigenlens.solvers.costs import PROBES
 
-_PROBES = 8
-_PROBE_SAFETY = 3
+PROBE_SAFETY = 3  # on a norm that was estimated from random probes
 
 
 class Task(NamedTuple):
@@ -62,13 +62,13 @@ def audit_single(task: Task, spectrum: Spectrum, offset_squares: float) -> None:
         return
     if values[-1] <= 0:
         raise TooCoarse
-    if len(values) <= _PROBES:
+    if len(values) <= PROBES:
         mixtures, growth = np.eye(len(values)), 1
     else:
-        signs = np.random.default_rng(0).integers(2, size=(_PROBES, len(values)))
-        mixtures, growth = 2.0 * signs - 1, _PROBES
+        signs = np.random.default_rng(0).integers(2, size=(PROBES, len(values)))
+        mixtures, growth = 2.0 * signs - 1, PROBES
     probes = (mixtures / np.sqrt(values)) @ vectors
     overlaps = task.operator.sweep(probes, SINGLE, overlaps=True).overlaps
     error = np.linalg.norm(overlaps - mixtures @ mixtures.T) / growth
-    if not _PROBE_SAFETY * error <= task.contract.variance:
+    if not PROBE_SAFETY * error <= task.contract.variance:
         raise TooCoarse
