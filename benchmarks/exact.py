@@ -11,7 +11,9 @@ from eigenlens.precision import Array
 class Exact:
     def __init__(self, job: Job, X: Array) -> None:
         table = X - X.mean(axis=0, dtype=float)
-        table /= table.std(axis=0, ddof=1) * (len(X) - 1) ** 0.5 if job.scale else (len(X) - 1) ** 0.5
+        table /= (
+            table.std(axis=0, ddof=1) * (len(X) - 1) ** 0.5 if job.scale else (len(X) - 1) ** 0.5
+        )
         product = table.T @ table if len(X) >= X.shape[1] else table @ table.T
         top = (len(product) - job.k, len(product) - 1)
         self.variances = eigh(product, eigvals_only=True, subset_by_index=top)[::-1]

@@ -1,4 +1,4 @@
-"""Peak extra memory of one fit, in a fresh process so that no freed pages are reused. Linux only."""
+"""Peak extra memory of one fit, in a fresh process that has no freed pages. Linux only."""
 
 import re
 import subprocess

@@ -1,6 +1,7 @@
 """The edge: check what users pass as data, and take its labels off."""
 
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,10 @@ def as_source(data: object) -> Source:
 
     NaN and infinity are left for the passes to notice, which costs them nothing.
     """
-    source = frame_source(data) if is_frame(data) else Source(_as_array(data))
+    if isinstance(data, Source):
+        source = data
+    else:
+        source = frame_source(data) if is_frame(data) else Source(_as_array(data))
     rows, columns = source.shape
     if rows == 0:
         raise InputError(
@@ -30,7 +34,7 @@ def as_source(data: object) -> Source:
     return source
 
 
-def _as_array(data: object) -> Array:
+def _as_array(data: Any) -> Array:
     sparse = sys.modules.get("scipy.sparse")
     if type(data) is not np.ndarray and sparse is not None and sparse.issparse(data):
         raise InputTypeError("Sparse data is not supported. Pass its toarray() instead.")
@@ -53,7 +57,7 @@ def _as_array(data: object) -> Array:
         array = numbers_of(array, None)
     if hasattr(data, "mask") and np.ma.is_masked(data):
         array = array.astype(result_type(array.dtype))
-        array[np.ma.getmaskarray(data)] = np.nan  # type: ignore[arg-type]
+        array[np.ma.getmaskarray(data)] = np.nan
     return array
 
 

@@ -50,3 +50,8 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     every = [repr(name) for name in names]
     rest = f" and {len(every) - most:,} more" if len(every) > most else ""
     return ", ".join(every[:most]) + rest
+
+
+def printable(text: str) -> str:
+    """Users' text with anything that could drive a terminal spelled out."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

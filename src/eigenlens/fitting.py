@@ -165,6 +165,7 @@ def _model(solution: _Solution, weights: Weights, settings: Settings, goal: Goal
         axes=with_signs(completed(axes, count, operator.column_sizes), dtype),
         spreads=spreads,
         dropped_spread=dropped**0.5 * to_spread,
+        column_spreads=operator.column_sizes * to_spread,
         count=weights.total,
         ddof=settings.ddof,
         dtype=dtype,

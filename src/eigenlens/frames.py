@@ -9,6 +9,7 @@ from eigenlens.errors import InputError, InputTypeError
 from eigenlens.precision import Array
 from eigenlens.sources import Source
 
+_LONG_COLUMN = 2**13
 _SMALL_CELLS = 2**21  # a copy of this many is quicker than reading column by column
 
 
@@ -48,10 +49,38 @@ def frame_source(data: Any) -> Source:
             ):
                 return Source(data.to_numpy(), names)
             return Source([column.to_numpy() for _, column in data.items()], names)
-    return Source([_column_values(column) for column in frame.iter_columns()], names)
+    large = rows * columns >= _SMALL_CELLS and rows > _LONG_COLUMN
+    if large and nw.dependencies.is_polars_dataframe(data):
+        return Source([_polars_values(column) for column in frame.iter_columns()], names)
+    return Source([column_values(column) for column in frame.iter_columns()], names)
 
 
-def _column_values(column: Any) -> Array:
+class _Pieces:
+    """A Polars column that is stored in pieces, which `to_numpy` would join in a copy."""
+
+    def __init__(self, column: Any) -> None:
+        self._column = column
+        self.dtype = column.head(1).to_numpy().dtype
+
+    def __len__(self) -> int:
+        return len(self._column)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        part = self._column[rows]
+        return part if isinstance(rows, int) else part.to_numpy()
+
+
+def _polars_values(column: Any) -> Any:
+    native = column.to_native()
+    plain = native.dtype.is_float() or native.dtype.is_integer()
+    if plain and native.n_chunks() > 1 and not native.null_count():
+        return _Pieces(native)
+    return column_values(column)
+
+
+def column_values(column: Any) -> Array:
     import narwhals as nw
 
     kind = column.dtype

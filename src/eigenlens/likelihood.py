@@ -21,7 +21,9 @@ def covariance_matrix(model: Model) -> Array:
 
 def precision_matrix(model: Model) -> Array:
     """The inverse of the covariance matrix; where that is singular, its inverse on the axes."""
-    inverses = np.divide(1, model.spreads, out=np.zeros(len(model.spreads)), where=model.spreads > 0)
+    inverses = np.divide(
+        1, model.spreads, out=np.zeros(len(model.spreads)), where=model.spreads > 0
+    )
     noise = 1 / model.noise_spread if model.noise_spread else 0.0
     with np.errstate(over="ignore"):
         return _spectral_matrix(model, inverses, noise, 1 / model.scale)

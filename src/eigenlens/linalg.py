@@ -8,7 +8,6 @@ import numpy as np
 from eigenlens.precision import Array
 from eigenlens.threads import serial_blas
 
-
 T = TypeVar("T")
 
 _LAPACK_THREADS_PAY = 600**3
@@ -20,7 +19,7 @@ def multiply(left: Array, right: Array, out: Array | None = None) -> Array:
     """`left @ right`, letting other threads run however small the result is."""
     small = left.size * right.size <= _HOLDS_GIL * len(right) ** 2
     if small and left.flags.forc and right.flags.forc:  # dot would copy a strided block
-        return np.dot(left, right, out=out)  # type: ignore[no-any-return]
+        return np.dot(left, right, out=out)
     return np.matmul(left, right, out=out)
 
 
@@ -53,7 +52,7 @@ def graded_eigh(matrix: Array) -> tuple[Array, Array]:
 
 
 def mix_rows(mixtures: Array, rows: Array) -> Array:
-    """`mixtures @ rows`, written over the first of `rows`: fresh memory costs as much as the product."""
+    """`mixtures @ rows`, written over the first of `rows`, since fresh memory is slow."""
     for start in range(0, rows.shape[1], _STRIP):
         strip = rows[:, start : start + _STRIP]
         strip[: len(mixtures)] = mixtures @ strip

@@ -17,6 +17,7 @@ class Model:
     axes: Array  # k by d, orthonormal
     spreads: Array  # the standard deviation along each axis; exactly 0 for a null one
     dropped_spread: float  # the root of the variance in all other directions together
+    column_spreads: Array  # the standard deviation of each scaled column
     count: float  # rows, or the sum of their weights
     ddof: float
     dtype: DType  # of the results

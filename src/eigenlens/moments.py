@@ -77,7 +77,7 @@ def measure(
 
 
 def near_zero(mean: Array, variances: Array) -> bool:
-    """Whether multiplying without centring costs about one digit, with the columns scaled or not."""
+    """Whether multiplying uncentred costs about one digit, with the columns scaled or not."""
     squares = mean * mean
     ratios = squares / (variances + 1e-300)
     return bool(

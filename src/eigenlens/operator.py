@@ -75,7 +75,8 @@ class Operator:
         self.length, self._width = source.shape[::-1] if transposed else source.shape
         self._live: Array | None = None
         if self.size < self._width:
-            self._live = np.flatnonzero(weights.given if transposed else sizes)
+            row_sizes = np.ones(rows) if weights.given is None else weights.given
+            self._live = np.flatnonzero(row_sizes if transposed else sizes)
 
     def suits_single(self) -> bool:
         """Whether float32 products would stay in range."""
@@ -95,7 +96,7 @@ class Operator:
             product, sums = self_product(
                 self.source, origin, dtype, outer_factors, partner, transposed=self.transposed
             )
-            move_product(product, sums, partner @ partner, inner_offset)
+            move_product(product, sums, float(partner @ partner), inner_offset)
         if inner_factors is not None:
             product *= inner_factors
             product *= inner_factors[:, None]
@@ -114,7 +115,9 @@ class Operator:
     def raw_sizes(self) -> Array:
         """The norm of each scaled column about zero: the data's own rounding scales with it."""
         sizes = np.hypot(np.sqrt(self._moments.squares), self._mean * self.source.shape[0] ** 0.5)
-        return sizes * (self.column_sizes > 0 if self._column_factors is None else self._column_factors)
+        return sizes * (
+            self.column_sizes > 0 if self._column_factors is None else self._column_factors
+        )
 
     def inner_share(self, column_squares: Array) -> Array:
         """Sums of squares by column, as they fall on the inner positions."""
@@ -164,7 +167,9 @@ class Operator:
                     if outer_factors is not None:
                         image *= outer_factors[rows]
                     back += multiply(image, block)
-                    back_drift += image @ outer_offset[rows] if self.transposed else image.sum(axis=1)
+                    back_drift += (
+                        image @ outer_offset[rows] if self.transposed else image.sum(axis=1)
+                    )
             return overlap, back, back_drift
 
         shares = self.source.scan(

@@ -97,8 +97,10 @@ class Projection:
             return finite
 
         operations = count * (2 if rotation is None else 4)
-        lines = (max(256, min(count, 1024)), 4096)
-        if not all(source.scan(work, self._origin, self._dtype, operations=operations, lines=lines)):
+        lines = (max(256, min(count, 1024)), 16384)
+        if not all(
+            source.scan(work, self._origin, self._dtype, operations=operations, lines=lines)
+        ):
             source.require_finite(allow_nan=allow_nan)
         return out
 

@@ -1,6 +1,6 @@
 """The divisor of each column."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,20 +10,19 @@ from eigenlens.precision import DOUBLE, Array
 from eigenlens.sources import Blocks, Source
 from eigenlens.weights import Weights
 
-Method: TypeAlias = Literal["std", "range", "pareto", "mad"]
 Scale: TypeAlias = str | Array | None
 
-METHODS: tuple[str, ...] = get_args(Method)
+METHODS = ("std", "range", "pareto", "mad")
 _MAD_TO_STD = 1.4826  # equal on Gaussian data
 
 
-def checked_scale(scale: object, source: Source) -> Scale:
+def checked_scale(scale: Any, source: Source) -> Scale:
     if scale is None or (isinstance(scale, str) and scale in METHODS):
         return scale
     columns = source.shape[1]
     wrong = InputError(
         f"scale must be None, {listed(METHODS)}, or one divisor for each of the {columns:,} "
-        f"columns; got {scale if np.ndim(scale) == 0 else np.shape(scale)!r}."  # type: ignore[arg-type]
+        f"columns; got {repr(scale)[:60]}."
     )
     try:
         given = np.array(scale, DOUBLE)

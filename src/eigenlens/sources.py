@@ -46,7 +46,11 @@ class Source:
         return Source(self.values[rows], self.names)
 
     def first_row(self) -> Array:
-        row = [column[0] for column in self.values] if isinstance(self.values, list) else self.values[0]
+        row = (
+            [column[0] for column in self.values]
+            if isinstance(self.values, list)
+            else self.values[0]
+        )
         return np.array(row, DOUBLE)
 
     def take_columns(self, columns: Array) -> "Source":
@@ -91,7 +95,7 @@ class Source:
         length, width = self.shape[::-1] if transposed else self.shape
         step = _CACHE_BYTES // (width * dtype.itemsize)
         if self._by_column() != transposed:  # short runs of memory defeat prefetching
-            step = max(step, 4096 if isinstance(self.values, list) else 512)
+            step = max(step, 16384 if isinstance(self.values, list) else 512)
             step = min(step, max(64, 2**20 // width))
         step = min(max(step, lines[0]), lines[1], length)
         cells = length * width

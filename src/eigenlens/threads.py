@@ -23,7 +23,7 @@ def _blas_libraries() -> Any:
 
 
 class _BlasLimit:
-    """BLAS limits are process-wide: the first thread to hold one sets it, and the last restores it."""
+    """A limit is process-wide: the first thread to hold it sets it, and the last restores it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -3,7 +3,7 @@
 import inspect
 import math
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from numbers import Real
 from typing import Any, Self
@@ -20,15 +20,17 @@ _OUTPUTS = ("default", "pandas", "polars")
 
 
 @cache
-def _defaults(estimator: type) -> dict[str, Any]:
-    parameters = inspect.signature(estimator).parameters
-    return {name: parameter.default for name, parameter in parameters.items()}
+def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
+    _, *parameters = inspect.signature(constructor).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters}
 
 
 @cache
 def _not_fitted_type(theirs: type | None) -> type[Exception]:
     """Code that catches scikit-learn's NotFittedError must catch ours."""
-    return NotFittedError if theirs is None else type("NotFittedError", (NotFittedError, theirs), {})
+    return (
+        NotFittedError if theirs is None else type("NotFittedError", (NotFittedError, theirs), {})
+    )
 
 
 def checked_ddof(ddof: object) -> float:
@@ -55,11 +57,11 @@ class Transformer:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's keywords and their present values."""
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        return {name: getattr(self, name) for name in _defaults(type(self).__init__)}
 
     def set_params(self, **params: Any) -> Self:
         """Change the constructor's keywords; they take effect at the next fit."""
-        known = _defaults(type(self))
+        known = _defaults(type(self).__init__)
         for name, value in params.items():
             if name not in known:
                 raise InputError(
@@ -123,7 +125,7 @@ class Transformer:
     def __repr__(self) -> str:
         changed = (
             f"{name}={getattr(self, name)!r}"
-            for name, default in _defaults(type(self)).items()
+            for name, default in _defaults(type(self).__init__).items()
             if repr(getattr(self, name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -147,7 +149,7 @@ class Transformer:
         if not self.__sklearn_is_fitted__():
             theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
             raise _not_fitted_type(theirs)(
-                f"This {type(self).__name__} is not fitted yet. Call fit on the training rows first."
+                f"This {type(self).__name__} is not fitted yet. Call fit on training rows first."
             )
 
     def _remember_columns(self, source: Source) -> None:
@@ -187,7 +189,9 @@ def _compare_names(fitted: tuple[Hashable, ...], given: tuple[Hashable, ...]) ->
     if unknown := [name for name in given if name not in fitted_set]:
         faults.append(f"not fitted: {listed(unknown)}")
     if not faults:
-        found, expected = next(pair for pair in zip(given, fitted, strict=True) if pair[0] != pair[1])
+        found, expected = next(
+            pair for pair in zip(given, fitted, strict=True) if pair[0] != pair[1]
+        )
         faults.append(f"their order differs: {found!r} stands where {expected!r} stood")
     raise InputError(
         f"The columns are not those that were fitted ({'; '.join(faults)}). "

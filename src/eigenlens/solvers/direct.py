@@ -8,7 +8,14 @@ from eigenlens.linalg import descending_eigh, graded_eigh, mix_rows
 from eigenlens.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, SINGLE, Array, Contract
 from eigenlens.solvers import costs
 from eigenlens.solvers.lanczos import Search, leading_pairs
-from eigenlens.solvers.spectrum import PROBE_SAFETY, Spectrum, Task, TooCoarse, TooSlow, audit_single
+from eigenlens.solvers.spectrum import (
+    PROBE_SAFETY,
+    Spectrum,
+    Task,
+    TooCoarse,
+    TooSlow,
+    audit_single,
+)
 
 _CLEAR_GAP = 0.03  # axes this close below the last one kept are polished with it
 # Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
@@ -130,7 +137,9 @@ def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum
         raise TooCoarse
     values, rotation = values[:count], rotation[:count]
     vectors = rotation @ axes
-    misses = rotation @ sweep.overlaps[:polished, polished:] - values[:, None] * (vectors @ probes.T)
+    misses = rotation @ sweep.overlaps[:polished, polished:] - values[:, None] * (
+        vectors @ probes.T
+    )
     residuals = np.sqrt(np.mean(misses**2, axis=1))
     exact = (PROBE_SAFETY * residuals) ** 2 <= task.allowed(values, values[0]) * (values - ceiling)
     residual = residuals.max() / values[0]

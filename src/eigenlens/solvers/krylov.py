@@ -33,9 +33,7 @@ def solve_krylov(task: Task, most_vectors: float) -> Spectrum:
     return spectrum
 
 
-def _search_beyond(
-    task: Task, known: Array, locked: Array, most_vectors: float
-) -> Found:
+def _search_beyond(task: Task, known: Array, locked: Array, most_vectors: float) -> Found:
     operator = task.operator
     cells = operator.length * operator.size
     residual = 1e-13 if cells < _CHEAP_CELLS else task.contract.residual / 2

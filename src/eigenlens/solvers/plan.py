@@ -58,7 +58,9 @@ def choose(
     """The cheapest plan. `single` allows float32 products, and `iterate` the Krylov route."""
     rows, columns = shape
     asked = route != "auto"
-    direct = route if route in ("covariance", "gram") else "covariance" if rows >= columns else "gram"
+    direct = (
+        route if route in ("covariance", "gram") else "covariance" if rows >= columns else "gram"
+    )
     if asked:
         reason = "svd_solver asked for it"
     elif direct == "covariance":

@@ -32,4 +32,4 @@ def _triangle(blocks: Iterable[Array]) -> Array:
 
 
 def _reduced(rows: Array) -> Array:
-    return np.linalg.qr(rows, mode="r") if len(rows) > 1.2 * rows.shape[1] else rows
+    return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > 1.2 * rows.shape[1] else rows

@@ -1,0 +1,1 @@
+"""A raw table in, findings out."""

@@ -1,0 +1,1 @@
+"""The `eigenlens` command: options in, text out."""

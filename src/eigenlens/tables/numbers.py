@@ -1,0 +1,133 @@
+"""Columns of text as numbers, however the numbers are spelled."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import polars as pl
+
+from eigenlens.errors import InputError
+
+MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—", ".")
+
+_SIGNS = r"[$€£¥%]"
+_SPELLINGS = {  # by decimal mark: a whole number, and the marks that group its thousands
+    ".": (
+        r"^[-+]?([1-9]\d{0,2}(\d?,\d{2})*([,'’\s]\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?$",
+        r"[,'’\s]",
+    ),
+    ",": (r"^[-+]?([1-9]\d{0,2}([.'’\s]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?$", r"[.'’\s]"),
+}
+_EXACT_IN_FLOAT = 2.0**53
+_HEAD_ROWS = 200
+
+
+class _Reading(NamedTuple):
+    """One column under both decimal marks."""
+
+    text: pl.Series  # null where a cell is missing
+    by_mark: dict[str, pl.Series]
+
+    def best_marks(self) -> list[str]:
+        fewest = min(numbers.null_count() for numbers in self.by_mark.values())
+        return [mark for mark, numbers in self.by_mark.items() if numbers.null_count() == fewest]
+
+    def is_numeric(self) -> bool:
+        return 2 * self.by_mark[self.best_marks()[0]].count() >= self.text.count()
+
+
+def parse_numbers(
+    frame: pl.DataFrame, insist: Collection[str], decimal: str | None, notes: list[str]
+) -> dict[str, pl.Series]:
+    """The columns of an all-text frame that hold numbers, and those that must.
+
+    A column that is mostly numbers may hold no word: that would quietly turn it into a label.
+    """
+    plain = frame.select(pl.all().cast(pl.Float64, strict=False))
+    gaps = zip(frame.columns, frame.null_count().row(0), plain.null_count().row(0), strict=True)
+    readings = {name: _read(frame[name]) for name, before, after in gaps if after > before}
+    words = {name for name, reading in readings.items() if not reading.is_numeric()} - set(insist)
+    readings = {name: reading for name, reading in readings.items() if name not in words}
+    marks = {best[0] for each in readings.values() if len(best := each.best_marks()) == 1}
+    numbers = {column.name: column for column in plain if column.name not in words}
+    if "," in marks or decimal == ",":
+        notes.append("Read commas as decimal marks (--decimal overrides).")
+        readings |= {name: _read(frame[name]) for name in numbers if name not in readings}
+    elif any(frame[name].head(_HEAD_ROWS).str.contains(",").any() for name in readings):
+        marks |= {"."} if _shows_decimal_point(frame.select(list(numbers))) else set()
+    if "," in marks and any(each.best_marks() == ["."] for each in readings.values()):
+        marks.add(".")
+    for name, reading in readings.items():
+        numbers[name] = _chosen(reading, decimal, marks)
+    return _with_long_integers(frame, numbers)
+
+
+def zero_padded(frame: pl.DataFrame) -> list[str]:
+    """Columns of codes such as 007, which are no quantities."""
+    head = frame.head(_HEAD_ROWS)
+    padded = head.select(
+        pl.all().str.contains(r"^\s*0\d\d+\s*$").any() & pl.all().str.contains(r"^\s*\d+\s*$").all()
+    )
+    return [name for name, flag in zip(frame.columns, padded.row(0), strict=True) if flag]
+
+
+def _read(column: pl.Series) -> _Reading:
+    cell = pl.first().str.strip_chars()
+    text = column.to_frame().select(
+        pl.when(~cell.str.to_lowercase().is_in(MISSING_MARKS)).then(cell)
+    )
+    bare = (
+        pl.first()
+        .str.replace_all("−", "-", literal=True)
+        .str.replace(r"^\((.*)\)$", "-$1")
+        .str.replace(rf"\s*{_SIGNS}\s*", "")
+        .str.replace(r"(?i)^([-+]?)inf(inity)?$", "${1}1e999")
+    )
+    parsed = text.select(bare).select(
+        pl.when(pl.first().str.contains(pattern))
+        .then(pl.first().str.replace_all(grouping, "").str.replace(",", ".", literal=True))
+        .cast(pl.Float64, strict=False)
+        .alias(mark)
+        for mark, (pattern, grouping) in _SPELLINGS.items()
+    )
+    return _Reading(
+        text.to_series(), {mark: parsed[mark].alias(column.name) for mark in _SPELLINGS}
+    )
+
+
+def _shows_decimal_point(frame: pl.DataFrame) -> bool:
+    point = pl.all().str.contains(r"\.(\d{1,2}|\d{4,})\s*$|^\s*-?0\.").any()
+    return any(frame.head(_HEAD_ROWS).select(point).row(0))
+
+
+def _chosen(reading: _Reading, decimal: str | None, file_marks: set[str]) -> pl.Series:
+    text, by_mark = reading
+    marks = [decimal] if decimal else reading.best_marks()
+    if len(marks) == 2 and len(file_marks) == 1:
+        marks = list(file_marks)
+    if len(marks) == 2 and (file_marks or text.str.contains(",").any()):
+        differing = (by_mark["."] != by_mark[","]).arg_true()
+        if len(differing):
+            raise InputError(
+                f"Column {text.name!r} holds {text[differing[0]]!r}, where the mark could be a "
+                "decimal one or a thousands separator. Say which is the decimal mark, with "
+                "--decimal . or --decimal ,"
+            )
+    numbers = by_mark[marks[0]]
+    strays = (numbers.is_null() & text.is_not_null()).arg_true()
+    if len(strays):
+        raise InputError(
+            f"Data row {strays[0] + 1:,} of column {text.name!r} holds {text[strays[0]][:60]!r}, "
+            "which is not a number. Correct or empty the cell, or set the column aside with "
+            "--id, --label or --exclude."
+        )
+    return numbers
+
+
+def _with_long_integers(frame: pl.DataFrame, numbers: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """Nanosecond timestamps, for one, have more digits than a float."""
+    for name, column in numbers.items():
+        if len(column) and abs(column[0] or 0) > _EXACT_IN_FLOAT:
+            whole = frame[name].str.strip_chars().cast(pl.Int64, strict=False)
+            if not whole.null_count():
+                numbers[name] = whole
+    return numbers
