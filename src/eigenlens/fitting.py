@@ -150,7 +150,7 @@ def _model(solution: _Solution, weights: Weights, settings: Settings, goal: Goal
     dtype = result_type(operator.source.dtype)
     singular_values, axes = real_axes(operator, spectrum, task.dtype)
     if dtype == SINGLE:
-        real = above_single_rounding(singular_values, axes, operator.raw_sizes())
+        real = above_single_rounding(singular_values, axes, operator.raw_sizes)
         singular_values, axes = singular_values[:real], axes[:real]
     dropped = _dropped_squares(task, spectrum, len(singular_values))
 

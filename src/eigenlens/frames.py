@@ -49,9 +49,12 @@ def frame_source(data: Any) -> Source:
             ):
                 return Source(data.to_numpy(), names)
             return Source([column.to_numpy() for _, column in data.items()], names)
-    large = rows * columns >= _SMALL_CELLS and rows > _LONG_COLUMN
-    if large and nw.dependencies.is_polars_dataframe(data):
-        return Source([_polars_values(column) for column in frame.iter_columns()], names)
+    if nw.dependencies.is_polars_dataframe(data):
+        types = set(data.dtypes)
+        if all(kind.is_float() or kind.is_integer() for kind in types):
+            if len(types) == 1 and rows * columns < _SMALL_CELLS:
+                return Source(data.to_numpy(), names)
+            return Source([_polars_values(column) for column in data.get_columns()], names)
     return Source([column_values(column) for column in frame.iter_columns()], names)
 
 
@@ -73,11 +76,9 @@ class _Pieces:
 
 
 def _polars_values(column: Any) -> Any:
-    native = column.to_native()
-    plain = native.dtype.is_float() or native.dtype.is_integer()
-    if plain and native.n_chunks() > 1 and not native.null_count():
-        return _Pieces(native)
-    return column_values(column)
+    if len(column) > _LONG_COLUMN and column.n_chunks() > 1 and not column.null_count():
+        return _Pieces(column)
+    return column.to_numpy()
 
 
 def column_values(column: Any) -> Array:

@@ -134,11 +134,21 @@ def _guess_origin(source: Source, weights: Weights, dtype: DType, unit: Array | 
     mean = first + drift
     if unit is not None:
         return Origin(mean, unit)
-    if dtype == DOUBLE:
-        variances = np.einsum("ij,ij->j", sample, sample) / len(sample) - drift**2
-        if near_zero(mean, variances):
-            return Origin()  # float64 has the digit to spare, and the data is read in place
+    variances = np.einsum("ij,ij->j", sample, sample) / len(sample) - drift**2
+    if dtype == SINGLE:
+        return Origin(source.nearest_shift(_with_few_digits(mean, variances)))
+    if near_zero(mean, variances):
+        return Origin()  # float64 has the digit to spare, and the data is read in place
     return Origin(source.nearest_shift(mean))
+
+
+def _with_few_digits(mean: Array, variances: Array) -> Array:
+    """Zeros and whole numbers keep few digits after such a shift, and so add up exactly.
+
+    A value with many digits that recurs in a column would be rounded the same way every time.
+    """
+    grid = np.ldexp(0.125, np.frexp(np.sqrt(variances))[1])
+    return np.where(variances > 0, np.rint(mean / grid) * grid, mean)
 
 
 def _moments_about(

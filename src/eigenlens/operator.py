@@ -112,6 +112,7 @@ class Operator:
             offset = offset * self._column_factors
         return np.square(offset) * self.source.shape[0]
 
+    @cached_property
     def raw_sizes(self) -> Array:
         """The norm of each scaled column about zero: the data's own rounding scales with it."""
         sizes = np.hypot(np.sqrt(self._moments.squares), self._mean * self.source.shape[0] ** 0.5)

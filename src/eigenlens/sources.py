@@ -15,6 +15,7 @@ Blocks: TypeAlias = Iterator[tuple[slice, Array]]
 _EVERYTHING = slice(None)
 _CACHE_BYTES = 2**20  # a block that stays in cache between two steps
 _CELL_OVERHEAD = 16  # operations' worth of time to fetch and shift a cell
+_SHORT_COLUMN = 2048  # cells; shorter ones are gathered first, to spare a call for each
 _LOW_BITS = 2047  # what is left of a 64-bit integer without them is an exact float64
 
 
@@ -35,7 +36,8 @@ class Source:
         self.shape: tuple[int, int]
         if isinstance(values, list):
             self.shape = (len(values[0]), len(values))
-            self.dtype = np.result_type(*{column.dtype for column in values})
+            types = {column.dtype for column in values}
+            self.dtype, self._one_type = np.result_type(*types), len(types) == 1
         else:
             self.shape = values.shape
             self.dtype = values.dtype
@@ -189,6 +191,9 @@ class Source:
             unit = unit[columns]
         if isinstance(self.values, np.ndarray):
             _move(self.values[rows, columns], shift, unit, out)
+            return
+        if len(out) < _SHORT_COLUMN and self._one_type:
+            _move(np.array([column[rows] for column in self.values[columns]]).T, shift, unit, out)
             return
         for at, column in enumerate(self.values[columns]):
             _move(

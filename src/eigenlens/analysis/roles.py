@@ -15,6 +15,7 @@ from eigenlens.tables.numbers import parse_numbers, zero_padded
 from eigenlens.tables.table import distinct_names
 
 _ID_NAME = re.compile(r"(?i)(.*[ _.])?id|index|row|no\.?|#|unnamed: 0|__index_level_0__")
+_DATE_NAME = re.compile(r"(?i)(.*[ _.])?date")
 _COUNTER_ROWS = 20  # in fewer, 1, 2, 3 may well be measurements
 
 
@@ -41,6 +42,9 @@ def of_frame(
     if faulty := [name for name in insist if name in empty or name not in numbers]:
         raise InputError(f"Column {faulty[0]!r} holds no numbers. Name another column.")
     numbers = {name: column for name, column in numbers.items() if name not in empty}
+    for name in list(numbers):
+        if _DATE_NAME.fullmatch(name) and name not in insist:
+            del numbers[name]  # a spreadsheet's serial numbers, or 20240115
     text = [name for name in free.columns if name not in numbers and name not in empty]
 
     counters = [
@@ -72,6 +76,11 @@ def of_frame(
         raise InputError(
             f"No column holds measurements; the table has {listed(frame.columns)}. If they were "
             "split wrongly, name the separator with --sep."
+        )
+    if _ends_in_totals(measurements):
+        decisions.append(
+            "The last row is the sum of the others, and was analysed with them. If it is a total, "
+            "delete it: it outweighs every real row."
         )
     if transpose:
         if weights is not None:
@@ -148,6 +157,14 @@ def _numbers_rows(column: pl.Series, *, first: bool) -> bool:
     return (
         called_id and bool((values == np.rint(values)).all()) and column.n_unique() == len(values)
     )
+
+
+def _ends_in_totals(measurements: pl.DataFrame) -> bool:
+    if measurements.height < 4:
+        return False
+    first = measurements.select(pl.nth(range(min(measurements.width, 20))).cast(pl.Float64))
+    last, whole = first.tail(1).to_numpy(), first.sum().to_numpy()
+    return bool(np.mean(np.isclose(2 * last, whole, rtol=1e-3, atol=0) & (last != 0)) > 0.5)
 
 
 def _transposed(measurements: pl.DataFrame, ids: pl.Series | None) -> Dataset:

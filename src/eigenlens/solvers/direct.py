@@ -17,6 +17,7 @@ from eigenlens.solvers.spectrum import (
     audit_single,
 )
 
+_GRADED = 1e4  # a range of column variances that is wide enough to explain a small eigenvalue
 _CLEAR_GAP = 0.03  # axes this close below the last one kept are polished with it
 # Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
 _MATRIX_CONTRACTS = {
@@ -38,7 +39,14 @@ def solve_direct(task: Task) -> Spectrum:
 
 
 def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
-    """As many eigenpairs as are needed: by iteration where they are few, else by LAPACK."""
+    """As many eigenpairs as are needed."""
+    values, vectors, residual, _ = _at_least(task, matrix, needed)
+    count = needed(values)
+    return Spectrum(values[:count], vectors[:count], residual)
+
+
+def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
+    """The eigenpairs that are needed, by iteration where they are few; else all, by LAPACK."""
     size = len(matrix)
     expected = costs.expected_count(task.goal, size)
     if costs.matrix_iteration_pays(size, expected):
@@ -53,7 +61,8 @@ def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spect
             resolution=2e-6,
             width=costs.MATRIX_BLOCK_WIDTH,
             vector_cost=costs.matrix_vector_cost(size),
-            most_vectors=size / 2,
+            most_vectors=0.6 * size,
+            trace=task.operator.total,
         )
         try:
             found = leading_pairs(search)
@@ -62,33 +71,31 @@ def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spect
                 return Spectrum(found.values, found.vectors, residual + PRODUCT_NOISE[task.dtype])
         except TooSlow:
             pass
-    values, vectors = descending_eigh(matrix)
-    count = needed(values)
-    return Spectrum(values[:count], vectors[:count], PRODUCT_NOISE[task.dtype])
+    return Spectrum(*descending_eigh(matrix), PRODUCT_NOISE[task.dtype])
 
 
 def _from_double(task: Task, matrix: Array) -> Spectrum:
-    operator = task.operator
-    spectrum = _leading(task, matrix, task.needed)
-    values = spectrum.values
-    offset_squares = operator.offset_squares(DOUBLE)
-    noise = PRODUCT_NOISE[DOUBLE] * (values[0] + offset_squares.sum())
-    if noise <= task.contract.variance * values[-1]:
-        return spectrum
-
-    # Each entry is rounded in proportion to its own row and column. Variances that are small
-    # only because their columns are can therefore still be read from the matrix.
-    values, vectors = graded_eigh(matrix)
-    sizes = np.sqrt(np.maximum(matrix.diagonal(), 0.0) + operator.inner_share(offset_squares))
-    errors = np.minimum(noise, PRODUCT_NOISE[DOUBLE] * (np.abs(vectors) @ sizes) ** 2)
-    lost = errors > task.allowed(values, values[0]) / 2
-    if lost[: task.needed(values)].any():
-        first = max(1, int(lost.argmax()))
-        values[first:], vectors[first:] = _remeasure_tail(task, values, vectors, first)
-        order = np.argsort(-values, kind="stable")
-        values, vectors = values[order], vectors[order]
+    values, vectors, residual, _ = _at_least(task, matrix, task.needed)
     count = task.needed(values)
-    return Spectrum(values[:count], vectors[:count], PRODUCT_NOISE[DOUBLE])
+    offset_squares = task.operator.offset_squares(DOUBLE)
+    noise = PRODUCT_NOISE[DOUBLE] * (values[0] + offset_squares.sum())
+    if noise > task.contract.variance * values[count - 1]:
+        squares = np.maximum(matrix.diagonal(), 0.0) + task.operator.inner_share(offset_squares)
+        errors = np.full(len(matrix), noise)
+        if len(values) < len(matrix) or squares.max() > _GRADED * squares.min():
+            # Each entry is rounded in proportion to its own row and column. Variances that are
+            # small only because their columns are can therefore still be read from the matrix.
+            values, vectors = graded_eigh(matrix)
+            reach = np.abs(vectors) @ np.sqrt(squares)
+            errors = np.minimum(noise, PRODUCT_NOISE[DOUBLE] * reach**2)
+        lost = errors > task.allowed(values, values[0]) / 2
+        if lost[: task.needed(values)].any():
+            first = max(1, int(lost.argmax()))
+            values[first:], vectors[first:] = _remeasure_tail(task, values, vectors, first)
+            order = np.argsort(-values, kind="stable")
+            values, vectors = values[order], vectors[order]
+        count = task.needed(values)
+    return Spectrum(values[:count], vectors[:count], residual)
 
 
 def _remeasure_tail(task: Task, values: Array, vectors: Array, first: int) -> tuple[Array, Array]:

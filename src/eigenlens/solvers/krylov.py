@@ -54,5 +54,6 @@ def _search_beyond(task: Task, known: Array, locked: Array, most_vectors: float)
         width=costs.block_width(costs.expected_count(task.goal, operator.size)),
         vector_cost=costs.product_cost(4 * cells, task.dtype),
         most_vectors=most_vectors,
+        trace=operator.total if most_vectors < operator.size and not len(known) else None,
     )
     return leading_pairs(search, locked)

@@ -12,6 +12,8 @@ from eigenlens.solvers.costs import eigh_cost
 from eigenlens.solvers.spectrum import TooSlow
 
 _SAFETY = 4  # on the estimate of an eigenvalue's error
+_BULK_EDGE = 4  # white noise has no eigenvalue above this many times their mean
+_BULK_STEPS = 36  # to separate the largest of them
 _LOCKABLE = 1e-3  # of the largest eigenvalue
 
 
@@ -28,6 +30,7 @@ class Search:
     width: int  # of a block
     vector_cost: float  # nanoseconds to apply the product to one vector
     most_vectors: float
+    trace: float | None = None  # given where a flat spectrum is a reason to give up early
 
 
 class Found(NamedTuple):
@@ -120,8 +123,6 @@ def _converge(search: Search, basis: _Basis) -> Found:
             continue
         values, coordinates, residuals = basis.ritz()
         wanted = search.needed(values)
-        if wanted > search.most_vectors:
-            raise TooSlow
         settled = 0
         if basis.exhausted or wanted + basis.width <= basis.count:
             complete = values[wanted - 1] >= search.resolution * values[0] or bool(
@@ -134,9 +135,20 @@ def _converge(search: Search, basis: _Basis) -> Found:
             if basis.exhausted or settled == wanted:
                 vectors = basis.vectors(coordinates[:wanted])
                 return Found(values[:wanted], vectors, residuals[:wanted], complete)
+        if _fewest_vectors(search, values, wanted, basis.width) > search.most_vectors:
+            raise TooSlow
         if not _checks_are_cheap(search, basis.width, basis.count):
             # Pairs settle at a steady rate, from the largest down.
             check_at = round(basis.count * (1.05 + 0.45 * (1 - settled / wanted)))
+
+
+def _fewest_vectors(search: Search, values: Array, wanted: int, width: int) -> int:
+    """What convergence will take at the least. It is slow among eigenvalues that are all alike."""
+    if search.trace is not None:
+        typical = (search.trace - values.sum()) / (search.size - len(values))
+        if values[min(wanted - 1, len(values) // 5)] < _BULK_EDGE * typical:
+            return 4 * wanted + _BULK_STEPS * width
+    return wanted
 
 
 def _checks_are_cheap(search: Search, width: int, count: int) -> bool:

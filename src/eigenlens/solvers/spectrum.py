@@ -25,10 +25,15 @@ class Task(NamedTuple):
     def allowed(self, values: Array, largest: float) -> Array:
         """The error allowed in each eigenvalue.
 
-        float32 data gets float64's floor: its own would let a real component pass for noise
-        wherever the columns differ in size by a million.
+        The floor of float32 data is lowered to the rounding of its smallest column: a real
+        component would otherwise pass for noise wherever columns differ in size by a million.
         """
-        contract = Contract(self.contract.variance, CONTRACTS[DOUBLE].floor, self.contract.residual)
+        contract = self.contract
+        if contract == CONTRACTS[SINGLE]:
+            sizes = self.operator.raw_sizes
+            floor = 16 * np.finfo(SINGLE).eps * sizes[sizes > 0].min() / largest**0.5
+            floor = min(max(floor, CONTRACTS[DOUBLE].floor), contract.floor / 4)
+            contract = Contract(contract.variance, floor, contract.residual)
         return contract.allowed(values, largest)
 
 
@@ -62,13 +67,17 @@ def audit_single(task: Task, spectrum: Spectrum, offset_squares: float) -> None:
         return
     if values[-1] <= 0:
         raise TooCoarse
-    if len(values) <= PROBES:
-        mixtures, growth = np.eye(len(values)), 1
+    mixed = len(values) > PROBES
+    if mixed:
+        mixtures = 2.0 * np.random.default_rng(0).integers(2, size=(PROBES, len(values))) - 1
     else:
-        signs = np.random.default_rng(0).integers(2, size=(PROBES, len(values)))
-        mixtures, growth = 2.0 * signs - 1, PROBES
+        mixtures = np.eye(len(values))
     probes = (mixtures / np.sqrt(values)) @ vectors
-    overlaps = task.operator.sweep(probes, SINGLE, overlaps=True).overlaps
-    error = np.linalg.norm(overlaps - mixtures @ mixtures.T) / growth
+    misses = task.operator.sweep(probes, SINGLE, overlaps=True).overlaps - mixtures @ mixtures.T
+    if mixed:
+        # Each overlap of two different mixtures is about as large as all the errors together.
+        error = np.sqrt(np.mean(misses[np.triu_indices(PROBES, 1)] ** 2))
+    else:
+        error = np.linalg.norm(misses)
     if not PROBE_SAFETY * error <= task.contract.variance:
         raise TooCoarse

@@ -77,9 +77,9 @@ def _separator_of(text: str) -> str:
         sample = sample[: sample.rindex("\n")]
     lines = [line for line in re.sub(r'"[^"]*"', "x", sample).split("\n") if line.strip()]
     common = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines)]
-    if len(common) < 2:
+    if len(common) < 2 or not lines:
         spaced = 2 * sum(" " in line.strip() for line in lines) > len(lines)
-        return common[0] if common else " " if spaced else ","
+        return common[0] if len(common) == 1 else " " if spaced else ","
     import clevercsv  # slow to import, so only where there is a choice to make
 
     dialect = clevercsv.Detector().detect("\n".join(lines[-_HEAD_RECORDS:]), delimiters=common)
