@@ -3,23 +3,21 @@
 import numpy as np
 
 from eigenlens.linalg import extend_basis, orthonormalise
-from eigenlens.operator import Operator
 from eigenlens.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType
-from eigenlens.solvers.spectrum import Spectrum
+from eigenlens.solvers.spectrum import Spectrum, Task
 
-NULL_SHARE = (CONTRACTS[DOUBLE].floor / 2) ** 2  # of the largest variance
 _TIE = {DOUBLE: 1e-7, SINGLE: 1e-4}  # entries this close in size may differ by rounding alone
 
 
-def real_axes(operator: Operator, spectrum: Spectrum, products: DType) -> tuple[Array, Array]:
+def real_axes(task: Task, spectrum: Spectrum) -> tuple[Array, Array]:
     """The singular values that stand above rounding, and their axes."""
-    values = spectrum.values
-    count = int(np.count_nonzero(values > NULL_SHARE * values[0]))
+    operator, values = task.operator, spectrum.values
+    count = int(np.count_nonzero(values > task.null_level(values[0])))
     if not operator.transposed:
         return np.sqrt(values[:count]), operator.expand(spectrum.vectors[:count])
     images = spectrum.images
     if images is None:
-        images = operator.sweep(spectrum.vectors[:count], products, images=count).images
+        images = operator.sweep(spectrum.vectors[:count], task.dtype, images=count).images
     return np.sqrt(values[:count]), orthonormalise(images[:count])
 
 

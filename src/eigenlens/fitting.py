@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens import memory
-from eigenlens.axes import NULL_SHARE, above_single_rounding, completed, real_axes, with_signs
+from eigenlens.axes import above_single_rounding, completed, real_axes, with_signs
 from eigenlens.errors import ConvergenceError, InputError
 from eigenlens.model import Model
 from eigenlens.moments import Moments, Point, measure
@@ -148,7 +148,7 @@ def _model(solution: _Solution, weights: Weights, settings: Settings, goal: Goal
     operator = task.operator
     rows, columns = operator.source.shape
     dtype = result_type(operator.source.dtype)
-    singular_values, axes = real_axes(operator, spectrum, task.dtype)
+    singular_values, axes = real_axes(task, spectrum)
     if dtype == SINGLE:
         real = above_single_rounding(singular_values, axes, operator.raw_sizes)
         singular_values, axes = singular_values[:real], axes[:real]
@@ -190,4 +190,4 @@ def _dropped_squares(task: Task, spectrum: Spectrum, real: int) -> float:
         return sum(float(np.einsum("ij,ij->", miss, miss)) for miss in misses)
 
     dropped = sum(operator.scan(work, operations=4 * real, least_rows=64))
-    return dropped if dropped > NULL_SHARE * spectrum.values[0] else 0.0
+    return dropped if dropped > task.null_level(spectrum.values[0]) else 0.0

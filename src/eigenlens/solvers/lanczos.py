@@ -76,7 +76,8 @@ class _Basis:
         following = min(self.width, self._room - self.count)
         self._next = product[:0]
         if following:
-            since = max(self._start, begin - self.width)
+            # The product lies in the last two blocks, but for what leaks from locked pairs.
+            since = 0 if self._start else max(0, begin - self.width)
             self._next = extend_basis(self._rows[:end], product[:following], self._random, since)
         self._below.append(self._next @ product.T)
 

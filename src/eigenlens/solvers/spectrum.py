@@ -1,5 +1,6 @@
 """What every solver is asked, and what it returns."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,18 +24,23 @@ class Task(NamedTuple):
         return min(wanted, self.operator.rank_bound)
 
     def allowed(self, values: Array, largest: float) -> Array:
-        """The error allowed in each eigenvalue.
+        """The error allowed in each eigenvalue."""
+        return replace(self.contract, floor=self._floor(largest)).allowed(values, largest)
 
-        The floor of float32 data is lowered to the rounding of its smallest column: a real
-        component would otherwise pass for noise wherever columns differ in size by a million.
+    def null_level(self, largest: float) -> float:
+        """An eigenvalue no larger than this is taken for zero."""
+        return self._floor(largest) ** 2 * largest / 2
+
+    def _floor(self, largest: float) -> float:
+        """That of float32 data is lowered to the rounding of its smallest column.
+
+        A real component would otherwise pass for noise where columns differ in size by a million.
         """
-        contract = self.contract
-        if contract == CONTRACTS[SINGLE]:
-            sizes = self.operator.raw_sizes
-            floor = 16 * np.finfo(SINGLE).eps * sizes[sizes > 0].min() / largest**0.5
-            floor = min(max(floor, CONTRACTS[DOUBLE].floor), contract.floor / 4)
-            contract = Contract(contract.variance, floor, contract.residual)
-        return contract.allowed(values, largest)
+        if self.contract is CONTRACTS[DOUBLE]:
+            return self.contract.floor
+        sizes = self.operator.raw_sizes
+        floor = 16 * float(np.finfo(SINGLE).eps) * sizes[sizes > 0].min() / largest**0.5
+        return min(max(floor, CONTRACTS[DOUBLE].floor), self.contract.floor / 4)
 
 
 class Spectrum(NamedTuple):
