@@ -14,7 +14,7 @@ _SMALL_CELLS = 2**21  # a copy of this many is quicker than reading column by co
 
 
 def is_frame(data: object) -> bool:
-    if isinstance(data, np.ndarray | list) or not hasattr(data, "columns"):
+    if isinstance(data, np.ndarray | list) or not hasattr(type(data), "columns"):
         return False
     import narwhals
 
@@ -45,7 +45,7 @@ def frame_source(data: Any) -> Source:
             # One array loses nothing where there is one type, and is often the frame's own.
             if len(types) == 1 and (
                 rows * columns < _SMALL_CELLS
-                or np.may_share_memory(data.head(1).to_numpy(), data.iloc[:, 0].to_numpy())
+                or np.may_share_memory(data.iloc[:1].to_numpy(), data.iloc[:, 0].to_numpy())
             ):
                 return Source(data.to_numpy(), names)
             return Source([column.to_numpy() for _, column in data.items()], names)

@@ -11,7 +11,7 @@ from eigenlens.analysis.dataset import Dataset, Roles, of_array, rescaled_weight
 from eigenlens.analysis.result import Analysis
 from eigenlens.errors import InputError, NonFiniteError, listed
 from eigenlens.estimator.pca import PCA
-from eigenlens.precision import Array
+from eigenlens.precision import Array, DType
 from eigenlens.rank import Goal, goal_of
 from eigenlens.scaling import METHODS
 from eigenlens.solvers.plan import choose
@@ -138,11 +138,7 @@ def _fit(
     shape = (rows, source.shape[1])
     wanted = _DEFAULT_SHARE if k is None else k
     goal = _checked_goal(wanted, shape) if rows > 1 else Goal(1)
-    capped = (
-        k is None
-        and min(shape) > _DIRECT_SIZE
-        and choose(shape, Goal(_CAP), source.dtype).route == "krylov"
-    )
+    capped = k is None and _is_too_large(shape, source.dtype)
     whole = min(shape) <= _WHOLE_SPECTRUM_SIZE and wanted != "mle"
     template.n_components = _CAP if capped else None if whole else wanted
     pca = widest = template.fit(source, sample_weight=dataset.weights)
@@ -165,6 +161,10 @@ def _fit(
         "(-k overrides)."
     )
     return pca, widest, {"share": count}
+
+
+def _is_too_large(shape: tuple[int, int], dtype: DType) -> bool:
+    return min(shape) > _DIRECT_SIZE and choose(shape, Goal(_CAP), dtype).route == "krylov"
 
 
 def _checked_goal(k: float | str, shape: tuple[int, int]) -> Goal:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-import eigenlens
+from eigenlens import __version__, analyze
 from eigenlens.analysis.summary import BAR
 from eigenlens.errors import EigenlensError, printable
 from eigenlens.scaling import METHODS
@@ -30,12 +30,12 @@ def _separator(context: click.Context, option: click.Parameter, text: str | None
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(eigenlens.__version__, prog_name="eigenlens")
+@click.version_option(__version__, prog_name="eigenlens")
 def main() -> None:
     """Principal component analysis that is right by default."""
 
 
-@main.command()
+@main.command("analyze")
 @click.argument("file")
 @click.option(
     "-k",
@@ -66,10 +66,10 @@ def main() -> None:
 @click.option("--sep", callback=_separator, metavar="CHAR", help="The separator, or tab.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @click.option("--header/--no-header", default=None, help="Whether the first row holds names.")
-def analyze(file: str, as_json: bool, **options: Any) -> None:
+def analyze_command(file: str, as_json: bool, **options: Any) -> None:
     """Print the principal components of a CSV, Parquet or .npy FILE."""
     try:
-        result = eigenlens.analyze(file, **options)
+        result = analyze(file, **options)
         text = json.dumps(result.to_dict()) if as_json else str(result)
     except EigenlensError as error:
         raise click.ClickException(printable(str(error))) from None

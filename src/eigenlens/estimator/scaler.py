@@ -7,7 +7,7 @@ import numpy as np
 from eigenlens.arrays import as_source
 from eigenlens.errors import InputError, listed
 from eigenlens.estimator.base import Transformer, checked_ddof, published
-from eigenlens.moments import extremes, measure
+from eigenlens.moments import Point, extremes, measure
 from eigenlens.precision import DOUBLE, Array, result_type
 from eigenlens.projection import new_output, origin_near
 from eigenlens.scaling import divisors, usable_divisors
@@ -29,14 +29,22 @@ class Scaler(Transformer):
         0 divides the sum of squares by m, and 1 by m - 1.
     bounds : (low, high)
         Where "minmax" sends the least and the greatest training value.
+    with_mean : bool
+        False makes "zscore" and "range" divide without subtracting the mean.
     """
 
     def __init__(
-        self, method: str = "zscore", ddof: float = 0, bounds: tuple[float, float] = (0, 1)
+        self,
+        method: str = "zscore",
+        ddof: float = 0,
+        bounds: tuple[float, float] = (0, 1),
+        *,
+        with_mean: bool = True,
     ) -> None:
         self.method = method
         self.ddof = ddof
         self.bounds = bounds
+        self.with_mean = with_mean
 
     def fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
         """Learn each column's centre and divisor. A weight counts repeats of its row."""
@@ -54,7 +62,8 @@ class Scaler(Transformer):
         else:
             scale = "std" if self.method == "zscore" else "range"
             self._scale = divisors(scale, source, weights, moments, ddof)
-            self._anchor, self._bounds = self._mean, (0.0, 1.0)
+            zero = Point(*np.zeros((2, source.shape[1])))
+            self._anchor, self._bounds = self._mean if self.with_mean else zero, (0.0, 1.0)
         self._dtype = result_type(source.dtype)
         self._remember_columns(source)
         return self

@@ -49,12 +49,14 @@ def read_delimited(path: Path, options: TextOptions) -> Table:
     first, body = head[top], [record.cells for record in head[top + 1 :]]
     notes = [f"Skipped {top} line{'s' * (top > 1)} of text above the table."] if top else []
     names = first.cells
-    if len(names) == width - 1 and options.header is not False:
+    last_is_filled = any(any(cells[width - 1 :]) for cells in body)
+    if len(names) == width - 1 and last_is_filled and options.header is not False:
         names = ["", *names]  # R writes no name over the row names
+    names = names + [""] * (width - len(names))
     has_header = is_header(names, body, notes) if options.header is None else options.header
     names = distinct_names(names if has_header else [""] * width)
     start = first.end if has_header else first.start
-    frame = _cells(text, start, separator, names + distinct_names([""] * width)[len(names) :])
+    frame = _cells(text, start, separator, names)
     return Table(_without_notes(frame, notes), notes, all_text=True)
 
 

@@ -1,0 +1,147 @@
+"""Files as people save them give the result of a clean one, or a message that names the cause."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from eigenlens import EigenlensError, analyze
+
+CLEAN = """city,people,income,rate
+Zürich,421878,7820.5,-0.25
+Málaga,578460,1980.5,4.5
+Köln,1084831,3850,3.75
+Oslo,709037,5300.1,4.25
+Lima,9751717,620.9,6
+Perth,2100000,4400.75,1.5
+"""
+VALUES = np.array([line.split(",")[1:] for line in CLEAN.splitlines()[1:]], float)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def grouped(text, mark):
+    return re.sub(r"(?<=\d)(?=(\d{3})+\b)", mark, text)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return analyze(path, scale="none", k=1, **options)
+
+    return run
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned": CLEAN.replace(",", "   "),
+    "padded": CLEAN.replace(",", " , "),
+    "quoted-and-padded": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", ", "),
+    "decimal-commas": EUROPEAN,
+    "thousands-points": grouped(EUROPEAN, "."),
+    "thousands-spaces": grouped(EUROPEAN, "\xa0"),
+    "thousands-commas": grouped(CLEAN.replace(",", "\t"), ","),
+    "sep-line": "sep=;\n" + EUROPEAN,
+    "signs": re.sub(r"(?m)(?<=\d)$", "%", CLEAN.replace("-", "−").replace(",7820", ",$7820")),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.encode("cp1252"),
+    "title": "Cities, by size\n\n" + CLEAN,
+    "padded-title": "Cities,,,\n,,,\n" + CLEAN,
+    "notes": CLEAN + "\nSource: a survey\n",
+    "empty-rows": "\n" + CLEAN.replace("\nOslo", "\n\n,,,\nOslo"),
+    "empty-column": CLEAN.replace("\n", ",\n"),
+    "trailing-commas": CLEAN.replace("\n", ",\n").replace("rate,", "rate"),
+    "r-header": CLEAN.removeprefix("city,"),
+    "pandas-index": "".join(
+        f"{at - 1 if at else ''},{line}\n" for at, line in enumerate(CLEAN.splitlines())
+    ),
+    "stray-quote": CLEAN.replace("Oslo", 'Oslo 5"'),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_same_as_the_clean_file(read, content):
+    result = read(content)
+    assert (result.rows, result.columns) == (6, ["people", "income", "rate"])
+    assert_allclose(result.pca.mean_, VALUES.mean(axis=0))
+
+
+def test_no_header(read):
+    result = read(CLEAN.split("\n", 1)[1])
+    assert_allclose(result.pca.mean_, VALUES.mean(axis=0))
+    assert "--header overrides" in result.decisions[0]
+
+
+@pytest.mark.parametrize("names", ["2000,2010,2020", "0,1,2"])
+def test_numbers_as_names(read, names):
+    result = read(CLEAN.replace("people,income,rate", names))
+    assert (result.rows, result.columns) == (6, names.split(","))
+
+
+def test_repeated_names(read):
+    assert read(CLEAN.replace("income", "rate")).columns == ["people", "rate", "rate (2)"]
+
+
+def test_long_integers_keep_their_digits(read):
+    result = read("time,x\n" + "".join(f"{2**60 + at},0\n" for at in (0, 1, 2)))
+    assert result.variances[0] == pytest.approx(1)
+
+
+def test_ambiguous_mark_is_settled_by_an_option(read):
+    content = "a;b\n1,234;5\n2,500;7\n3,000;6\n"
+    with pytest.raises(EigenlensError, match=r"'1,234'.*--decimal"):
+        read(content)
+    assert read(content, decimal=",").pca.mean_[0] == pytest.approx(6.734 / 3)
+    assert read(content, decimal=".").pca.mean_[0] == pytest.approx(6734 / 3)
+
+
+@pytest.mark.parametrize("mark", ["", "NA", "#N/A", "null", "?", "-", ".", "nan"])
+def test_missing_marks(read, mark):
+    content = CLEAN.replace("3850", mark)
+    with pytest.raises(
+        EigenlensError, match=r"row 3 of column 'income' is missing.*--missing drop"
+    ):
+        read(content)
+    assert_allclose(read(content, missing="drop").pca.mean_, np.delete(VALUES, 2, 0).mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (CLEAN.replace("3850", "lots"), "t.csv", "row 3 of column 'income' holds 'lots'"),
+        (CLEAN.replace("3850", "inf"), "t.csv", "row 3 of column 'income' is infinite"),
+        (CLEAN.replace("Oslo", "Oslo, Norway"), "t.csv", "Line 5 has 5 cells"),
+        (CLEAN.replace("Oslo", '"Oslo'), "t.csv", "quote on line 5"),
+        ("", "t.csv", "holds no table"),
+        ("a,b\n", "t.csv", "no rows"),
+        ("a,b\n1,2\n", "t.csv", "one row"),
+        ("a,b\nx,y\nz,w\n", "t.csv", "No column holds measurements"),
+        (bytes(range(256)), "t.csv", "is not text"),
+        (CLEAN, "t.npy", "not a whole .npy"),
+        (CLEAN, "t.parquet", "not a whole Parquet"),
+        (CLEAN, "t.xlsx", "Save the table as CSV"),
+    ],
+)
+def test_faults_are_named(read, content, name, message):
+    with pytest.raises(EigenlensError, match=message):
+        read(content, name)
+
+
+def test_parquet_and_npy(tmp_path):
+    pl.read_csv(CLEAN.encode()).write_parquet(tmp_path / "t[1].parquet")
+    np.save(tmp_path / "t.npy", VALUES.reshape(6, 3, 1))
+    for name in ("t[1].parquet", "t.npy"):
+        assert_allclose(analyze(tmp_path / name).pca.mean_, VALUES.mean(axis=0))
+
+
+def test_pickled_npy_is_not_loaded(tmp_path):
+    np.save(tmp_path / "t.npy", VALUES.astype(object))
+    with pytest.raises(EigenlensError, match="Python objects"):
+        analyze(tmp_path / "t.npy")
