@@ -40,10 +40,22 @@ def test_column_quantities_mean_what_they_say(scale):
 
 
 def test_roles_are_guessed_and_can_be_overridden():
-    frame = IRIS.assign(row=range(1, 151), plant_id=range(900, 750, -1), date=20240101)
+    frame = IRIS.assign(row=range(1, 151), PlantID=np.arange(150) // 2, date=20240101)
     assert analyze(frame).columns == list(IRIS.columns[:4])
     result = analyze(frame, include="ROW", label="sepal.width", exclude="Petal.Length,Petal.Width")
     assert result.columns == ["Sepal.Length", "row"]
+
+
+def test_measurements_with_odd_names_or_types_are_kept():
+    frame = pd.DataFrame(X, columns=["NO", "Sales to date", 2020, "humid "]).astype({2020: object})
+    frame["NO"] = np.random.default_rng(0).permutation(150)
+    result = analyze(frame)
+    assert result.columns == ["NO", "Sales to date", "2020", "humid"]
+    assert_allclose(result.pca.transform(frame), result.scores)
+
+
+def test_constant_columns_are_pointed_out():
+    assert analyze(IRIS.assign(same=2.5)).decisions[-1].endswith("without effect: 'same'.")
 
 
 def test_weights_are_rescaled_to_a_mean_of_one():

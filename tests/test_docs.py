@@ -24,4 +24,6 @@ def test_readme_shows_what_its_command_prints(monkeypatch):
     monkeypatch.chdir(ROOT)
     readme = PAGES[0].read_text("utf-8")
     arguments = re.search(r"bin/eigenlens (.*)", readme)[1].split()
-    assert re.search(r"(?s)```text\n(.*?)```", readme)[1] in CliRunner().invoke(main, arguments).stdout
+    assert (
+        re.search(r"(?s)```text\n(.*?)```", readme)[1] in CliRunner().invoke(main, arguments).stdout
+    )

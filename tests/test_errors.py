@@ -24,7 +24,7 @@ FRAME = pd.DataFrame(known(8), columns=["a", "b", "c"])
         ([[1, 2], [3, "x"]], "Row 1, column 1 .* 'x'"),
         ([[1, 2], [None, 4]], "Row 1, column 0 .* missing"),
         (FRAME.assign(b="x"), "column 'b' .* 'x'.* eigenlens.analyze"),
-        (FRAME.astype({"b": "category"}), "Column 'b' holds text or categories"),
+        (FRAME.astype({"b": complex}), "Column 'b' is complex"),
         (FRAME.assign(c=pd.Timestamp(2020, 1, 1)), "Column 'c' holds dates"),
         (FRAME.assign(c=pd.array([*range(7), None], "Int64")), "Row 7, column 'c' .* missing"),
         (pl.DataFrame({"a": [1, None, 3], "b": [1, 2, 4]}), "Row 1, column 'a' .* missing"),
@@ -48,6 +48,7 @@ def test_bad_data(fit, data, message):
         (PCA(scale="unit"), "'std', 'range'"),
         (PCA(scale=[1, 2]), "each of the 3 columns"),
         (PCA(scale=[1, 0, 1]), "divisor of column 'b'"),
+        (PCA(scale={"a": 1, "b": 2}), "no divisor for 'c'"),
         (PCA(whiten="yes"), "zca"),
         (PCA(center="no"), "True or False"),
         (PCA(svd_solver="fast"), "'krylov'"),
@@ -71,6 +72,7 @@ def test_bad_settings(estimator, message):
         ([np.nan] + [1] * 7, "row 0"),
         ([0] * 8, "Every weight is zero"),
         ([1 / 8] * 8, "rescale them"),
+        ([1 / 8 + 1e-16] * 8, "rescale them"),
     ],
 )
 def test_bad_weights(weights, message):

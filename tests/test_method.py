@@ -1,6 +1,7 @@
 """The textbook method, against closed forms and plain NumPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import ROUTES, assert_contract, known, known_variances
@@ -61,6 +62,30 @@ def test_new_rows_get_the_training_mean_and_scale(scale, divisors):
     expected = np.linalg.eigvalsh(np.cov((TRAIN / divisors).T))[:2:-1]
     assert_allclose(pca.explained_variance_, expected)
     assert_allclose(pca.transform(NEW), (NEW - TRAIN.mean(axis=0)) / divisors @ pca.components_.T)
+
+
+@pytest.mark.parametrize("rows", [60, 30_000])
+def test_mad_beside_a_huge_outlier(rows):
+    X = np.random.default_rng(1).standard_normal((rows, 5))
+    X[0, 0] = 1e20
+    assert_allclose(PCA(1, scale="mad").fit(X).scale_, 1.4826 * median_abs_deviation(X), rtol=1e-12)
+
+
+def test_divisors_are_matched_by_name():
+    frame = pd.DataFrame(TRAIN, columns=list("abcdef"))
+    assert_allclose(PCA(scale=frame.std()[::-1]).fit(frame).scale_, frame.std())
+
+
+def test_fractional_weights_keep_every_component():
+    assert PCA(ddof=0).fit(TRAIN, sample_weight=np.full(60, 1 / 60)).n_components_ == 6
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_uncentred_gram_matrix_beside_an_outlier(seed):
+    random = np.random.default_rng(seed)
+    X, weights = random.standard_normal((150, 30)) + 10, random.integers(1, 4, 150)
+    X[-1, 11] = 1e9
+    assert_contract(PCA(2, center=False, svd_solver="gram").fit(X, None, weights), X, weights)
 
 
 def test_mad_of_zero_falls_back_on_the_standard_deviation():
@@ -165,7 +190,9 @@ def test_incomplete_rows_can_be_dropped():
     X[[3, 7], [0, 4]] = np.nan
     pca = PCA(2, missing="drop").fit(X)
     assert_contract(pca, np.delete(TRAIN, [3, 7], axis=0))
-    assert np.flatnonzero(np.isnan(pca.transform(X)).all(axis=1)).tolist() == [3, 7]
+    rebuilt = pca.inverse_transform(pca.transform(X))
+    assert np.flatnonzero(np.isnan(rebuilt).all(axis=1)).tolist() == [3, 7]
+    assert np.isnan(pca.reconstruction_error(X[[3, 7]]))
 
 
 @pytest.mark.parametrize("method", ["zscore", "range", "minmax"])

@@ -33,6 +33,8 @@ def random_table(random, rows, columns):
         X = np.sign(X[:, random.integers(min(columns, 5), size=columns)]) * 0.1 + X * 0.01
     if random.random() < 0.1:
         X[random.integers(rows)] += 10.0 ** random.uniform(1, 5)
+    if random.random() < 0.1:
+        X[random.choice([0, -1]), random.integers(columns)] = 10.0 ** random.uniform(2, 10)
     if random.random() < 0.2:
         X *= 10.0 ** random.uniform(-6, 6, columns)
     if random.random() < 0.2 and columns > 2:
@@ -68,7 +70,7 @@ def check_random_problem(seed, largest):
     pca = PCA(
         k,
         scale=[None, None, None, "std", "range", "pareto"][random.integers(6)],
-        center=random.random() < 0.9,
+        center=random.random() < 0.8,
         svd_solver=str(route),
     )
     assert_contract(pca.fit(X, sample_weight=weights), X, weights)

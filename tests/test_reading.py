@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -62,6 +63,8 @@ SAME = {
     "pandas-index": "".join(
         f"{at - 1 if at else ''},{line}\n" for at, line in enumerate(CLEAN.splitlines())
     ),
+    "numpy-header": "# made by a script\n# " + CLEAN.replace(",", " "),
+    "numpy-header-commas": "# " + CLEAN,
     "stray-quote": CLEAN.replace("Oslo", 'Oslo 5"'),
 }
 
@@ -83,6 +86,26 @@ def test_no_header(read):
 def test_numbers_as_names(read, names):
     result = read(CLEAN.replace("people,income,rate", names))
     assert (result.rows, result.columns) == (6, names.split(","))
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_points_that_may_group_thousands(read, separator):
+    content = "a;b\n950;5\n51.695;7\n800;6\n".replace(";", separator)
+    with pytest.raises(EigenlensError, match=r"'51.695'.*--decimal"):
+        read(content)
+    assert read(content, decimal=",").pca.mean_[0] == pytest.approx(53445 / 3)
+    assert read(content, decimal=".").pca.mean_[0] == pytest.approx(1801.695 / 3)
+    assert read(content.replace("7", "7.5")).pca.mean_[0] == pytest.approx(1801.695 / 3)
+
+
+def test_truth_values_can_be_included(read):
+    assert read("a,b\n1,True\n5,false\n2,TRUE\n", include="b").pca.mean_[1] == pytest.approx(2 / 3)
+
+
+def test_pandas_index_in_parquet_is_no_measurement(tmp_path):
+    frame = pd.DataFrame(VALUES, pd.Index([7, 3, 9, 12, 1, 5], name="patient"), ["a", "b", "c"])
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert analyze(tmp_path / "t.parquet").columns == ["a", "b", "c"]
 
 
 def test_repeated_names(read):

@@ -83,8 +83,9 @@ def test_clone_and_pickle():
     scores = pca.transform(FRAME)
     assert pickle.loads(pickle.dumps(pca)).transform(FRAME).equals(scores)
     assert clone(pca).fit_transform(FRAME).equals(scores)
-    with pytest.raises(NotFittedError):
+    with pytest.raises(NotFittedError) as caught:
         clone(pca).transform(FRAME)
+    assert pickle.loads(pickle.dumps(caught.value)).args == caught.value.args
 
 
 def test_output_containers():
@@ -105,6 +106,13 @@ def test_names_pass_through_a_column_transformer():
     scores = both.set_output(transform="pandas").fit_transform(FRAME)
     assert list(scores.columns) == ["pca__pca0", "scaler__alcohol"]
     assert list(PCA(2, whiten="zca").fit(FRAME).get_feature_names_out()) == names
+
+
+def test_weights_for_another_step_pass_by():
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(PCA(2), LogisticRegression().set_fit_request(sample_weight=True))
+        pipeline.fit(X + 1, TARGET, sample_weight=np.arange(len(X)))
+    assert_allclose(pipeline[0].mean_, 1)
 
 
 def test_weights_are_routed():

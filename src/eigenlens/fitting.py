@@ -51,7 +51,7 @@ def fit(source: Source, weights: Weights, settings: Settings) -> tuple[Model, Pl
             "rows. If your examples are stored as columns, transpose the data."
         )
     weights.divisor(settings.ddof, rows)
-    goal = goal_of(settings.n_components, source.shape, weights.total)
+    goal = goal_of(settings.n_components, source.shape, max(weights.total, weights.rows))
     with serial_blas() if rows * columns * min(rows, columns) > THREAD_WORTHY else nullcontext():
         return _fit_by_plans(source, weights, settings, goal)
 

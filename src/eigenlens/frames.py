@@ -1,5 +1,6 @@
 """Data frames in and out. Their libraries are imported only by users who hold one."""
 
+import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -51,7 +52,7 @@ def frame_source(data: Any) -> Source:
             return Source([column.to_numpy() for _, column in data.items()], names)
     if nw.dependencies.is_polars_dataframe(data):
         types = set(data.dtypes)
-        if all(kind.is_float() or kind.is_integer() for kind in types):
+        if all(re.fullmatch(r"(Float|U?Int)(8|16|32|64)", str(kind)) for kind in types):
             if len(types) == 1 and rows * columns < _SMALL_CELLS:
                 return Source(data.to_numpy(), names)
             return Source([_polars_values(column) for column in data.get_columns()], names)
@@ -86,7 +87,11 @@ def column_values(column: Any) -> Array:
 
     kind = column.dtype
     if kind.is_numeric() or kind == nw.Boolean:
-        if kind.is_decimal() or (column.null_count() and not kind.is_float()):
+        if (
+            kind.is_decimal()
+            or kind in (nw.Int128, nw.UInt128)
+            or (column.null_count() and not kind.is_float())
+        ):
             column = column.cast(nw.Float64)
         return np.asarray(column.to_numpy())
     if kind.is_temporal():
@@ -94,14 +99,14 @@ def column_values(column: Any) -> Array:
             f"Column {column.name!r} holds dates or times. Drop it, or turn it into numbers, "
             "such as seconds since 1970."
         )
-    cells = column.to_numpy()
-    if kind == nw.Object or kind == nw.Unknown:
-        return numbers_of(cells[:, None], [column.name])[:, 0]
-    numbers_of(cells[:, None], [column.name])  # names the first cell that is no number
-    raise InputTypeError(
-        f"Column {column.name!r} holds text or categories, not numbers. Drop it, convert it to "
-        "numbers, or use eigenlens.analyze, which sets text columns aside."
-    )
+    cells = np.array(column.to_numpy())
+    if cells.dtype.kind == "c":
+        raise InputTypeError(
+            f"Column {column.name!r} is complex. Put its real and imaginary parts in two columns."
+        )
+    if cells.dtype == object:
+        cells[column.is_null().to_numpy()] = None
+    return numbers_of(cells[:, None], [column.name])[:, 0]
 
 
 def numbers_of(cells: Array, names: Sequence[Hashable] | None) -> Array:

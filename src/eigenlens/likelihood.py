@@ -54,10 +54,8 @@ def log_likelihoods(model: Model, source: Source, *, allow_nan: bool) -> Array:
     if dimensions == columns:
         log_volume += np.log(model.scale).sum()
     else:
-        largest = model.scale.max()
-        stretched = model.axes[: len(spreads)] * (model.scale / largest)
-        log_volume += np.linalg.slogdet(stretched @ stretched.T)[1] / 2
-        log_volume += dimensions * math.log(largest)
+        stretched = model.axes[: len(spreads)] * model.scale
+        log_volume += np.log(np.linalg.svd(stretched, compute_uv=False)).sum()
     off_subspace = CONTRACTS[model.dtype].variance
 
     def summary(scores: Array, misses: Array) -> Array:

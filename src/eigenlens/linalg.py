@@ -37,13 +37,14 @@ def descending_eigh(matrix: Array) -> tuple[Array, Array]:
     return values[::-1], vectors.T[::-1]
 
 
-def graded_eigh(matrix: Array) -> tuple[Array, Array]:
+def graded_eigh(matrix: Array, squares: Array) -> tuple[Array, Array]:
     """`descending_eigh` for a product whose columns differ widely in size.
 
     `eigh` loses eigenvalues under 1e-16 of the largest. The SVD of a square root, taken with
-    the sizes divided out, loses only those under 1e-32.
+    the sizes divided out, loses only those under 1e-32. `squares` is the diagonal as it was
+    before anything was subtracted from it, which is what its rounding scales with.
     """
-    sizes = np.sqrt(np.maximum(matrix.diagonal(), 0.0))
+    sizes = np.sqrt(squares)
     divisors = np.where(sizes > 0, sizes, 1.0)
     values, vectors = descending_eigh(matrix / divisors / divisors[:, None])
     root = np.sqrt(np.maximum(values, 0.0))[:, None] * vectors * sizes

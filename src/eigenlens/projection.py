@@ -105,7 +105,7 @@ class Projection:
         return out
 
 
-def reconstruct(model: Model, whiten: Whiten, scores: Source) -> Array:
+def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool) -> Array:
     """Rows in their original units."""
     count, columns = model.axes.shape
     width = columns if whiten == "zca" else count
@@ -132,7 +132,7 @@ def reconstruct(model: Model, whiten: Whiten, scores: Source) -> Array:
     lines = max(128, 2**17 // columns)  # the block that must stay in cache is the output's
     operations = 2 * columns + 16 * columns / width
     if not all(scores.scan(work, Origin(), dtype, operations=operations, lines=(lines, lines))):
-        scores.require_finite()
+        scores.require_finite(allow_nan=allow_nan)
     return out
 
 
@@ -169,5 +169,8 @@ def reconstruction_error(model: Model, source: Source, *, allow_nan: bool) -> fl
     def summary(scores: Array, misses: Array) -> Array:
         return np.column_stack([misses, np.einsum("ij,ij->i", scores, scores)])
 
-    missed, kept = np.nansum(map_split_rows(model, source, summary, allow_nan=allow_nan), axis=0)
+    parts = map_split_rows(model, source, summary, allow_nan=allow_nan)
+    if np.isnan(parts).all():
+        return np.nan
+    missed, kept = np.nansum(parts, axis=0)
     return float(missed / (missed + kept)) if missed else 0.0

@@ -35,7 +35,7 @@ class Goal:
 
 
 def goal_of(n_components: object, shape: tuple[int, int], count: float) -> Goal:
-    """Check `n_components` against data of this shape, whose weights sum to `count`."""
+    """Check `n_components` against data of this shape, which stands for `count` rows."""
     rows, columns = shape
     everything = min(math.ceil(count * (1 - 1e-12)), columns)
     most = max(everything, min(rows, columns))

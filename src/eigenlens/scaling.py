@@ -7,7 +7,7 @@ import numpy as np
 from eigenlens.errors import InputError, listed
 from eigenlens.moments import Moments, extremes
 from eigenlens.precision import DOUBLE, Array
-from eigenlens.sources import Blocks, Source
+from eigenlens.sources import Blocks, Origin, Source
 from eigenlens.weights import Weights
 
 Scale: TypeAlias = str | Array | None
@@ -20,6 +20,10 @@ def checked_scale(scale: Any, source: Source) -> Scale:
     if scale is None or (isinstance(scale, str) and scale in METHODS):
         return scale
     columns = source.shape[1]
+    if hasattr(scale, "keys") and source.names is not None:  # a pandas Series or a dict
+        if unknown := [name for name in source.names if name not in scale]:
+            raise InputError(f"scale has no divisor for {listed(unknown)}. Give one a column.")
+        scale = [scale[name] for name in source.names]
     wrong = InputError(
         f"scale must be None, {listed(METHODS)}, or one divisor for each of the {columns:,} "
         f"columns; got {repr(scale)[:60]}."
@@ -70,14 +74,22 @@ def usable_divisors(lengths: Array, source: Source, moments: Moments) -> Array:
 
 
 def _median_deviations(source: Source, weights: Weights, moments: Moments) -> Array:
-    deviations = np.empty(source.shape[1])
+    """About a shift of their own: an outlier can drag the mean too far to keep any digits."""
+    unit = moments.origin.unit
+    centres, deviations = np.empty((2, source.shape[1]))
 
-    def work(blocks: Blocks) -> None:
+    def find_centres(blocks: Blocks) -> None:
+        for columns, block in blocks:
+            centres[columns] = _medians(block, weights.given)
+
+    def find_deviations(blocks: Blocks) -> None:
         for columns, block in blocks:
             block -= _medians(block, weights.given)[:, None]
             deviations[columns] = _medians(np.abs(block, out=block), weights.given)
 
-    source.scan(work, moments.origin, DOUBLE, transposed=True, operations=400, writable=True)
+    source.scan(find_centres, Origin(None, unit), DOUBLE, transposed=True, operations=200)
+    origin = Origin(source.nearest_shift(centres) if unit is None else centres, unit)
+    source.scan(find_deviations, origin, DOUBLE, transposed=True, operations=400, writable=True)
     return deviations
 
 

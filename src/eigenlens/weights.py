@@ -43,7 +43,8 @@ class Weights(NamedTuple):
 
     def divisor(self, ddof: float, rows: int) -> float:
         """What a sum of squares, weighted by `roots`, is divided by to give a variance."""
-        if self.total <= ddof:
+        # Weights that were divided by their sum add up to 1 only to within rounding.
+        if self.total <= ddof * (1 + 1e-6 * (self.given is not None)):
             if self.given is None:
                 raise InputError(
                     f"With ddof={ddof} a variance needs more than {ddof} of the rows, and the "
@@ -51,6 +52,6 @@ class Weights(NamedTuple):
                 )
             raise InputError(
                 f"The weights sum to {self.total:g}, which is not above ddof={ddof}. Weights "
-                "count repeats: rescale them to a mean of 1, or pass ddof=0."
+                "count repeats: rescale them to a mean of 1."
             )
         return (self.total - ddof) / self.total * rows

@@ -70,7 +70,7 @@ def analyze(
         dataset = of_frame(
             table.cells,
             roles,
-            all_text=table.all_text,
+            separator=table.separator,
             decimal=decimal,
             transpose=transpose,
             decisions=decisions,
@@ -84,14 +84,16 @@ def analyze(
         pca, widest, rules = _fit(template, dataset, rows, k, decisions)
     except NonFiniteError as fault:
         raise _in_table_terms(fault, dataset, transpose) from None
+    if constant := [dataset.names[at] for at in np.flatnonzero(pca._fitted.column_spreads == 0)]:
+        decisions.append(f"Constant, and so without effect: {listed(constant)}.")
     result = Analysis(dataset, rows, pca, widest, rules, decisions, data)
     if scores is not None:
         result.write_scores(scores)
     return result
 
 
-def _as_names(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str | int) else tuple(names)
+def _as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str | int) else () if names is None else tuple(names)
 
 
 def _chosen_scale(
@@ -178,13 +180,12 @@ def _checked_goal(k: float | str, shape: tuple[int, int]) -> Goal:
 
 
 def _in_table_terms(fault: NonFiniteError, dataset: Dataset, transpose: bool) -> InputError:
-    place = f"{'Example' if transpose else 'Data row'} {fault.row + 1:,}"
-    place += f" of column {dataset.names[fault.column]!r}"
+    name = dataset.names[fault.column]
+    place = f"Data row {fault.row + 1:,} of column {name!r}"
+    if transpose:
+        place = f"{name!r} of example {fault.row + 1:,}"
     if math.isnan(fault.value):
         return InputError(
-            f"{place} is missing. Fill it in, leave out incomplete rows with --missing drop, or "
-            "leave out the column with --exclude."
+            f"{place} is missing. Fill it in, or leave out incomplete examples with --missing drop."
         )
-    return InputError(
-        f"{place} is infinite. Correct the cell, or leave out the column with --exclude."
-    )
+    return InputError(f"{place} is infinite. Correct the cell, or empty it and use --missing drop.")

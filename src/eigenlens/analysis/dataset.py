@@ -1,12 +1,13 @@
 """A table whose columns have been given their roles."""
 
+import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eigenlens.errors import InputError
+from eigenlens.errors import InputError, listed
 from eigenlens.precision import Array
 from eigenlens.sources import Source
 
@@ -32,6 +33,42 @@ class Dataset:
     has_named_columns: bool
     labels: dict[str, "pl.Series"] = field(default_factory=dict)  # the id first, if there is one
     weights: Array | None = None
+
+
+def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
+    """The user's names as the table spells them."""
+    by_case = {name.casefold(): name for name in reversed(columns)}
+    seen: set[str] = set()
+
+    def find(given: object) -> str:
+        typed = str(given).strip()
+        name = typed if typed in columns else by_case.get(typed.casefold())
+        if name is None:
+            close = difflib.get_close_matches(typed, columns[:2000], 1)
+            advice = (
+                f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(columns, 12)}."
+            )
+            raise InputError(f"There is no column {typed!r}. {advice}")
+        if name in seen:
+            raise InputError(f"Column {name!r} is named twice. Give it one role.")
+        seen.add(name)
+        return name
+
+    def find_all(names: Sequence[str]) -> list[str]:
+        whole = (str(name) for name in names)
+        return [
+            find(part)
+            for name in whole
+            for part in ([name] if name in columns else name.split(","))
+        ]
+
+    return Roles(
+        None if roles.id is None else find(roles.id),
+        find_all(roles.label),
+        find_all(roles.exclude),
+        find_all(roles.include),
+        None if roles.weight is None else find(roles.weight),
+    )
 
 
 def of_array(array: Array, roles: Roles, transpose: bool) -> Dataset:

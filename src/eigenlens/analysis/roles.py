@@ -1,21 +1,20 @@
 """Which columns of a table are measurements, and which name or label its rows."""
 
-import difflib
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from eigenlens.analysis.dataset import Dataset, Roles, rescaled_weights
+from eigenlens.analysis.dataset import Dataset, Roles, rescaled_weights, resolved
 from eigenlens.arrays import as_source
 from eigenlens.errors import InputError, listed
 from eigenlens.sources import Source
 from eigenlens.tables.numbers import parse_numbers, zero_padded
 from eigenlens.tables.table import distinct_names
 
-_ID_NAME = re.compile(r"(?i)(.*[ _.])?id|index|row|no\.?|#|unnamed: 0|__index_level_0__")
-_DATE_NAME = re.compile(r"(?i)(.*[ _.])?date")
+_ID_NAME = re.compile(r"(?i:(.*[ _.])?id)|.*[a-z](Id|ID)")
+_COUNTER_NAME = re.compile(r"(?i)index|row|no\.?|#|unnamed: 0|column 1")
+_DATE_NAME = re.compile(r"(?i)(.*(?<!to)[ _.])?date")
 _COUNTER_ROWS = 20  # in fewer, 1, 2, 3 may well be measurements
 
 
@@ -23,37 +22,29 @@ def of_frame(
     frame: pl.DataFrame,
     roles: Roles,
     *,
-    all_text: bool,
+    separator: str | None,
     decimal: str | None,
     transpose: bool,
     decisions: list[str],
 ) -> Dataset:
     if frame.height == 0:
         raise InputError("The table has no rows of data. Check that the file was saved whole.")
-    roles = _resolved(roles, frame.columns)
+    roles = resolved(roles, frame.columns)
     empty = [column.name for column in frame if column.null_count() == frame.height]
     named = {roles.id, *roles.label, *roles.exclude}
     free = frame.drop([name for name in frame.columns if name in named or name in empty])
     insist = [*roles.include, *filter(None, [roles.weight])]
-    numbers = _numeric_columns(free, insist, all_text, decimal, decisions)
+    numbers = _numeric_columns(free, insist, separator, decimal, decisions)
     empty += [name for name, column in numbers.items() if column.null_count() == frame.height]
     if empty := [name for name in empty if name not in named]:
         decisions.append(f"Left out as empty: {listed(empty)}.")
     if faulty := [name for name in insist if name in empty or name not in numbers]:
         raise InputError(f"Column {faulty[0]!r} holds no numbers. Name another column.")
     numbers = {name: column for name, column in numbers.items() if name not in empty}
-    for name in list(numbers):
-        if _DATE_NAME.fullmatch(name) and name not in insist:
-            del numbers[name]  # a spreadsheet's serial numbers, or 20240115
+    codes = [name for name, column in numbers.items() if name not in insist and _is_code(column)]
     text = [name for name in free.columns if name not in numbers and name not in empty]
-
-    counters = [
-        name
-        for name, column in numbers.items()
-        if name not in insist and _numbers_rows(column, first=name == frame.columns[0])
-    ]
     id_column = roles.id or next(
-        (name for name in text + counters if frame[name].n_unique() == frame.height), None
+        (name for name in text + codes if frame[name].n_unique() == frame.height), None
     )
     if id_column is not None and roles.id is None:
         decisions.append(f"{id_column!r} is the id of each row (--id overrides).")
@@ -61,9 +52,9 @@ def of_frame(
         decisions.append(
             f"Set aside as labels, not measurements: {listed(labels)} (--include overrides)."
         )
-    if counters:
+    if codes:
         decisions.append(
-            f"Not analysed, as it only numbers the rows: {listed(counters)} (--include overrides)."
+            f"Set aside as ids, counters or dates: {listed(codes)} (--include overrides)."
         )
 
     weights = None
@@ -71,12 +62,15 @@ def of_frame(
         given = numbers.pop(roles.weight).cast(pl.Float64).to_numpy()
         weights = rescaled_weights(given, roles.weight)
         decisions.append(f"Rows are weighted by {roles.weight!r}, rescaled to a mean of 1.")
-    measurements = pl.DataFrame([numbers[name] for name in numbers if name not in counters])
+    measurements = pl.DataFrame([numbers[name] for name in numbers if name not in codes])
     if measurements.width == 0:
         raise InputError(
             f"No column holds measurements; the table has {listed(frame.columns)}. If they were "
-            "split wrongly, name the separator with --sep."
+            "split wrongly, name the separator with --sep; "
+            "if they are numbers, name them with --include."
         )
+    if not transpose:
+        decisions.append(f"Analysed: {listed(measurements.columns, 12)} (--exclude overrides).")
     if _ends_in_totals(measurements):
         decisions.append(
             "The last row is the sum of the others, and was analysed with them. If it is a total, "
@@ -86,77 +80,44 @@ def of_frame(
         if weights is not None:
             raise InputError("--weight cannot be used with --transpose. Leave one of them out.")
         return _transposed(measurements, None if id_column is None else frame[id_column])
-    aside = {*text, *counters, *roles.label}
+    aside = {*text, *codes, *roles.label}
     carried = [*filter(None, [id_column]), *(name for name in frame.columns if name in aside)]
     printable = {name: frame[name] for name in carried if not frame[name].dtype.is_nested()}
     return Dataset(as_source(measurements), measurements.columns, True, printable, weights)
 
 
-def _resolved(roles: Roles, columns: Sequence[str]) -> Roles:
-    """The user's names as the table spells them."""
-    by_case = {name.casefold(): name for name in reversed(columns)}
-    seen: set[str] = set()
-
-    def find(given: object) -> str:
-        typed = str(given).strip()
-        name = typed if typed in columns else by_case.get(typed.casefold())
-        if name is None:
-            close = difflib.get_close_matches(typed, columns[:2000], 1)
-            advice = (
-                f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(columns, 12)}."
-            )
-            raise InputError(f"There is no column {typed!r}. {advice}")
-        if name in seen:
-            raise InputError(f"Column {name!r} is named twice. Give it one role.")
-        seen.add(name)
-        return name
-
-    def find_all(names: Sequence[str]) -> list[str]:
-        whole = (str(name) for name in names)
-        return [
-            find(part)
-            for name in whole
-            for part in ([name] if name in columns else name.split(","))
-        ]
-
-    return Roles(
-        None if roles.id is None else find(roles.id),
-        find_all(roles.label),
-        find_all(roles.exclude),
-        find_all(roles.include),
-        None if roles.weight is None else find(roles.weight),
-    )
-
-
 def _numeric_columns(
-    frame: pl.DataFrame, insist: list[str], all_text: bool, decimal: str | None, notes: list[str]
+    frame: pl.DataFrame,
+    insist: list[str],
+    separator: str | None,
+    decimal: str | None,
+    notes: list[str],
 ) -> dict[str, pl.Series]:
     text = frame.select(pl.col(pl.String))
     parsed = {}
     if text.width:
         text = text.drop([name for name in zero_padded(text) if name not in insist])
     if text.width:
-        parsed = parse_numbers(text, insist, decimal, notes)
+        parsed = parse_numbers(text, insist, decimal, separator, notes)
     numbers = {}
     for column in frame:
         if column.dtype.is_numeric() or (column.dtype == pl.Boolean and column.name in insist):
             numbers[column.name] = column
-        elif column.name in parsed and (all_text or column.name in insist):
+        elif column.name in parsed and (separator is not None or column.name in insist):
             numbers[column.name] = parsed[column.name]  # a typed table means its text as text
     return numbers
 
 
-def _numbers_rows(column: pl.Series, *, first: bool) -> bool:
-    """Whether it is a row counter, or distinct whole numbers under a name such as `id`."""
-    called_id = _ID_NAME.fullmatch(column.name) is not None
-    if not (first or called_id) or column.null_count():
+def _is_code(column: pl.Series) -> bool:
+    """Whether it counts the rows, or holds whole numbers under a name such as `id` or `date`."""
+    called_code = _ID_NAME.fullmatch(column.name) or _DATE_NAME.fullmatch(column.name)
+    if not called_code and column[0] not in (0, 1):
         return False
-    values = column.cast(pl.Float64).to_numpy()
-    if values[0] in (0, 1) and (np.diff(values) == 1).all():
-        return called_id or column.name == "column 1" or len(values) >= _COUNTER_ROWS
-    return (
-        called_id and bool((values == np.rint(values)).all()) and column.n_unique() == len(values)
-    )
+    values = column.cast(pl.Float64).drop_nulls().to_numpy()
+    if called_code:
+        return bool((values == np.rint(values)).all())
+    counts = len(values) == len(column) and (np.diff(values) == 1).all()
+    return bool(counts and (len(values) >= _COUNTER_ROWS or _COUNTER_NAME.fullmatch(column.name)))
 
 
 def _ends_in_totals(measurements: pl.DataFrame) -> bool:

@@ -28,9 +28,10 @@ def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
 @cache
 def _not_fitted_type(theirs: type | None) -> type[Exception]:
     """Code that catches scikit-learn's NotFittedError must catch ours."""
-    return (
-        NotFittedError if theirs is None else type("NotFittedError", (NotFittedError, theirs), {})
-    )
+    if theirs is None:
+        return NotFittedError
+    members = {"__reduce__": lambda error: (NotFittedError, error.args)}  # for other processes
+    return type("NotFittedError", (NotFittedError, theirs), members)
 
 
 def checked_ddof(ddof: object) -> float:
@@ -93,7 +94,7 @@ class Transformer:
         if hasattr(self, "_metadata_request"):
             return self._metadata_request
         request = MetadataRequest(owner=type(self).__name__)
-        request.fit.add_request(param="sample_weight", alias=None)
+        request.fit.add_request(param="sample_weight", alias=False)
         return request
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
@@ -179,6 +180,8 @@ class Transformer:
 
 
 def _compare_names(fitted: tuple[Hashable, ...], given: tuple[Hashable, ...]) -> None:
+    if [str(name).strip() for name in fitted] == [str(name).strip() for name in given]:
+        return
     for unnamed, named in ((fitted, given), (given, fitted)):
         if unnamed == tuple(range(len(unnamed))) and all(isinstance(n, str) for n in named):
             return  # a frame made from a bare array has no names to go by

@@ -1,7 +1,9 @@
 """The estimator."""
 
 import copy
+import math
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -95,7 +97,9 @@ class PCA(Transformer):
 
     def inverse_transform(self, X: object) -> Array:
         """Rows in their original units, rebuilt from their scores."""
-        return reconstruct(self._fitted, self._whitening(), as_source(X))
+        return reconstruct(
+            self._fitted, self._whitening(), as_source(X), allow_nan=self._drops_rows()
+        )
 
     def reconstruction_error(self, X: object) -> float:
         """Squared projection error over total variation, both in centred, scaled units.
@@ -265,7 +269,9 @@ def _truncated_count(model: Model, k_or_share: float) -> int:
     kept, columns = model.axes.shape
     if k_or_share is None or isinstance(k_or_share, str):
         raise InputError(f"truncate takes a count or a share of variance, not {k_or_share!r}.")
-    goal = goal_of(k_or_share, (columns, columns), columns)
+    if isinstance(k_or_share, Integral) and k_or_share > kept:
+        return kept + 1
+    goal = goal_of(k_or_share, (math.ceil(model.count), columns), columns)
     if goal.rule is not None or (goal.share and not kept):
         return kept + 1 if model.dropped_spread else int(np.count_nonzero(model.spreads))
     return goal.needed(model.ratios, 1.0, CONTRACTS[model.dtype])

@@ -85,7 +85,7 @@ def _from_double(task: Task, matrix: Array) -> Spectrum:
         if len(values) < len(matrix) or squares.max() > _GRADED * squares.min():
             # Each entry is rounded in proportion to its own row and column. Variances that are
             # small only because their columns are can therefore still be read from the matrix.
-            values, vectors = graded_eigh(matrix)
+            values, vectors = graded_eigh(matrix, squares)
             reach = np.abs(vectors) @ np.sqrt(squares)
             errors = np.minimum(noise, PRODUCT_NOISE[DOUBLE] * reach**2)
         lost = errors > task.allowed(values, values[0]) / 2
@@ -104,7 +104,7 @@ def _remeasure_tail(task: Task, values: Array, vectors: Array, first: int) -> tu
     sweep = task.operator.sweep(tail, DOUBLE, overlaps=True, returns=True)
     # The small axes lean a little towards the large ones; this takes that variance out again.
     leak = (sweep.returns @ head.T) / np.sqrt(values[:first])
-    tail_values, rotation = graded_eigh(sweep.overlaps - leak @ leak.T)
+    tail_values, rotation = graded_eigh(sweep.overlaps - leak @ leak.T, sweep.overlaps.diagonal())
     return tail_values, rotation @ tail
 
 

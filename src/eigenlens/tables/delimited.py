@@ -12,7 +12,7 @@ from typing import NamedTuple
 import charset_normalizer
 import polars as pl
 
-from eigenlens.errors import InputError
+from eigenlens.errors import InputError, listed
 from eigenlens.tables.header import is_header, looks_numeric
 from eigenlens.tables.table import Table, TextOptions, distinct_names
 
@@ -49,6 +49,8 @@ def read_delimited(path: Path, options: TextOptions) -> Table:
     first, body = head[top], [record.cells for record in head[top + 1 :]]
     notes = [f"Skipped {top} line{'s' * (top > 1)} of text above the table."] if top else []
     names = first.cells
+    if (names[0] == "#" and len(names) > width) or names[0].startswith("# "):  # as NumPy writes one
+        names = names[1:] if names[0] == "#" else [names[0][2:], *names[1:]]
     last_is_filled = any(any(cells[width - 1 :]) for cells in body)
     if len(names) == width - 1 and last_is_filled and options.header is not False:
         names = ["", *names]  # R writes no name over the row names
@@ -57,7 +59,7 @@ def read_delimited(path: Path, options: TextOptions) -> Table:
     names = distinct_names(names if has_header else [""] * width)
     start = first.end if has_header else first.start
     frame = _cells(text, start, separator, names)
-    return Table(_without_notes(frame, notes), notes, all_text=True)
+    return Table(_without_notes(frame, notes), notes, separator)
 
 
 def _text_of(path: Path) -> str:
@@ -128,7 +130,12 @@ def _table_top(head: list[_Record], width: int) -> int:
         sparse = cells[0] and 2 * len(filled) <= fullest and not any(map(looks_numeric, filled))
         following = head[place + 1].cells
         outdone = len(cells) != width == len(following) and not any(map(looks_numeric, following))
-        if not (short or sparse or outdone):
+        comment = (
+            cells[0].startswith("#")
+            and following[0].startswith("#")
+            and not any(map(looks_numeric, following))
+        )
+        if not (short or sparse or outdone or comment):
             return place
     return 0
 
@@ -177,5 +184,6 @@ def _without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
             break
         count += 1
     if count:
-        notes.append(f"Skipped {count} line{'s' * (count > 1)} of text below the table.")
+        texts = (next(filter(None, cells))[:40] for cells in frame.tail(count).iter_rows())
+        notes.append(f"Skipped the lines at the end that hold no number: {listed(texts, 3)}.")
     return frame.head(frame.height - count)

@@ -17,6 +17,7 @@ _SPELLINGS = {  # by decimal mark: a whole number, and the marks that group its 
     ),
     ",": (r"^[-+]?([1-9]\d{0,2}([.'’\s]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?$", r"[.'’\s]"),
 }
+_DECIMAL_POINT = r"^[^.,]*\.(\d{1,2}|\d{4,})([eE].*)?\s*$|^\s*-?(0|\d{4,})?\.\d"
 _EXACT_IN_FLOAT = 2.0**53
 _HEAD_ROWS = 200
 
@@ -36,26 +37,35 @@ class _Reading(NamedTuple):
 
 
 def parse_numbers(
-    frame: pl.DataFrame, insist: Collection[str], decimal: str | None, notes: list[str]
+    frame: pl.DataFrame,
+    insist: Collection[str],
+    decimal: str | None,
+    separator: str | None,
+    notes: list[str],
 ) -> dict[str, pl.Series]:
     """The columns of an all-text frame that hold numbers, and those that must.
 
     A column that is mostly numbers may hold no word: that would quietly turn it into a label.
     """
     plain = frame.select(pl.all().cast(pl.Float64, strict=False))
+    truths = {name: _truth_values(frame[name]) for name in insist if name in frame.columns}
+    plain = plain.with_columns(plain[name].fill_null(truth) for name, truth in truths.items())
     gaps = zip(frame.columns, frame.null_count().row(0), plain.null_count().row(0), strict=True)
     readings = {name: _read(frame[name]) for name, before, after in gaps if after > before}
     words = {name for name, reading in readings.items() if not reading.is_numeric()} - set(insist)
     readings = {name: reading for name, reading in readings.items() if name not in words}
-    marks = {best[0] for each in readings.values() if len(best := each.best_marks()) == 1}
     numbers = {column.name: column for column in plain if column.name not in words}
-    if "," in marks or decimal == ",":
-        notes.append("Read commas as decimal marks (--decimal overrides).")
-        readings |= {name: _read(frame[name]) for name in numbers if name not in readings}
-    elif any(frame[name].head(_HEAD_ROWS).str.contains(",").any() for name in readings):
-        marks |= {"."} if _shows_decimal_point(frame.select(list(numbers))) else set()
-    if "," in marks and any(each.best_marks() == ["."] for each in readings.values()):
+    head = frame.head(_HEAD_ROWS).select(pl.col(list(numbers)))
+    marks = {best[0] for each in readings.values() if len(best := each.best_marks()) == 1}
+    if _anywhere(head, pl.all().str.contains(_DECIMAL_POINT).any()):
         marks.add(".")
+    commas = decimal == "," or (decimal is None and "," in marks)
+    if commas:
+        notes.append("Read commas as decimal marks (--decimal overrides).")
+    if commas or (not (marks or decimal) and _points_may_group(head, separator)):
+        readings |= {name: _read(frame[name]) for name in numbers if name not in readings}
+    elif not any(reading.text.str.contains(",").any() for reading in readings.values()):
+        marks = {"."}
     for name, reading in readings.items():
         numbers[name] = _chosen(reading, decimal, marks)
     return _with_long_integers(frame, numbers)
@@ -94,9 +104,22 @@ def _read(column: pl.Series) -> _Reading:
     )
 
 
-def _shows_decimal_point(frame: pl.DataFrame) -> bool:
-    point = pl.all().str.contains(r"\.(\d{1,2}|\d{4,})\s*$|^\s*-?0\.").any()
-    return any(frame.head(_HEAD_ROWS).select(point).row(0))
+def _truth_values(column: pl.Series) -> pl.Series:
+    words = column.str.strip_chars().str.to_lowercase()
+    return words.replace_strict({"false": 0, "true": 1}, default=None, return_dtype=pl.Float64)
+
+
+def _anywhere(frame: pl.DataFrame, test: pl.Expr) -> bool:
+    return bool(frame.width) and any(frame.select(test).row(0))
+
+
+def _points_may_group(head: pl.DataFrame, separator: str | None) -> bool:
+    """Whether 51.695 could mean 51695: beside semicolons, or among whole numbers."""
+    if separator in (None, ","):
+        return False
+    grouped = pl.all().str.contains(r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$").any()
+    whole = pl.all().str.contains(r"^\s*-?\d+\s*$").any()
+    return _anywhere(head, grouped if separator == ";" else grouped & whole)
 
 
 def _chosen(reading: _Reading, decimal: str | None, file_marks: set[str]) -> pl.Series:
@@ -104,7 +127,7 @@ def _chosen(reading: _Reading, decimal: str | None, file_marks: set[str]) -> pl.
     marks = [decimal] if decimal else reading.best_marks()
     if len(marks) == 2 and len(file_marks) == 1:
         marks = list(file_marks)
-    if len(marks) == 2 and (file_marks or text.str.contains(",").any()):
+    if len(marks) == 2:
         differing = (by_mark["."] != by_mark[","]).arg_true()
         if len(differing):
             raise InputError(

@@ -1,7 +1,10 @@
 """A file, a data frame or an array as a `Table`."""
 
+import json
 import math
 import os
+from decimal import Decimal
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +62,13 @@ def _read_parquet(path: Path) -> Table:
     try:
         with path.open("rb") as file:  # as a path, Polars would expand a * or [ in the name
             frame = pl.read_parquet(file)
+            pandas_notes = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
             f"{str(path)!r} is not a whole Parquet file ({error}). Copy or save it again."
         ) from None
-    return _of_frame(frame)
+    index = [name for name in pandas_notes.get("index_columns", ()) if name in frame.columns]
+    return _of_frame(frame.select(pl.col(index).cast(pl.String), pl.exclude(index)))
 
 
 def _of_array(data: Any) -> Table:
@@ -100,12 +105,23 @@ def _of_frame(data: Any) -> Table:
         data = data.set_axis(distinct_names(data.columns), axis=1)
     columns: list[tuple[object, object]] = [] if index is None else [index]
     for column in nw.from_native(data, eager_only=True).iter_columns():
-        if column.dtype.is_numeric() or column.dtype == nw.Boolean:
-            columns.append((column.name, column_values(column)))
-        else:
-            gaps, cells = column.is_null().to_list(), column.to_list()
-            text = [None if gap else str(cell) for gap, cell in zip(gaps, cells, strict=True)]
-            kind = pl.Categorical if column.dtype in (nw.Categorical, nw.Enum) else pl.String
-            columns.append((column.name, pl.Series(text, dtype=kind)))
+        columns.append((column.name, _cells_of(column)))
     names = distinct_names(name for name, _ in columns)
     return Table(pl.DataFrame(dict(zip(names, (cells for _, cells in columns), strict=True))))
+
+
+def _cells_of(column: Any) -> object:
+    import narwhals as nw
+    import polars as pl
+
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return column_values(column)
+    gaps, cells = column.is_null().to_list(), column.to_list()
+    cells = [None if gap else cell for gap, cell in zip(gaps, cells, strict=True)]
+    if column.dtype in (nw.Categorical, nw.Enum):
+        kind: Any = pl.Categorical
+    elif all(cell is None or isinstance(cell, Real | Decimal) for cell in cells):
+        return column_values(column)
+    else:
+        kind = pl.String
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=kind)

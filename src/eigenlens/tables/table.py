@@ -22,7 +22,7 @@ class TextOptions:
 class Table:
     cells: "pl.DataFrame | Array"  # named columns, or a bare array
     notes: list[str] = field(default_factory=list)  # a sentence for each choice made in reading
-    all_text: bool = False  # no column has a type yet
+    separator: str | None = None  # of a text file, whose columns have no types yet
 
 
 def distinct_names(names: Iterable[object]) -> list[str]:
