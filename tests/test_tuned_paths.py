@@ -47,6 +47,13 @@ def test_float64_from_float32_products(shape, route, offset, scale):
     assert_contract(pca, X)
 
 
+def test_flat_spectrum_near_zero_needs_no_second_start():
+    X = np.random.default_rng(6).random((1200, 9000))
+    pca = PCA(5, svd_solver="gram").fit(X)
+    assert pca.plan_.products == "float32"
+    assert_contract(pca, X)
+
+
 def test_steep_spectrum_goes_back_to_float64():
     X = with_spectrum(8000, 700, 0.6 ** np.arange(40))[0]
     pca = PCA(15, svd_solver="covariance").fit(X)

@@ -6,7 +6,7 @@ import numpy as np
 
 from eigenlens.errors import InputError
 from eigenlens.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType, is_byte
-from eigenlens.products import move_product, self_product
+from eigenlens.products import column_sums, move_product, self_product
 from eigenlens.sources import Blocks, Origin, Source
 from eigenlens.weights import Weights
 
@@ -129,20 +129,17 @@ def _guess_origin(source: Source, weights: Weights, dtype: DType, unit: Array | 
         chosen = np.searchsorted(np.cumsum(weights.given), marks)
     sampled = source.take_rows(chosen)
     first = sampled.first_row() if unit is None else sampled.first_row() / unit
-    sample = sampled.read(Origin(first, unit))
-    drift = np.ones(len(sample)) @ sample / len(sample)
-    mean = first + drift
+    squares, sums = column_sums(sampled, Origin(first, unit), DOUBLE, None)
+    drift = sums / sampled.shape[0]
+    mean, variances = first + drift, squares / sampled.shape[0] - drift**2
     if unit is not None:
         return Origin(mean, unit)
-    variances = np.einsum("ij,ij->j", sample, sample) / len(sample) - drift**2
-    if dtype == SINGLE:
-        return Origin(source.nearest_shift(_with_few_digits(mean, variances)))
-    if near_zero(mean, variances):
+    if dtype == DOUBLE and near_zero(mean, variances):
         return Origin()  # float64 has the digit to spare, and the data is read in place
-    return Origin(source.nearest_shift(mean))
+    return Origin(source.nearest_shift(with_few_digits(mean, variances)))
 
 
-def _with_few_digits(mean: Array, variances: Array) -> Array:
+def with_few_digits(mean: Array, variances: Array) -> Array:
     """Zeros and whole numbers keep few digits after such a shift, and so add up exactly.
 
     A value with many digits that recurs in a column would be rounded the same way every time.
@@ -154,9 +151,10 @@ def _with_few_digits(mean: Array, variances: Array) -> Array:
 def _moments_about(
     source: Source, weights: Weights, origin: Origin, dtype: DType, pairs: bool
 ) -> Moments:
-    product, sums = self_product(
-        source, origin, dtype, weights.roots, weights.roots, diagonal=not pairs
-    )
+    if pairs:
+        product, sums = self_product(source, origin, dtype, weights.roots, weights.roots)
+    else:
+        product, sums = column_sums(source, origin, dtype, weights.roots)
     return _centred(product, sums, source.shape[0], origin, dtype)
 
 

@@ -1,16 +1,15 @@
 """The centred, scaled, weighted table as products, never as a copy."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from eigenlens.linalg import multiply
-from eigenlens.moments import Moments, near_zero
-from eigenlens.precision import DOUBLE, Array, DType
-from eigenlens.products import move_product, self_product
+from eigenlens.moments import Moments, near_zero, with_few_digits
+from eigenlens.precision import DOUBLE, SINGLE, Array, DType
+from eigenlens.products import added, move_product, self_product
 from eigenlens.sources import Blocks, Origin, Source
 from eigenlens.weights import Weights
 
@@ -90,7 +89,7 @@ class Operator:
         """`A.T @ A`, from products in `dtype`. It uses up the scatter matrix of the moments."""
         product, inner_factors = self._moments.scatter, self._column_factors
         if product is None:
-            origin = self._moments.origin
+            origin = self._origin(dtype, in_place=False)
             outer_factors, outer_offset, inner_offset, inner_factors = self._sides(origin)
             partner = outer_offset if outer_factors is None else outer_offset * outer_factors
             product, sums = self_product(
@@ -182,7 +181,7 @@ class Operator:
             lines=(max(256, 4 * count), 2048),
             scratch=16 * count * self._width,
         )
-        overlap, back, back_drift = (reduce(iadd, parts) for parts in zip(*shares, strict=True))
+        overlap, back, back_drift = added(shares)
         if returns:
             back -= back_drift[:, None] * inner_offset
             if inner_factors is not None:
@@ -228,7 +227,11 @@ class Operator:
         """No shift where the data lies near zero and can be multiplied as it stands."""
         if in_place and dtype == self.source.dtype and self._near_zero:
             return Origin()
-        return self._moments.origin
+        origin = self._moments.origin
+        if dtype == SINGLE and origin.shift is None and self._center:
+            shift = with_few_digits(self._mean, self._moments.squares / self.source.shape[0])
+            return Origin(shift.astype(SINGLE))  # float32 has no digit to spare
+        return origin
 
     @cached_property
     def _near_zero(self) -> bool:
@@ -240,7 +243,9 @@ class Operator:
         """What is still to be subtracted from blocks read at `origin`."""
         if not self._center:
             return np.zeros(len(self._mean)) if origin.shift is None else -origin.shift
-        return self._mean if origin.shift is None else self._moments.remainder
+        if origin is self._moments.origin:
+            return self._moments.remainder
+        return self._mean if origin.shift is None else self._mean - origin.shift
 
     def _sides(self, origin: Origin) -> tuple[Array | None, Array, Array, Array | None]:
         offset = self._offset(origin)

@@ -1,13 +1,17 @@
 """The product of a table with itself: the pass on which most fits spend their time."""
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import iadd
+from typing import Any
 
 import numpy as np
 
 from eigenlens.linalg import multiply
-from eigenlens.precision import Array, DType
+from eigenlens.precision import SINGLE, Array, DType
 from eigenlens.sources import Blocks, Origin, Source
+
+_RUN = 512  # terms that may be added one after another before float32 loses too much
 
 
 def self_product(
@@ -18,31 +22,22 @@ def self_product(
     partner: Array | None,
     *,
     transposed: bool = False,
-    diagonal: bool = False,
     most_rows: int = 4096,
 ) -> tuple[Array, Array]:
-    """`D.T @ D` (or its diagonal) and `partner @ D`, for blocks `D` times `row_factors`.
+    """`D.T @ D` and `partner @ D`, for blocks `D` times `row_factors`. No `partner` means ones.
 
-    Each block is multiplied in `dtype`, and the blocks are added in float64. No `partner` means
-    ones.
+    Each block is multiplied in `dtype`, and the blocks are added in float64.
     """
     width = source.shape[0 if transposed else 1]
 
     def work(blocks: Blocks) -> tuple[Array, Array]:
-        squares = np.zeros(width if diagonal else (width, width))
-        product = np.empty(squares.shape, dtype)
-        sums = np.zeros(width)
-        ones = np.ones(min(most_rows, source.shape[transposed]), dtype)
+        squares, sums = np.zeros((width, width)), np.zeros(width)
+        product = np.empty((width, width), dtype)
         for rows, block in blocks:
             if row_factors is not None:
                 block *= row_factors[rows, None].astype(dtype)
-            if diagonal:
-                squares += np.einsum("ij,ij->j", block, block)
-            else:
-                squares += multiply(block.T, block, product)
-            sums += multiply(
-                ones[: len(block)] if partner is None else partner[rows].astype(dtype), block
-            )
+            squares += multiply(block.T, block, product)
+            sums += multiply(_part(partner, rows, dtype), block)
         return squares, sums
 
     shares = source.scan(
@@ -50,14 +45,56 @@ def self_product(
         origin,
         dtype,
         transposed=transposed,
-        operations=4 if diagonal else width,
+        operations=width,
         # Each block adds a whole matrix to the total, which many rows must pay for.
-        lines=(32, most_rows) if diagonal else (min(4 * width, 2048), most_rows),
-        scratch=0 if diagonal else width * width * (8 + dtype.itemsize),
+        lines=(min(4 * width, 2048), most_rows),
+        scratch=width * width * (8 + dtype.itemsize),
         writable=row_factors is not None,
     )
-    squares, sums = zip(*shares, strict=True)
-    return reduce(iadd, squares), reduce(iadd, sums)
+    return added(shares)
+
+
+def column_sums(
+    source: Source, origin: Origin, dtype: DType, roots: Array | None
+) -> tuple[Array, Array]:
+    """Each column's sum of squares and its sum, weighted by `roots` squared."""
+    rows, columns = source.shape
+
+    def by_rows(blocks: Blocks) -> tuple[Array, Array]:
+        squares, sums = np.zeros((2, columns))
+        for part, block in blocks:
+            if roots is not None:
+                block *= roots[part, None].astype(dtype)
+            squares += np.einsum("ij,ij->j", block, block)
+            sums += multiply(_part(roots, part, dtype), block)
+        return squares, sums
+
+    def by_columns(blocks: Blocks) -> None:
+        factors = _part(roots, slice(0, rows), dtype)
+        for part, block in blocks:
+            if roots is not None:
+                block *= factors
+            squares[part] = np.einsum("ij,ij->i", block, block)
+            sums[part] = block @ factors
+
+    writable = roots is not None
+    if rows > _RUN / 2 or rows >= columns:
+        lines = (32, _RUN if dtype == SINGLE else 8 * _RUN)
+        return added(source.scan(by_rows, origin, dtype, lines=lines, writable=writable))
+    squares, sums = np.empty((2, columns))  # a block of whole rows would be much of the table
+    source.scan(by_columns, origin, dtype, transposed=True, writable=writable)
+    return squares, sums
+
+
+def added(shares: Sequence[tuple[Array, ...]]) -> Any:
+    """The threads' results, added part by part in a fixed order."""
+    return tuple(reduce(iadd, parts) for parts in zip(*shares, strict=True))
+
+
+def _part(factors: Array | None, rows: slice, dtype: DType) -> Array:
+    return (
+        np.ones(rows.stop - rows.start, dtype) if factors is None else factors[rows].astype(dtype)
+    )
 
 
 def move_product(product: Array, sums: Array, mass: float, step: Array) -> None:

@@ -20,7 +20,10 @@ _LOW_BITS = 2047  # what is left of a 64-bit integer without them is an exact fl
 
 
 class Origin(NamedTuple):
-    """Blocks hold `X / unit - shift`. `None` skips that step."""
+    """Blocks hold `X / unit - shift`. `None` skips that step.
+
+    A float32 shift says that the data is near enough to zero to be rounded first.
+    """
 
     shift: Array | None = None  # exactly representable beside the data: see `nearest_shift`
     unit: Array | None = None  # powers of two, for data whose squares would leave the range
@@ -98,7 +101,7 @@ class Source:
         step = _CACHE_BYTES // (width * dtype.itemsize)
         if self._by_column() != transposed:  # short runs of memory defeat prefetching
             step = max(step, 16384 if isinstance(self.values, list) else 512)
-            step = min(step, max(64, 2**20 // width))
+            step = min(step, max(1, 2**20 // width))
         step = min(max(step, lines[0]), lines[1], length)
         cells = length * width
 
@@ -170,7 +173,9 @@ class Source:
             return
         buffer = np.empty(step * width, dtype)
         if origin.shift is not None:
-            shift = origin.shift.astype(np.result_type(self.dtype, dtype), copy=False)
+            shift = origin.shift
+            if np.result_type(self.dtype, dtype) == SINGLE:
+                shift = shift.astype(SINGLE)
             if not (transposed or by_column) and width < 256 and 8 * step < self.shape[0]:
                 shift = np.tile(shift, (step, 1))  # broadcasting is slow along short rows
             origin = Origin(shift, origin.unit)
@@ -210,7 +215,7 @@ def _suits_blas(values: Array, dtype: DType) -> bool:
 
 
 def _move(values: Array, shift: Array | None, unit: Array | None, out: Array) -> None:
-    """Write `values / unit - shift` to `out`, rounding only after the subtraction."""
+    """Write `values / unit - shift` to `out`, as a rule rounding only after the subtraction."""
     if values.dtype.kind in "iu" and values.itemsize == 8 and shift is not None:
         whole_shift = shift if unit is None else shift * unit
         if np.abs(whole_shift).max() > 2.0**52:
@@ -221,7 +226,8 @@ def _move(values: Array, shift: Array | None, unit: Array | None, out: Array) ->
         values = values / unit
     if shift is None:
         np.copyto(out, values)
-    elif values.itemsize < out.itemsize:  # two plain loops beat one that converts as it goes
+    elif values.itemsize < out.itemsize or shift.itemsize < values.itemsize:
+        # Two plain loops beat one that converts as it goes.
         np.copyto(out, values)
         out -= shift
     else:

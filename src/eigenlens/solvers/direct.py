@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from eigenlens.linalg import descending_eigh, graded_eigh, mix_rows
-from eigenlens.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, SINGLE, Array, Contract
+from eigenlens.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, SINGLE, Array, Contract, DType
 from eigenlens.solvers import costs
 from eigenlens.solvers.lanczos import Search, leading_pairs
 from eigenlens.solvers.spectrum import (
@@ -51,9 +51,8 @@ def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spec
     expected = costs.expected_count(task.goal, size)
     if costs.matrix_iteration_pays(size, expected):
         contract = _MATRIX_CONTRACTS[task.dtype]
-        rounded = matrix.astype(task.dtype, copy=False)
         search = Search(
-            apply=lambda block: (rounded @ block.T.astype(task.dtype)).T.astype(DOUBLE),
+            apply=_product_with(matrix, task.dtype),
             size=size,
             needed=needed,
             allowed=contract.allowed,
@@ -72,6 +71,15 @@ def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spec
         except TooSlow:
             pass
     return Spectrum(*descending_eigh(matrix), PRODUCT_NOISE[task.dtype])
+
+
+def _product_with(matrix: Array, dtype: DType) -> Callable[[Array], Array]:
+    if dtype == DOUBLE:
+        return lambda block: (matrix @ block.T).T
+    # A large diagonal would round away the terms that are added after it.
+    diagonal, rest = matrix.diagonal(), matrix.astype(dtype)
+    np.fill_diagonal(rest, 0)
+    return lambda block: (rest @ block.T.astype(dtype)).T + block * diagonal
 
 
 def _from_double(task: Task, matrix: Array) -> Spectrum:
