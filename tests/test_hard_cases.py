@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import ROUTES, M, assert_contract, known, known_variances, signs, with_spectrum
 
-from eigenlens import PCA
+from eigenlens import PCA, Scaler
 
 AXES = M / 7 * [[1], [-1], [1]]  # the largest entry of each is positive
 SCORES = signs(64) * [21, -14, 7]
@@ -107,6 +107,15 @@ def test_constant_column_weighs_nothing(make, scale):
     assert_array_equal(pca.components_[:3, 3], 0)
     assert_array_equal(pca.components_[3], [0, 0, 0, 1])
     assert pca.explained_variance_[3] == 0
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(64) % 3 * 0.7])
+def test_constant_integer_that_no_float_can_hold(make, weights):
+    X = np.column_stack([known().astype("i8"), np.full(64, 2**60 + 53)])
+    pca = make(scale="std").fit(X, sample_weight=weights)
+    assert_array_equal(pca.components_[3], [0, 0, 0, 1])
+    assert pca.explained_variance_.sum() == pytest.approx(3)
+    assert_array_equal(Scaler().fit_transform(X, sample_weight=weights)[:, 3], 0)
 
 
 def test_no_variance_is_an_error(make):

@@ -44,6 +44,8 @@ class Moments(NamedTuple):
     def point(self, remainder: Array) -> Point:
         """The point at `remainder` from the shift, in the data's own units."""
         shift = np.zeros(len(remainder)) if self.origin.shift is None else self.origin.shift
+        if self.origin.fine is not None:
+            remainder = remainder + self.origin.fine
         return Point(self.in_data_units(shift), self.in_data_units(remainder))
 
 
@@ -105,14 +107,25 @@ def extremes(source: Source, weights: Weights, origin: Origin) -> tuple[Array, A
 def _moments_near_mean(
     source: Source, weights: Weights, dtype: DType, pairs: bool, unit: Array | None
 ) -> Moments:
-    """Multiply about a guess at the mean, and once more if the guess proves poor."""
+    """Multiply about a guess at the mean, and again if the guess proves poor."""
     origin = _guess_origin(source, weights, dtype, unit)
     moments = _moments_about(source, weights, origin, dtype, pairs)
-    if (moments.remainder**2 * (source.shape[0] / _TOO_FAR[dtype]) > moments.squares).any():
-        mean = moments.remainder if origin.shift is None else origin.shift + moments.remainder
-        origin = Origin(mean if unit is not None else source.nearest_shift(mean), unit)
-        moments = _moments_about(source, weights, origin, dtype, pairs)
-    return moments
+    if not _far_columns(source, moments).any():
+        return moments
+    mean = moments.remainder if origin.shift is None else origin.shift + moments.remainder
+    origin = Origin(mean if unit is not None else source.nearest_shift(mean), unit)
+    moments = _moments_about(source, weights, origin, dtype, pairs)
+    far = _far_columns(source, moments)
+    if not far.any():
+        return moments
+    # No float64 lies near enough, as among large 64-bit integers. A row of the data does.
+    row = 0 if weights.given is None else int(weights.given.argmax())
+    fine = source.take_rows(slice(row, row + 1)).read(origin)[0] * far
+    return _moments_about(source, weights, origin._replace(fine=fine), dtype, pairs)
+
+
+def _far_columns(source: Source, moments: Moments) -> Array:
+    return moments.remainder**2 * (source.shape[0] / _TOO_FAR[moments.dtype]) > moments.squares
 
 
 def _guess_origin(source: Source, weights: Weights, dtype: DType, unit: Array | None) -> Origin:

@@ -47,7 +47,7 @@ class Operator:
         self.source, self.transposed = source, transposed
         self._moments = moments
         rows = source.shape[0]
-        shift, unit = moments.origin
+        shift, unit, _ = moments.origin
         self._mean = moments.remainder if shift is None else shift + moments.remainder
         self._center = center
 

@@ -20,13 +20,14 @@ _LOW_BITS = 2047  # what is left of a 64-bit integer without them is an exact fl
 
 
 class Origin(NamedTuple):
-    """Blocks hold `X / unit - shift`. `None` skips that step.
+    """Blocks hold `X / unit - shift - fine`. `None` skips that step.
 
     A float32 shift says that the data is near enough to zero to be rounded first.
     """
 
     shift: Array | None = None  # exactly representable beside the data: see `nearest_shift`
     unit: Array | None = None  # powers of two, for data whose squares would leave the range
+    fine: Array | None = None  # for data with more digits than a float64 shift has
 
 
 class Source:
@@ -178,7 +179,7 @@ class Source:
                 shift = shift.astype(SINGLE)
             if not (transposed or by_column) and width < 256 and 8 * step < self.shape[0]:
                 shift = np.tile(shift, (step, 1))  # broadcasting is slow along short rows
-            origin = Origin(shift, origin.unit)
+            origin = origin._replace(shift=shift)
         for part in parts:
             cells = buffer[: (part.stop - part.start) * width]
             block = cells.reshape(-1, width, order="F" if by_column else "C")
@@ -189,24 +190,21 @@ class Source:
             yield part, block
 
     def _fill(self, out: Array, rows: slice, columns: slice, origin: Origin) -> None:
-        shift, unit = origin
+        shift, unit, fine = origin
         if shift is not None:
             shift = shift[columns] if shift.ndim == 1 else shift[: len(out)]
         if unit is not None:
             unit = unit[columns]
         if isinstance(self.values, np.ndarray):
             _move(self.values[rows, columns], shift, unit, out)
-            return
-        if len(out) < _SHORT_COLUMN and self._one_type:
+        elif len(out) < _SHORT_COLUMN and self._one_type:
             _move(np.array([column[rows] for column in self.values[columns]]).T, shift, unit, out)
-            return
-        for at, column in enumerate(self.values[columns]):
-            _move(
-                column[rows],
-                None if shift is None else shift[at],
-                None if unit is None else unit[at],
-                out[:, at],
-            )
+        else:
+            for at, column in enumerate(self.values[columns]):
+                own_shift = None if shift is None else shift[at]
+                _move(column[rows], own_shift, None if unit is None else unit[at], out[:, at])
+        if fine is not None:
+            out -= fine[columns]
 
 
 def _suits_blas(values: Array, dtype: DType) -> bool:
