@@ -107,7 +107,7 @@ def _records(text: str, separator: str, start: int = 0) -> Iterator[_Record]:
     begin = start
     try:
         for cells in csv.reader(lines(), delimiter=separator):
-            stripped = [cell.strip() for cell in cells]
+            stripped = list(map(str.strip, cells))
             if any(stripped):
                 yield _Record(begin, end, stripped)
             begin = end
@@ -123,7 +123,7 @@ def _line_at(text: str, place: int) -> int:
 
 def _table_top(head: list[_Record], width: int) -> int:
     """The first record that is no title or comment."""
-    fullest = max(sum(map(bool, record.cells)) for record in head)
+    fullest = max(len(record.cells) - record.cells.count("") for record in head)
     for place, (_, _, cells) in enumerate(head[:-1]):
         filled = [cell for cell in cells if cell]
         short = len(cells) < width - 1 or (len(cells) == 1 < width and len(filled[0].split()) > 1)
@@ -178,7 +178,8 @@ def _fitted(text: str, record: _Record, width: int) -> list[str | None]:
 def _without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """Drop the last rows where they hold a little text and no number."""
     count = 0
-    for cells in frame.tail(min(_HEAD_RECORDS, max(frame.height - 2, 0))).reverse().iter_rows():
+    for back in range(1, min(_HEAD_RECORDS, frame.height - 1)):
+        cells = frame.row(-back)
         filled = [cell for cell in cells if cell and cell.strip()]
         if 2 * len(filled) > frame.width or any(map(looks_numeric, filled)):
             break

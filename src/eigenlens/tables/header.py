@@ -7,6 +7,7 @@ import numpy as np
 from eigenlens.errors import InputError
 from eigenlens.tables.numbers import MISSING_MARKS
 
+_MOST_COLUMNS = 300  # enough to judge by
 _NUMERIC = re.compile(r"[-+−(]?[$€£¥]?\s?-?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£¥)]?")
 
 
@@ -16,7 +17,8 @@ def looks_numeric(cell: str) -> bool:
 
 def is_header(first: list[str], body: list[list[str]], notes: list[str]) -> bool:
     """Words over numbers are names. So are numbers, such as years, unlike those beneath them."""
-    body = [row for row in body if len(row) == len(first)]
+    body = [row[:_MOST_COLUMNS] for row in body if len(row) == len(first)]
+    first = first[:_MOST_COLUMNS]
     numeric = [
         place
         for place in range(len(first))

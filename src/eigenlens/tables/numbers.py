@@ -1,11 +1,14 @@
 """Columns of text as numbers, however the numbers are spelled."""
 
 from collections.abc import Collection
+from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from eigenlens.errors import InputError
+from eigenlens.precision import Array
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—", ".")
 
@@ -51,19 +54,19 @@ def parse_numbers(
     truths = {name: _truth_values(frame[name]) for name in insist if name in frame.columns}
     plain = plain.with_columns(plain[name].fill_null(truth) for name, truth in truths.items())
     gaps = zip(frame.columns, frame.null_count().row(0), plain.null_count().row(0), strict=True)
-    readings = {name: _read(frame[name]) for name, before, after in gaps if after > before}
+    readings = _read(frame, [name for name, before, after in gaps if after > before])
     words = {name for name, reading in readings.items() if not reading.is_numeric()} - set(insist)
     readings = {name: reading for name, reading in readings.items() if name not in words}
     numbers = {column.name: column for column in plain if column.name not in words}
-    head = frame.head(_HEAD_ROWS).select(pl.col(list(numbers)))
+    head = [frame[name].head(_HEAD_ROWS) for name in numbers]
     marks = {best[0] for each in readings.values() if len(best := each.best_marks()) == 1}
-    if _anywhere(head, pl.all().str.contains(_DECIMAL_POINT).any()):
+    if _matches(head, _DECIMAL_POINT).any():
         marks.add(".")
     commas = decimal == "," or (decimal is None and "," in marks)
     if commas:
         notes.append("Read commas as decimal marks (--decimal overrides).")
     if commas or (not (marks or decimal) and _points_may_group(head, separator)):
-        readings |= {name: _read(frame[name]) for name in numbers if name not in readings}
+        readings |= _read(frame, [name for name in numbers if name not in readings])
     elif not any(reading.text.str.contains(",").any() for reading in readings.values()):
         marks = {"."}
     for name, reading in readings.items():
@@ -73,18 +76,25 @@ def parse_numbers(
 
 def zero_padded(frame: pl.DataFrame) -> list[str]:
     """Columns of codes such as 007, which are no quantities."""
-    head = frame.head(_HEAD_ROWS)
-    padded = head.select(
-        pl.all().str.contains(r"^\s*0\d\d+\s*$").any() & pl.all().str.contains(r"^\s*\d+\s*$").all()
-    )
-    return [name for name, flag in zip(frame.columns, padded.row(0), strict=True) if flag]
+    head = frame.head(_HEAD_ROWS).get_columns()
+    padded = _matches(head, r"^\s*0\d\d+\s*$") & ~_matches(head, r"[^\d\s]")
+    return list(compress(frame.columns, padded))
 
 
-def _read(column: pl.Series) -> _Reading:
+def _matches(columns: list[pl.Series], pattern: str) -> Array:
+    """Whether each column has such a cell. One long column is far quicker than many short."""
+    if not columns:
+        return np.zeros(0, bool)
+    found = pl.concat(columns, rechunk=True).str.contains(pattern).fill_null(False)
+    return np.asarray(found.to_numpy().reshape(len(columns), -1).any(axis=1))
+
+
+def _read(frame: pl.DataFrame, names: list[str]) -> dict[str, _Reading]:
+    if not names:
+        return {}
     cell = pl.first().str.strip_chars()
-    text = column.to_frame().select(
-        pl.when(~cell.str.to_lowercase().is_in(MISSING_MARKS)).then(cell)
-    )
+    text = pl.concat([frame[name] for name in names], rechunk=True).to_frame()
+    text = text.select(pl.when(~cell.str.to_lowercase().is_in(MISSING_MARKS)).then(cell))
     bare = (
         pl.first()
         .str.replace_all("−", "-", literal=True)
@@ -99,9 +109,14 @@ def _read(column: pl.Series) -> _Reading:
         .alias(mark)
         for mark, (pattern, grouping) in _SPELLINGS.items()
     )
-    return _Reading(
-        text.to_series(), {mark: parsed[mark].alias(column.name) for mark in _SPELLINGS}
-    )
+
+    def own(cells: pl.Series, place: int) -> pl.Series:
+        return cells.slice(place * frame.height, frame.height).alias(names[place])
+
+    return {
+        name: _Reading(own(text.to_series(), at), {cells.name: own(cells, at) for cells in parsed})
+        for at, name in enumerate(names)
+    }
 
 
 def _truth_values(column: pl.Series) -> pl.Series:
@@ -109,17 +124,12 @@ def _truth_values(column: pl.Series) -> pl.Series:
     return words.replace_strict({"false": 0, "true": 1}, default=None, return_dtype=pl.Float64)
 
 
-def _anywhere(frame: pl.DataFrame, test: pl.Expr) -> bool:
-    return bool(frame.width) and any(frame.select(test).row(0))
-
-
-def _points_may_group(head: pl.DataFrame, separator: str | None) -> bool:
+def _points_may_group(head: list[pl.Series], separator: str | None) -> bool:
     """Whether 51.695 could mean 51695: beside semicolons, or among whole numbers."""
     if separator in (None, ","):
         return False
-    grouped = pl.all().str.contains(r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$").any()
-    whole = pl.all().str.contains(r"^\s*-?\d+\s*$").any()
-    return _anywhere(head, grouped if separator == ";" else grouped & whole)
+    grouped = _matches(head, r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$")
+    return bool((grouped if separator == ";" else grouped & _matches(head, r"^\s*-?\d+\s*$")).any())
 
 
 def _chosen(reading: _Reading, decimal: str | None, file_marks: set[str]) -> pl.Series:
