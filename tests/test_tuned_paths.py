@@ -119,6 +119,15 @@ def test_same_call_gives_the_same_bits(route):
     assert_array_equal(first.components_, second.components_)
 
 
+@pytest.mark.parametrize("rows", [1000, 10_000])
+def test_offset_columns_hidden_by_a_large_one(rows):
+    X = np.random.default_rng(7).standard_normal((rows, 30))
+    X[:, 0] *= 1e9
+    X[:, 1] += 1e6
+    X[:, 2] = 0.1
+    assert_contract(PCA(scale="std").fit(X), X)
+
+
 def test_guess_at_the_mean_from_rows_that_are_not_typical():
     X = np.random.default_rng(5).standard_normal((200_000, 40)).astype("f4")
     X[:: (len(X) // 64) | 1] += 300
