@@ -37,10 +37,14 @@ def timed(contender: Contender, burst: int = 1) -> tuple[float, Array]:
     return best, variances
 
 
-def correct_peers(job: Job, X: Array, exact: Exact) -> dict[str, tuple[Contender, float]]:
+def correct_peers(
+    job: Job, X: Array, exact: Exact, library: str
+) -> dict[str, tuple[Contender, float]]:
     """Warm each peer up, and keep those that are correct and might be the fastest."""
     trials = {}
     for name, contender in peers(job, X).items():
+        if not name.startswith(library):
+            continue
         seconds, variances = timed(contender)
         if seconds < 1:  # a first call can be mostly set-up
             seconds = timed(contender)[0]
@@ -50,10 +54,10 @@ def correct_peers(job: Job, X: Array, exact: Exact) -> dict[str, tuple[Contender
     return {name: trial[:2] for name, trial in trials.items() if trial[2] <= HOPELESS * quickest}
 
 
-def run(job: Job, rounds: int, burst: int) -> tuple[float, bool]:
+def run(job: Job, rounds: int, burst: int, library: str) -> tuple[float, bool]:
     X = job.data()
     exact = Exact(job, X)
-    rivals = correct_peers(job, X, exact)
+    rivals = correct_peers(job, X, exact, library)
     pca = PCA(job.k, scale=job.scale).fit(X)
     contenders = {name: contender for name, (contender, _) in rivals.items()}
     contenders["ours"] = lambda: PCA(job.k, scale=job.scale).fit(X).explained_variance_
@@ -108,12 +112,15 @@ def main() -> int:
     parser.add_argument("names", nargs="+", choices=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=9, help="timed runs of each (default 9)")
     parser.add_argument("--burst", type=int, default=1, help="calls in a row after each pause")
+    parser.add_argument("--peer", choices=["sklearn", "faiss"], default="", help="only this one")
     options = parser.parse_args()
     print_machine()
     print_row(*COLUMNS)
     print_row(*["---"] * len(COLUMNS))
     chosen = [job for job in JOBS if {job.name, job.group} & set(options.names)]
-    ratios, passed = zip(*(run(job, options.rounds, options.burst) for job in chosen), strict=True)
+    ratios, passed = zip(
+        *(run(job, options.rounds, options.burst, options.peer) for job in chosen), strict=True
+    )
     print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}x")
     return 0 if all(passed) else 1
 
