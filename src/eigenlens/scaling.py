@@ -37,7 +37,7 @@ def checked_scale(scale: Any, source: Source) -> Scale:
     faults = np.flatnonzero(~((given > 0) & (given < np.inf)))
     if len(faults):
         raise InputError(
-            f"The divisor of {source.column_name(faults[0])} is {given[faults[0]]}. "
+            f"The divisor of {source.column_name(int(faults[0]))} is {given[faults[0]]}. "
             "Divisors must be finite and above zero."
         )
     return given

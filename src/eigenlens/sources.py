@@ -144,7 +144,7 @@ class Source:
             if len(faults):
                 row, column = faults[0]
                 raise NonFiniteError(
-                    int(rows[row]), int(column), self.column_name(column), cells[row, column]
+                    int(rows[row]), int(column), self.column_name(int(column)), cells[row, column]
                 )
         return finite
 
