@@ -54,6 +54,29 @@ def test_flat_spectrum_near_zero_needs_no_second_start():
     assert_contract(pca, X)
 
 
+def test_polishing_notices_a_spoiled_float32_matrix():
+    random = np.random.default_rng(8)
+    X = random.standard_normal((8000, 1)) * np.resize([1, -1], 700)
+    X += 0.01 * random.standard_normal(X.shape)
+    X[[1, 2]] = [[3000], [-3000]]
+    pca = PCA(2, svd_solver="covariance").fit(X)
+    assert "too coarse" in pca.plan_.reason
+    assert_contract(pca, X)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_null_components_beside_barely_trusted_ones(seed):
+    X = with_spectrum(2000, 120, np.r_[1, np.full(80, 2e-3)], seed)[0] + 2e-2
+    assert_array_equal(PCA().fit(X).explained_variance_[81:], 0)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_repeats_that_converge_before_rounding_reveals_them(dtype):
+    spreads = np.r_[np.full(11, 2.0), 1.5, 1.4, 1.3, 0.1 * 0.99 ** np.arange(300)]
+    X = with_spectrum(1500, 1000, spreads)[0].astype(dtype)
+    assert_contract(PCA(10, svd_solver="krylov").fit(X), X)
+
+
 def test_steep_spectrum_goes_back_to_float64():
     X = with_spectrum(8000, 700, 0.6 ** np.arange(40))[0]
     pca = PCA(15, svd_solver="covariance").fit(X)
