@@ -33,9 +33,10 @@ class Findings(Protocol):
 
 def summary(findings: Findings) -> str:
     count, kept = findings.k, findings.ratios[: findings.k].sum(dtype=float)
+    share = "over 99.9%" if 0.9995 <= kept < 1 - 1e-6 else f"{kept:.1%}"
     lines = [
         f"{_counted(findings.rows, 'row')}, {_counted(len(findings.columns), 'column')}: "
-        f"{_counted(count, 'component')} keep{'s' * (count == 1)} {kept:.1%} of the variance.",
+        f"{_counted(count, 'component')} keep{'s' * (count == 1)} {share} of the variance.",
         "",
         *_variance_table(findings),
         "",
@@ -59,22 +60,25 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def _figure(variance: float) -> str:
+    if variance == 0 or 1e3 <= variance < 1e11:
+        return f"{variance:,.0f}"
+    return f"{variance:.4f}" if 0.01 <= variance < 1e3 else f"{variance:.3e}"
+
+
 def _variance_table(findings: Findings) -> list[str]:
     variances, ratios, count = findings.variances, findings.ratios, findings.k
     held = np.cumsum(ratios, dtype=float)
     shown = list(range(min(len(variances), _MOST_VARIANCES)))
     if count > len(shown):
         shown.append(count - 1)
-    style = ",.4f" if 0.1 <= variances[0] < 1e4 else ",.0f" if 1e4 <= variances[0] < 1e11 else ".4e"
-    if 0 < variances[shown[-1]] < (100 if style == ",.0f" else 1e-3):
-        style = ".5g"
     lines = [f"  {'':7}{'variance':>15}{'share':>8}{'total':>8}"]
     for at in shown:
         if at > _MOST_VARIANCES:
             lines.append("  ...")
         bar = BAR * round(_BAR_WIDTH * float(ratios[at] / ratios[0]))
         lines.append(
-            f"  {f'PC{at + 1}':7}{variances[at]:>15{style}}{ratios[at]:>8.1%}{held[at]:>8.1%}  "
+            f"  {f'PC{at + 1}':7}{_figure(variances[at]):>15}{ratios[at]:>8.1%}{held[at]:>8.1%}  "
             f"{bar}{'' if at < count else ' (not kept)'}".rstrip()
         )
     return lines
