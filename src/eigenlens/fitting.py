@@ -17,7 +17,7 @@ from eigenlens.rank import Goal, apply_rule, goal_of
 from eigenlens.scaling import Scale, divisors
 from eigenlens.solvers.direct import solve_direct
 from eigenlens.solvers.krylov import solve_krylov
-from eigenlens.solvers.plan import Plan, choose, krylov_budget, memory_needed
+from eigenlens.solvers.plan import Plan, choose, direct_route, krylov_budget, memory_needed
 from eigenlens.solvers.spectrum import Spectrum, Task, TooCoarse, TooSlow
 from eigenlens.solvers.svd import solve_svd
 from eigenlens.sources import Source
@@ -129,7 +129,7 @@ def _solve(
 
 def _iterate(task: Task, *, may_give_up: bool) -> Spectrum:
     source, size = task.operator.source, task.operator.size
-    direct = "gram" if task.operator.transposed else "covariance"
+    direct = direct_route(source.shape)
     if may_give_up and memory.fits(memory_needed(source.shape, task.goal, direct)):
         return solve_krylov(task, krylov_budget(source.shape, task.goal, source.dtype, task.dtype))
     vector_bytes = 64 * size  # the basis, its growing copy, and the small eigenproblem

@@ -7,7 +7,7 @@ import numpy as np
 from eigenlens.errors import InputError
 from eigenlens.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType, is_byte
 from eigenlens.products import column_sums, move_product, self_product
-from eigenlens.sources import Blocks, Origin, Source
+from eigenlens.sources import Blocks, Origin, Source, units_for
 from eigenlens.weights import Weights
 
 # A mean this many variances (squared distance) from the shift costs too many digits.
@@ -37,6 +37,10 @@ class Moments(NamedTuple):
     squares: Array  # each column's sum of squared deviations from the mean
     scatter: Array | None  # the whole matrix, where it was asked for
     dtype: DType  # whose rounding the sums carry
+
+    def rounded_mean(self) -> Array:
+        """The mean as one float, to which `fine` is too small to matter."""
+        return self.remainder if self.origin.shift is None else self.origin.shift + self.remainder
 
     def in_data_units(self, lengths: Array) -> Array:
         return lengths if self.origin.unit is None else lengths * self.origin.unit
@@ -71,7 +75,7 @@ def measure(
         if dtype == SINGLE:
             return measure(source, weights, DOUBLE, pairs=pairs, every_column=every_column)
         lowest, highest = extremes(source, weights, Origin())
-        unit = np.ldexp(0.5, np.frexp(np.maximum(-lowest, highest))[1])
+        unit = units_for(np.maximum(-lowest, highest))
         moments = _moments_near_mean(source, weights, DOUBLE, pairs, unit)
     if not np.isfinite(moments.squares).all():
         raise InputError("Rows of weight zero hold values too large to handle. Leave them out.")
@@ -112,7 +116,7 @@ def _moments_near_mean(
     moments = _moments_about(source, weights, origin, dtype, pairs)
     if not _far_columns(source, moments).any():
         return moments
-    mean = moments.remainder if origin.shift is None else origin.shift + moments.remainder
+    mean = moments.rounded_mean()
     origin = Origin(mean if unit is not None else source.nearest_shift(mean), unit)
     moments = _moments_about(source, weights, origin, dtype, pairs)
     far = _far_columns(source, moments)
@@ -157,7 +161,7 @@ def with_few_digits(mean: Array, variances: Array) -> Array:
 
     A value with many digits that recurs in a column would be rounded the same way every time.
     """
-    grid = np.ldexp(0.125, np.frexp(np.sqrt(variances))[1])
+    grid = units_for(np.sqrt(variances)) / 4
     return np.where(variances > 0, np.rint(mean / grid) * grid, mean)
 
 

@@ -47,8 +47,8 @@ class Operator:
         self.source, self.transposed = source, transposed
         self._moments = moments
         rows = source.shape[0]
-        shift, unit, _ = moments.origin
-        self._mean = moments.remainder if shift is None else shift + moments.remainder
+        unit = moments.origin.unit
+        self._mean = moments.rounded_mean()
         self._center = center
 
         factors = unit
@@ -73,9 +73,9 @@ class Operator:
         self.size = weights.rows if transposed else live_columns
         self.length, self._width = source.shape[::-1] if transposed else source.shape
         self._live: Array | None = None
-        if self.size < self._width:
-            row_sizes = np.ones(rows) if weights.given is None else weights.given
-            self._live = np.flatnonzero(row_sizes if transposed else sizes)
+        inner_sizes = weights.given if transposed else sizes
+        if inner_sizes is not None and self.size < self._width:
+            self._live = np.flatnonzero(inner_sizes)
 
     def suits_single(self) -> bool:
         """Whether float32 products would stay in range."""

@@ -10,7 +10,7 @@ from eigenlens.memory import require_memory
 from eigenlens.model import Model
 from eigenlens.moments import Point
 from eigenlens.precision import DOUBLE, SINGLE, Array, DType, result_type
-from eigenlens.sources import Blocks, Origin, Source
+from eigenlens.sources import Blocks, Origin, Source, units_for
 
 Whiten: TypeAlias = bool | Literal["zca"]
 
@@ -38,7 +38,7 @@ def origin_near(point: Point, source: Source, lengths: Array) -> tuple[Origin, A
     if lengths.min() > 1e-250 and lengths.max() < 1e250:
         return Origin(shift), remainder
     sizes = np.maximum(np.abs(shift), lengths).clip(1e-308, 1e308)
-    unit = np.ldexp(0.5, np.frexp(sizes)[1])
+    unit = units_for(sizes)
     return Origin(shift / unit, unit), remainder / unit
 
 
@@ -52,7 +52,8 @@ class Projection:
 
     def __init__(self, model: Model, whiten: Whiten, like: Source) -> None:
         self._result_type = result_type(like.dtype)
-        origin, remainder = origin_near(model.mean, like, _column_lengths(model))
+        lengths = _column_lengths(model)
+        origin, remainder = origin_near(model.mean, like, lengths)
         real = model.spreads > 0
         matrix = model.axes.T * real  # a null component scores exactly 0
         matrix *= ((1.0 if origin.unit is None else origin.unit) / model.scale)[:, None]
@@ -67,7 +68,7 @@ class Projection:
             origin.unit is None
             and (model.spreads[real] >= _SINGLE_CONTRAST * model.spreads[:1]).all()
             and 1e-25 < sizes.max(initial=1.0) < 1e25
-            and _column_lengths(model).min() > 1e-25
+            and lengths.min() > 1e-25
         ):
             dtype = DOUBLE
         if origin.unit is None:

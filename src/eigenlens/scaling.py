@@ -24,16 +24,15 @@ def checked_scale(scale: Any, source: Source) -> Scale:
         if unknown := [name for name in source.names if name not in scale]:
             raise InputError(f"scale has no divisor for {listed(unknown)}. Give one a column.")
         scale = [scale[name] for name in source.names]
-    wrong = InputError(
-        f"scale must be None, {listed(METHODS)}, or one divisor for each of the {columns:,} "
-        f"columns; got {repr(scale)[:60]}."
-    )
     try:
         given = np.array(scale, DOUBLE)
     except (TypeError, ValueError):
-        raise wrong from None
+        given = np.empty(0)
     if given.shape != (columns,):
-        raise wrong
+        raise InputError(
+            f"scale must be None, {listed(METHODS)}, or one divisor for each of the {columns:,} "
+            f"columns; got {repr(scale)[:60]}."
+        )
     faults = np.flatnonzero(~((given > 0) & (given < np.inf)))
     if len(faults):
         raise InputError(

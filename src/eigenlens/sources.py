@@ -30,6 +30,11 @@ class Origin(NamedTuple):
     fine: Array | None = None  # for data with more digits than a float64 shift has
 
 
+def units_for(sizes: Array) -> Array:
+    """The power of two at or below each size: dividing by it is exact."""
+    return np.ldexp(0.5, np.frexp(sizes)[1])
+
+
 class Source:
     """A table of numbers: one 2-D array, or one array a column, each of its own type."""
 
@@ -73,9 +78,9 @@ class Source:
             return point.clip(-largest, largest).astype(SINGLE).astype(DOUBLE)
         return point
 
-    def read(self, origin: Origin, dtype: DType = DOUBLE) -> Array:
-        """All rows at once, as a new array."""
-        out = np.empty(self.shape, dtype, order="F" if self._by_column() else "C")
+    def read(self, origin: Origin) -> Array:
+        """All rows at once, as a new float64 array."""
+        out = np.empty(self.shape, DOUBLE, order="F" if self._by_column() else "C")
         self._fill(out, _EVERYTHING, _EVERYTHING, origin)
         return out
 

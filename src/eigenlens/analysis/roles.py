@@ -30,13 +30,14 @@ def of_frame(
     if frame.height == 0:
         raise InputError("The table has no rows of data. Check that the file was saved whole.")
     roles = resolved(roles, frame.columns)
-    empty = [column.name for column in frame if column.null_count() == frame.height]
+    blank = [column.name for column in frame if column.null_count() == frame.height]
     named = {roles.id, *roles.label, *roles.exclude}
-    free = frame.drop([name for name in frame.columns if name in named or name in empty])
+    free = frame.drop({*filter(None, named), *blank})
     insist = [*roles.include, *filter(None, [roles.weight])]
     numbers = _numeric_columns(free, insist, separator, decimal, decisions)
-    empty += [name for name, column in numbers.items() if column.null_count() == frame.height]
-    if empty := [name for name in empty if name not in named]:
+    blank += [name for name, column in numbers.items() if column.null_count() == frame.height]
+    empty = dict.fromkeys(name for name in blank if name not in named)  # an ordered set
+    if empty:
         decisions.append(f"Left out as empty: {listed(empty)}.")
     if faulty := [name for name in insist if name in empty or name not in numbers]:
         raise InputError(f"Column {faulty[0]!r} holds no numbers. Name another column.")
@@ -62,7 +63,9 @@ def of_frame(
         given = numbers.pop(roles.weight).cast(pl.Float64).to_numpy()
         weights = rescaled_weights(given, roles.weight)
         decisions.append(f"Rows are weighted by {roles.weight!r}, rescaled to a mean of 1.")
-    measurements = pl.DataFrame([numbers[name] for name in numbers if name not in codes])
+    for name in codes:
+        del numbers[name]
+    measurements = pl.DataFrame(list(numbers.values()))
     if measurements.width == 0:
         raise InputError(
             f"No column holds measurements; the table has {listed(frame.columns)}. If they were "

@@ -46,6 +46,11 @@ def checked_route(svd_solver: object) -> str:
     raise InputError(f"svd_solver={svd_solver!r} is not known. Use one of {listed(ROUTES, 9)}.")
 
 
+def direct_route(shape: tuple[int, int]) -> str:
+    """The one whose matrix is the smaller."""
+    return "covariance" if shape[0] >= shape[1] else "gram"
+
+
 def choose(
     shape: tuple[int, int],
     goal: Goal,
@@ -58,9 +63,7 @@ def choose(
     """The cheapest plan. `single` allows float32 products, and `iterate` the Krylov route."""
     rows, columns = shape
     asked = route != "auto"
-    direct = (
-        route if route in ("covariance", "gram") else "covariance" if rows >= columns else "gram"
-    )
+    direct = route if route in ("covariance", "gram") else direct_route(shape)
     if asked:
         reason = "svd_solver asked for it"
     elif direct == "covariance":
@@ -85,8 +88,7 @@ def choose(
 
 def krylov_budget(shape: tuple[int, int], goal: Goal, dtype: DType, products: DType) -> int:
     """The size of basis at which iterating has cost as much as the direct route would."""
-    direct = "covariance" if shape[0] >= shape[1] else "gram"
-    cost, _ = _direct_cost(shape, goal, dtype, direct, products == result_type(dtype))
+    cost, _ = _direct_cost(shape, goal, dtype, direct_route(shape), products == result_type(dtype))
     count = costs.expected_count(goal, min(shape))
     vectors = math.ceil(1.5 * costs.expected_vectors(count))
     while _krylov_cost(shape, count, vectors, dtype, products) < cost:

@@ -142,6 +142,7 @@ def _table_top(head: list[_Record], width: int) -> int:
 
 def _cells(text: str, start: int, separator: str, names: list[str]) -> pl.DataFrame:
     try:
+        # Polars takes the width from the first row, so an empty one of full width goes first.
         frame = pl.read_csv(
             io.BytesIO((separator * (len(names) - 1) + "\n" + text[start:]).encode()),
             has_header=False,
