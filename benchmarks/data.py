@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from eigenlens.precision import Array
 
@@ -40,3 +41,17 @@ def bundled(name: str) -> Array:
     from sklearn import datasets
 
     return np.ascontiguousarray(getattr(datasets, f"load_{name}")().data)
+
+
+def counts(rows: int, columns: int) -> csr_array:
+    """log(1 + count) of 800 words a row, from three of 100 topics that each follow Zipf's law."""
+    random = np.random.default_rng(0)
+    topics = np.array([random.permutation(columns) for _ in range(100)], np.int32)
+    zipf = 1 / np.arange(1, columns + 1)
+    ranks = random.choice(columns, (rows, 800), p=zipf / zipf.sum())
+    own = random.random((rows, 100)).argsort(axis=1)[:, :3]
+    words = topics[np.take_along_axis(own, random.integers(3, size=ranks.shape), axis=1), ranks]
+    starts = np.arange(0, words.size + 1, 800, dtype=np.int32)
+    table = csr_array((np.ones(words.size, np.float32), words.ravel(), starts), (rows, columns))
+    table.sum_duplicates()
+    return table.log1p()

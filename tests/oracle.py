@@ -62,8 +62,11 @@ def prepared(X, scale=None, center=True, weights=None, ddof=1):
     return (A / size).astype(float), size
 
 
-def assert_contract(pca, X, weights=None):
-    """Variances, orthonormality and residuals are within the accuracy contract."""
+def assert_contract(pca, X, weights=None, once=False):
+    """Variances, orthonormality and residuals are within the accuracy contract.
+
+    A stream that is read `once` is held to the accuracy of a float64 covariance matrix.
+    """
     single = np.asarray(X).dtype.name in ("float32", "float16")
     relative, floor, residual = (1e-4, 1e-6, 1e-4) if single else (1e-8, 1e-13, 1e-6)
     A, size = prepared(X, pca.scale, pca.center, weights, pca.ddof)
@@ -71,19 +74,24 @@ def assert_contract(pca, X, weights=None):
     k = pca.n_components_
     exact = np.pad(every, (0, k))[:k]
     # Ratios stay in range where variances do not.
-    found = np.sqrt(pca.explained_variance_ratio_.astype(float) * (every**2).sum())
-    variances = pca.explained_variance_
+    found = np.sqrt(host(pca.explained_variance_ratio_).astype(float) * (every**2).sum())
+    variances = host(pca.explained_variance_)
     tiny = np.finfo(variances.dtype).tiny
     in_range = np.isfinite(variances) & (variances > 1e8 * tiny)
     direct = np.where(in_range, np.sqrt(variances.astype(np.longdouble)) / size, exact)
     for spreads in (found, direct):
         close = np.abs(spreads**2 - exact**2) <= relative * exact**2
         close |= np.abs(spreads - exact) <= floor * exact[0]
+        close |= once & (np.abs(spreads**2 - exact**2) <= 1e-13 * (every**2).sum())
         assert close.all(), (pca.plan_, np.flatnonzero(~close), spreads[~close], exact[~close])
-    axes = pca.components_.astype(float)
+    axes = host(pca.components_).astype(float)
     np.testing.assert_allclose(axes @ axes.T, np.eye(k), atol=2e-6 if single else 1e-11)
     misses = (axes @ A.T) @ A - exact[:, None] ** 2 * axes
     assert np.linalg.norm(misses, axis=1).max() <= residual * exact[0] ** 2, pca.plan_
+
+
+def host(array):
+    return array if isinstance(array, np.ndarray) else np.from_dlpack(array)
 
 
 def aligned(axes, like):

@@ -82,7 +82,7 @@ def test_users_text_stays_text(tmp_path):
 def test_input_is_never_overwritten(tmp_path):
     (tmp_path / "t.csv").write_bytes(ARRESTS.read_bytes())
     (tmp_path / "link.csv").symlink_to(tmp_path / "t.csv")
-    assert "is the input file" in run(tmp_path / "t.csv", "--scores", tmp_path / "link.csv").stderr
+    assert "is an input file" in run(tmp_path / "t.csv", "--scores", tmp_path / "link.csv").stderr
     assert (tmp_path / "t.csv").read_bytes() == ARRESTS.read_bytes()
 
 
@@ -101,7 +101,7 @@ def test_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     ("arguments", "message"),
     [
         (["nowhere.csv"], "No such file"),
-        ([EXAMPLES], "directory"),
+        ([EXAMPLES], "not those of the first file"),
         ([ARRESTS, "-k", "9"], "at most 4"),
         ([ARRESTS, "-k", "lots"], "give a count"),
         ([ARRESTS, "--scores", "s.doc"], "end its name with"),

@@ -19,7 +19,7 @@ FRAME = pd.DataFrame(known(8), columns=["a", "b", "c"])
         (FRAME[:0], "no rows"),
         (np.arange(5), "Reshape your data"),
         (np.ones((4, 2, 2)), r"reshape\(len\(X\), -1\)"),
-        ("table.csv", "eigenlens.analyze"),
+        ("table.csv", "Cannot read 'table.csv'"),
         ([[1, 2], [3]], "same number of values"),
         ([[1, 2], [3, "x"]], "Row 1, column 1 .* 'x'"),
         ([[1, 2], [None, 4]], "Row 1, column 0 .* missing"),
@@ -28,7 +28,7 @@ FRAME = pd.DataFrame(known(8), columns=["a", "b", "c"])
         (FRAME.assign(c=pd.Timestamp(2020, 1, 1)), "Column 'c' holds dates"),
         (FRAME.assign(c=pd.array([*range(7), None], "Int64")), "Row 7, column 'c' .* missing"),
         (pl.DataFrame({"a": [1, None, 3], "b": [1, 2, 4]}), "Row 1, column 'a' .* missing"),
-        (pl.LazyFrame({"a": [1, 2]}), "collect"),
+        (pl.LazyFrame({"a": [1, None]}), "Row 1, column 'a' .* missing"),
         (np.ones((3, 2)) * 1j, "Complex"),
     ],
 )
@@ -93,7 +93,7 @@ def test_bad_weights(weights, message):
     ("data", "message"),
     [
         (FRAME[["a", "b"]], "missing: 'c'"),
-        (FRAME.assign(d=1.0), "not fitted: 'd'"),
+        (FRAME.assign(d=1.0), "unexpected: 'd'"),
         (np.ones((2, 4)), "expecting 3"),
         ([[1, 2, 3], [1, np.inf, 3]], "Row 1, column 1 .* infinite"),
     ],

@@ -1,10 +1,12 @@
 """Seeded random problems against an extended-precision reference."""
 
+import array_api_strict as strict
 import numpy as np
 import pytest
 from oracle import ROUTES, assert_contract, with_spectrum
+from scipy import sparse
 
-from eigenlens import PCA
+from eigenlens import PCA, tally
 
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).eps > 1e-18, reason="the reference needs an extended-precision type"
@@ -53,8 +55,7 @@ def random_table(random, rows, columns):
     return X.astype(kind)
 
 
-def check_random_problem(seed, largest):
-    random = np.random.default_rng(seed)
+def random_problem(random, largest):
     rows, columns = np.exp(random.uniform(np.log(largest) / 4, np.log(largest), 2)).astype(int)
     if largest > 1000:
         rows, columns = random.permutation([random.integers(2000, largest), columns % 500 + 300])
@@ -73,8 +74,31 @@ def check_random_problem(seed, largest):
         center=random.random() < 0.8,
         svd_solver=str(route),
     )
+    return pca, X, weights
+
+
+def check_random_problem(seed, largest):
+    pca, X, weights = random_problem(np.random.default_rng(seed), largest)
     assert_contract(pca.fit(X, sample_weight=weights), X, weights)
-    return pca
+
+
+def check_random_container(seed, largest, container):
+    random = np.random.default_rng(seed)
+    pca, X, weights = random_problem(random, largest)
+    X = X.astype("f4" if X.dtype == "f2" else X.dtype)
+    if container.startswith("sparse"):
+        X *= random.random(X.shape) < random.choice([0.02, 0.3, 0.9, 1], X.shape[1])
+    cuts = np.sort(random.integers(len(X) + 1, size=random.choice([1, 5, 40])))
+    blocks = np.split(X, cuts)
+    if container == "sparse blocks":
+        blocks = [sparse.csr_array(block) if random.random() < 0.8 else block for block in blocks]
+    if container == "sparse":
+        data = sparse.csr_array(X).asformat(random.choice(["csr", "csc", "coo"]))
+    elif container == "device":
+        data = strict.asarray(X, device=strict.Device("device1"))
+    else:
+        data = iter(blocks) if container == "stream" else blocks
+    assert_contract(pca.fit(data, sample_weight=weights), X, weights, once=container == "stream")
 
 
 @pytest.mark.parametrize("seed", range(400))
@@ -85,3 +109,11 @@ def test_small_problem_is_within_the_contract(seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_problem_on_the_tuned_paths_is_within_the_contract(seed):
     check_random_problem(seed, 4000)
+
+
+@pytest.mark.parametrize("container", ["sparse", "blocks", "sparse blocks", "stream", "device"])
+@pytest.mark.parametrize("seed", range(80))
+def test_problem_in_another_container_is_within_the_contract(seed, container, monkeypatch):
+    if seed % 2:  # each block is measured alone and merged, as large ones are
+        monkeypatch.setattr(tally, "_pays", lambda *_: True)
+    check_random_container(seed, 200, container)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_contract, with_spectrum
 
-from eigenlens import PCA, covariance, memory
+from eigenlens import PCA, covariance, fitting
 from eigenlens.errors import ConvergenceError
 from eigenlens.rank import Goal
 from eigenlens.solvers.plan import choose
@@ -130,7 +130,7 @@ def test_flat_spectrum_leaves_the_krylov_route():
 
 def test_iteration_that_cannot_finish_raises(monkeypatch):
     X = np.random.default_rng(4).standard_normal((2000, 1500))
-    monkeypatch.setattr(memory, "free_bytes", lambda: 64 * 1500 * 40)
+    monkeypatch.setattr(fitting, "MOST_PRODUCTS", -460)
     with pytest.raises(ConvergenceError, match="did not converge within 40 vectors"):
         PCA(5, svd_solver="krylov").fit(X)
 

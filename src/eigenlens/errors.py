@@ -19,12 +19,20 @@ class InputTypeError(InputError, TypeError):
 class NonFiniteError(InputError):
     """A cell is missing or infinite. `row` and `column` count from 0."""
 
-    def __init__(self, row: int, column: int, column_name: str, value: float) -> None:
-        super().__init__(row, column, column_name, value)
+    def __init__(
+        self, row: int, column: int, column_name: str, value: float, within: str | None = None
+    ) -> None:
+        super().__init__(row, column, column_name, value, within)
         self.row, self.column, self.column_name, self.value = row, column, column_name, value
+        self.within = within  # the block or file in which `row` counts
+
+    def inside(self, name: str, first_row: int = 0) -> "NonFiniteError":
+        return NonFiniteError(first_row + self.row, self.column, self.column_name, self.value, name)
 
     def __str__(self) -> str:
         place = f"Row {self.row}, {self.column_name} (counting from 0)"
+        if self.within is not None:
+            place += f" of {self.within}"
         if math.isnan(self.value):
             return (
                 f"{place} is missing (NaN). Fill it in, or leave such rows out, "
@@ -39,6 +47,17 @@ class NotFittedError(EigenlensError, ValueError, AttributeError):
 
 class TooLargeError(EigenlensError, MemoryError):
     """The job needs more memory than is free."""
+
+
+class MissingExtraError(EigenlensError, ImportError):
+    """A feature needs an optional dependency."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(feature, extra)
+
+    def __str__(self) -> str:
+        feature, extra = self.args
+        return f'{feature} needs eigenlens[{extra}]. In a clone, run: pip install ".[{extra}]"'
 
 
 class ConvergenceError(EigenlensError, ArithmeticError):

@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenlens.errors import InputError, InputTypeError
 from eigenlens.precision import Array
-from eigenlens.sources import Source
+from eigenlens.sources.dense import Source
 
 _LONG_COLUMN = 2**13
 _SMALL_CELLS = 2**21  # a copy of this many is quicker than reading column by column
@@ -39,7 +39,8 @@ def frame_source(data: Any) -> Source:
     names = frame.columns
     rows, columns = frame.shape
     if rows == 0 or columns == 0:
-        return Source(np.empty((rows, columns)), names)
+        single = columns and all(kind == nw.Float32 for kind in frame.schema.dtypes())
+        return Source(np.empty((rows, columns), np.float32 if single else np.float64), names)
     if nw.dependencies.is_pandas_dataframe(data):
         types = set(data.dtypes)
         if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types):
@@ -129,8 +130,13 @@ def numbers_of(cells: Array, names: Sequence[Hashable] | None) -> Array:
     raise InputTypeError("The data is not a table of numbers. Convert it to floats first.")
 
 
-def to_frame(values: Array, names: Sequence[Hashable], library: str, like: object) -> Any:
+def to_frame(values: Any, names: Sequence[Hashable], library: str, like: object) -> Any:
     """A pandas frame keeps the index of `like`, where that has one."""
+    if hasattr(values, "to_dask_dataframe"):
+        if library != "pandas":
+            raise InputError('A Dask result cannot be a Polars frame. Ask for "pandas".')
+        index = like.index if hasattr(like, "npartitions") and hasattr(like, "index") else None
+        return values.to_dask_dataframe(columns=list(names), index=index)
     if library == "polars":
         import polars
 

@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
+from eigenlens.memory import new_output
 from eigenlens.model import Model
-from eigenlens.precision import CONTRACTS, Array
-from eigenlens.projection import map_split_rows, new_output
-from eigenlens.sources import Source
+from eigenlens.precision import CONTRACTS, Array, result_type
+from eigenlens.projection import map_split_rows
+from eigenlens.sources.dense import Source
 
 
 def covariance_matrix(model: Model) -> Array:
@@ -66,4 +67,11 @@ def log_likelihoods(model: Model, source: Source, *, allow_nan: bool) -> Array:
             distances[misses > off_subspace] = np.inf
         return np.asarray(-distances / 2 - log_volume)
 
-    return map_split_rows(model, source, summary, allow_nan=allow_nan)
+    each = map_split_rows(model, source, summary, allow_nan=allow_nan)
+    return each.astype(result_type(source.dtype), copy=False)
+
+
+def summed_log_likelihoods(model: Model, source: Source, *, allow_nan: bool) -> Array:
+    """The sum over the complete rows, and their number."""
+    each = log_likelihoods(model, source, allow_nan=allow_nan)
+    return np.array([np.nansum(each, dtype=float), np.count_nonzero(~np.isnan(each))])

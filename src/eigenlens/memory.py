@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from eigenlens.errors import TooLargeError
+from eigenlens.precision import Array, DType
 
 _ALWAYS_FITS = 128 * 2**20  # below this, asking the system costs more than it tells
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -29,3 +32,12 @@ def require_memory(needed: float, job: str, advice: str) -> None:
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and "
             f"{free_bytes() / 1e9:,.1f} GB is free. {advice}"
         )
+
+
+def new_output(rows: int, columns: int, dtype: DType) -> Array:
+    require_memory(
+        rows * columns * dtype.itemsize,
+        f"A result of {rows:,} rows and {columns:,} columns",
+        "Pass fewer rows at a time.",
+    )
+    return np.empty((rows, columns), dtype)

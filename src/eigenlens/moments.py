@@ -1,22 +1,15 @@
-"""The mean and scatter of a table, right at any offset and any magnitude."""
+"""The count, mean, scatter and range of some rows, and how two of them merge."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.errors import InputError
-from eigenlens.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType, is_byte
-from eigenlens.products import column_sums, move_product, self_product
-from eigenlens.sources import Blocks, Origin, Source, units_for
+from eigenlens.precision import DOUBLE, Array, DType
+from eigenlens.sources.origin import Origin, units_for
 from eigenlens.weights import Weights
 
-# A mean this many variances (squared distance) from the shift costs too many digits.
-_TOO_FAR = {SINGLE: 4, DOUBLE: 4096}
-_FEW_CELLS = 2**17
-_SAMPLE_ROWS = 64
-_SAMPLE_CELLS = 2**18
-_EXACT_BYTE_ROWS = 1024  # times 128², this is the last whole number that float32 counts to
-_SAFE_SQUARES = {SINGLE: (1e-30, 1e30), DOUBLE: (1e-100, 1e100)}
+_SAFE_STEP = (1e-50, 1e50)  # between two means, for its square to need no units
+_STRIP_CELLS = 2**15
 
 
 class Point(NamedTuple):
@@ -30,13 +23,18 @@ class Point(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """All in the units of `origin`, with the weights rescaled to a mean of 1."""
+    """All in the units of `origin`, with the weights rescaled to a mean of 1. Never changed."""
 
     origin: Origin
     remainder: Array  # the mean, less the shift
     squares: Array  # each column's sum of squared deviations from the mean
     scatter: Array | None  # the whole matrix, where it was asked for
     dtype: DType  # whose rounding the sums carry
+    data_type: DType
+    rows: int
+    weights: Weights  # their sums alone
+    bounds: tuple[Array, Array] | None = None  # least and greatest, less the shift, if asked for
+    cancelled: Array | None = None  # squares that centring took off the parts of a merge
 
     def rounded_mean(self) -> Array:
         """The mean as one float, to which `fine` is too small to matter."""
@@ -52,165 +50,109 @@ class Moments(NamedTuple):
             remainder = remainder + self.origin.fine
         return Point(self.in_data_units(shift), self.in_data_units(remainder))
 
+    def merge(self, other: "Moments") -> "Moments":
+        """Those of both sets of rows: the scatter within each, and that between their means."""
+        # The mean moves from that of the heavier part, so that an outlier costs it no digits.
+        heavy, light = (self, other) if self.weights.total >= other.weights.total else (other, self)
+        unit = _common_unit(heavy, light)
+        heavy, light = heavy._in_units(unit), light._in_units(unit)
+        rows = heavy.rows + light.rows
+        total = heavy.weights.total + light.weights.total
+        weights = Weights(total, heavy.weights.rows + light.weights.rows, total / rows)
+        shares = [part.weights.total / total for part in (heavy, light)]
+        factors = [part.weights.mean / weights.mean for part in (heavy, light)]
 
-def measure(
-    source: Source,
-    weights: Weights,
-    dtype: DType = DOUBLE,
-    *,
-    pairs: bool = False,
-    every_column: bool = True,
-) -> Moments:
-    """Usually one pass. `pairs` asks for the whole scatter matrix.
+        def pooled(of_heavy: Array, of_light: Array) -> Array:
+            return factors[0] * of_heavy + factors[1] * of_light
 
-    Without `every_column`, one that is negligible beside the others may read as constant.
-    """
-    with np.errstate(all="ignore"):
-        if pairs and is_byte(source.dtype) and weights.roots is None:
-            return _byte_moments(source)
-        moments = _moments_near_mean(source, weights, dtype, pairs, None)
-        if _in_range(source, weights, moments, every_column):
-            return moments
-        source.require_finite()
-        if dtype == SINGLE:
-            return measure(source, weights, DOUBLE, pairs=pairs, every_column=every_column)
-        lowest, highest = extremes(source, weights, Origin())
-        unit = units_for(np.maximum(-lowest, highest))
-        moments = _moments_near_mean(source, weights, DOUBLE, pairs, unit)
-    if not np.isfinite(moments.squares).all():
-        raise InputError("Rows of weight zero hold values too large to handle. Leave them out.")
-    return moments
+        start, step = heavy._mean(), _step(heavy, light)
+        between = step * (rows * shares[0] * shares[1]) ** 0.5
+        squares = pooled(heavy.squares, light.squares) + between * between
+        rest = start.remainder + shares[1] * step
+        mean = start.shift + rest
+        # A column with no shift stays sparse, and with none at all the data is read in place.
+        shift = np.where(np.abs(mean) > 2 * np.sqrt(np.maximum(squares, 0) / rows), mean, 0.0)
+        remainder = (start.shift - shift) + rest
+        bounds = scatter = None
+        if heavy.bounds is not None and light.bounds is not None:
+            ends = [
+                np.array(heavy.bounds) - heavy.remainder,
+                np.array(light.bounds) - light.remainder,
+            ]
+            ends[1] += step
+            lowest, highest = np.minimum(*ends)[0], np.maximum(*ends)[1]
+            offset = remainder - shares[1] * step
+            bounds = (lowest + offset, highest + offset)
+        if heavy.scatter is not None and light.scatter is not None:
+            scatter = _pooled_scatter(heavy.scatter, light.scatter, factors, between)
+        return Moments(
+            Origin(shift if shift.any() else None, unit),
+            remainder,
+            squares,
+            scatter,
+            DOUBLE,
+            np.result_type(heavy.data_type, light.data_type),
+            rows,
+            weights,
+            bounds,
+            pooled(heavy._all_cancelled(), light._all_cancelled()),
+        )
 
+    def _mean(self) -> Point:
+        return self._replace(origin=self.origin._replace(unit=None)).point(self.remainder)
 
-def near_zero(mean: Array, variances: Array) -> bool:
-    """Whether multiplying uncentred costs about one digit, with the columns scaled or not."""
-    squares = mean * mean
-    ratios = squares / (variances + 1e-300)
-    return bool(
-        ratios.max() <= 1024
-        and ratios.sum() <= 8 * np.count_nonzero(variances)
-        and squares.sum() <= 8 * variances.sum() < np.inf
-    )
+    def _all_cancelled(self) -> Array:
+        return self.rows * self.remainder**2 if self.cancelled is None else self.cancelled
 
+    def _in_units(self, unit: Array | None) -> "Moments":
+        if unit is None:
+            return self
+        own = 1.0 if self.origin.unit is None else self.origin.unit
+        powers = np.frexp(own)[1] - np.frexp(unit)[1]  # their ratio could overflow
 
-def extremes(source: Source, weights: Weights, origin: Origin) -> tuple[Array, Array]:
-    """The least and the greatest value in each column, among rows that have weight."""
+        def scaled(values: Array | None, by: Array = powers) -> Array | None:
+            return None if values is None else np.ldexp(values, by)
 
-    def work(blocks: Blocks) -> tuple[Array, Array]:
-        lowest, highest = np.full(source.shape[1], np.inf), np.full(source.shape[1], -np.inf)
-        for rows, block in blocks:
-            counted = block if weights.given is None else block[weights.given[rows] > 0]
-            np.minimum(lowest, counted.min(axis=0, initial=np.inf), out=lowest)
-            np.maximum(highest, counted.max(axis=0, initial=-np.inf), out=highest)
-        return lowest, highest
-
-    lows, highs = zip(*source.scan(work, origin, DOUBLE), strict=True)
-    return np.min(lows, axis=0), np.max(highs, axis=0)
-
-
-def _moments_near_mean(
-    source: Source, weights: Weights, dtype: DType, pairs: bool, unit: Array | None
-) -> Moments:
-    """Multiply about a guess at the mean, and again if the guess proves poor."""
-    origin = _guess_origin(source, weights, dtype, unit)
-    moments = _moments_about(source, weights, origin, dtype, pairs)
-    if not _far_columns(source, moments).any():
-        return moments
-    mean = moments.rounded_mean()
-    origin = Origin(mean if unit is not None else source.nearest_shift(mean), unit)
-    moments = _moments_about(source, weights, origin, dtype, pairs)
-    far = _far_columns(source, moments)
-    if not far.any():
-        return moments
-    # No float64 lies near enough, as among large 64-bit integers. A row of the data does.
-    row = 0 if weights.given is None else int(weights.given.argmax())
-    fine = source.take_rows(slice(row, row + 1)).read(origin)[0] * far
-    return _moments_about(source, weights, origin._replace(fine=fine), dtype, pairs)
+        return self._replace(
+            origin=Origin(scaled(self.origin.shift), unit, scaled(self.origin.fine)),
+            remainder=np.ldexp(self.remainder, powers),
+            squares=np.ldexp(self.squares, 2 * powers),
+            scatter=scaled(self.scatter, np.add.outer(powers, powers)),
+            bounds=self.bounds
+            and (np.ldexp(self.bounds[0], powers), np.ldexp(self.bounds[1], powers)),
+            cancelled=scaled(self.cancelled, 2 * powers),
+        )
 
 
-def _far_columns(source: Source, moments: Moments) -> Array:
-    return moments.remainder**2 * (source.shape[0] / _TOO_FAR[moments.dtype]) > moments.squares
+def _step(start: Moments, end: Moments) -> Array:
+    """From one mean to the other. Shifts that lie close subtract exactly."""
+    here, there = start._mean(), end._mean()
+    return (there.shift - here.shift) + (there.remainder - here.remainder)
 
 
-def _guess_origin(source: Source, weights: Weights, dtype: DType, unit: Array | None) -> Origin:
-    """The mean of a spread-out sample. It is exact in a constant column."""
-    rows, columns = source.shape
-    if rows * columns < _FEW_CELLS and weights.given is None:
-        first = source.first_row()  # any row will do where a second pass costs nothing
-        return Origin(first if unit is None else first / unit, unit)
-    size = max(16, min(_SAMPLE_ROWS, _SAMPLE_CELLS // columns))
-    if weights.given is None:
-        chosen: Array | slice = slice(0, rows, (rows // size) | 1)  # odd, against periodic data
-    else:
-        marks = (np.arange(size) + 0.5) * (weights.total / size)
-        chosen = np.searchsorted(np.cumsum(weights.given), marks)
-    sampled = source.take_rows(chosen)
-    first = sampled.first_row() if unit is None else sampled.first_row() / unit
-    squares, sums = column_sums(sampled, Origin(first, unit), DOUBLE, None)
-    drift = sums / sampled.shape[0]
-    mean, variances = first + drift, squares / sampled.shape[0] - drift**2
-    if unit is not None:
-        return Origin(mean, unit)
-    if dtype == DOUBLE and near_zero(mean, variances):
-        return Origin()  # float64 has the digit to spare, and the data is read in place
-    return Origin(source.nearest_shift(with_few_digits(mean, variances)))
+def _common_unit(first: Moments, second: Moments) -> Array | None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        if first.origin.unit is None and second.origin.unit is None:
+            step = np.abs(_step(first, second))
+            faint = (step > 0) & (step < _SAFE_STEP[0]) & (first.squares + second.squares == 0)
+            if step.max() < _SAFE_STEP[1] and not faint.any():
+                return None
+        sizes = [
+            part.in_data_units(
+                np.maximum(np.abs(part.rounded_mean()), np.sqrt(np.abs(part.squares) / part.rows))
+            )
+            for part in (first, second)
+        ]
+    return units_for(np.maximum(*sizes).clip(max=np.finfo(DOUBLE).max))
 
 
-def with_few_digits(mean: Array, variances: Array) -> Array:
-    """Zeros and whole numbers keep few digits after such a shift, and so add up exactly.
-
-    A value with many digits that recurs in a column would be rounded the same way every time.
-    """
-    grid = units_for(np.sqrt(variances)) / 4
-    return np.where(variances > 0, np.rint(mean / grid) * grid, mean)
-
-
-def _moments_about(
-    source: Source, weights: Weights, origin: Origin, dtype: DType, pairs: bool
-) -> Moments:
-    if pairs:
-        product, sums = self_product(source, origin, dtype, weights.roots, weights.roots)
-    else:
-        product, sums = column_sums(source, origin, dtype, weights.roots)
-    return _centred(product, sums, source.shape[0], origin, dtype)
-
-
-def _centred(product: Array, sums: Array, rows: int, origin: Origin, dtype: DType) -> Moments:
-    remainder = sums / rows
-    if product.ndim == 1:
-        return Moments(origin, remainder, product - sums * remainder, None, dtype)
-    product -= sums[:, None] * remainder
-    return Moments(origin, remainder, product.diagonal().copy(), product, dtype)
-
-
-def _byte_moments(source: Source) -> Moments:
-    """Exact sums from float32 products, at twice the speed of float64."""
-    rows, columns = source.shape
-    shift = np.full(columns, 128.0 if source.dtype.kind == "u" else 0.0)
-    product, sums = self_product(
-        source, Origin(shift), SINGLE, None, None, most_rows=_EXACT_BYTE_ROWS
-    )
-    step = np.rint(sums / rows)  # a whole step is exact too, and leaves little to cancel
-    move_product(product, sums, rows, step)
-    return _centred(product, sums - rows * step, rows, Origin(shift + step), DOUBLE)
-
-
-def _in_range(source: Source, weights: Weights, moments: Moments, every_column: bool) -> bool:
-    """Whether the sums are free of NaN, overflow and any underflow that matters."""
-    low, high = _SAFE_SQUARES[moments.dtype]
-    low *= source.shape[0]
-    squares = moments.squares
-    largest = squares.max()
-    if not largest < high:
-        return False
-    if not every_column and largest * CONTRACTS[moments.dtype].floor ** 2 > 100 * low:
-        return True
-    faint = np.flatnonzero(squares < low)
-    if len(faint) == 0:
-        return True
-    if squares[faint].any():
-        return False
-    shift = moments.origin.shift
-    origin = Origin(None if shift is None else shift[faint])
-    lowest, highest = extremes(source.take_columns(faint), weights, origin)
-    return bool((lowest == highest).all())
+def _pooled_scatter(first: Array, second: Array, factors: list[float], between: Array) -> Array:
+    """Strip by strip, so that each matrix crosses the memory bus once."""
+    out = np.empty_like(first)
+    step = max(1, _STRIP_CELLS // len(first))
+    for start in range(0, len(first), step):
+        rows = slice(start, start + step)
+        strip = np.multiply(between[rows, None], between, out=out[rows])
+        for matrix, factor in zip((first, second), factors, strict=True):
+            strip += matrix[rows] if factor == 1 else factor * matrix[rows]
+    return out

@@ -1,16 +1,19 @@
 """The centred, scaled, weighted table as products, never as a copy."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import NamedTuple, TypeVar
+from functools import cached_property, partial
+from operator import add
+from typing import TypeVar
 
 import numpy as np
 
-from eigenlens.linalg import multiply
-from eigenlens.moments import Moments, near_zero, with_few_digits
+from eigenlens.measuring import near_zero, with_few_digits
+from eigenlens.moments import Moments
+from eigenlens.parts.base import Data, Merge, Work, over_rows
+from eigenlens.passes import Sweep, View
 from eigenlens.precision import DOUBLE, SINGLE, Array, DType
-from eigenlens.products import added, move_product, self_product
-from eigenlens.sources import Blocks, Origin, Source
+from eigenlens.sources.origin import Origin
+from eigenlens.splitting import Frame
 from eigenlens.weights import Weights
 
 T = TypeVar("T")
@@ -18,25 +21,17 @@ T = TypeVar("T")
 _SINGLE_RANGE = 1e12  # of column sizes whose products and factors are all safe in float32
 
 
-class Sweep(NamedTuple):
-    """What one pass gives for vectors `V`, one a row, and their images `Y = V @ A.T`."""
-
-    overlaps: Array  # Y @ Y.T
-    returns: Array  # Y @ A
-    images: Array  # Y
-
-
 class Operator:
-    """`A = diag(outer_factors) @ (D - outer(outer_offset, inner_offset)) @ diag(inner_factors)`.
+    """`A`: the centred, scaled, weighted table, or its transpose.
 
-    `D` is the shifted table or its transpose, so that the covariance and the Gram route are one
-    computation. Solvers find the eigenvectors of `A.T @ A`, which lie on the inner side. Inner
-    positions that hold only zeros (constant columns, weightless rows) are hidden from them.
+    That makes the covariance and the Gram route one computation. Solvers find the eigenvectors
+    of `A.T @ A`, which lie on the inner side. Inner positions that hold only zeros (constant
+    columns, weightless rows) are hidden from them. With no `data`, only `matrix` can be had.
     """
 
     def __init__(
         self,
-        source: Source,
+        data: Data | None,
         weights: Weights,
         moments: Moments,
         divisors: Array | None,
@@ -44,9 +39,10 @@ class Operator:
         center: bool,
         transposed: bool,
     ) -> None:
-        self.source, self.transposed = source, transposed
-        self._moments = moments
-        rows = source.shape[0]
+        self.data, self.transposed = data, transposed
+        self._moments, self._weights = moments, weights
+        rows = moments.rows
+        self.shape = (rows, len(moments.remainder))
         unit = moments.origin.unit
         self._mean = moments.rounded_mean()
         self._center = center
@@ -66,16 +62,20 @@ class Operator:
             sizes = sizes * factors
         self.column_sizes = sizes
         self.total = float(sizes @ sizes)
-        self._column_factors, self._row_factors = factors, weights.roots
+        self._column_factors = factors
 
         live_columns = int(np.count_nonzero(sizes))
         self.rank_bound = min(weights.rows - center, live_columns)
         self.size = weights.rows if transposed else live_columns
-        self.length, self._width = source.shape[::-1] if transposed else source.shape
+        self.length, self._width = self.shape[::-1] if transposed else self.shape
         self._live: Array | None = None
         inner_sizes = weights.given if transposed else sizes
         if inner_sizes is not None and self.size < self._width:
             self._live = np.flatnonzero(inner_sizes)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.data is not None and self.data.density is not None
 
     def suits_single(self) -> bool:
         """Whether float32 products would stay in range."""
@@ -86,35 +86,31 @@ class Operator:
         )
 
     def matrix(self, dtype: DType) -> Array:
-        """`A.T @ A`, from products in `dtype`. It uses up the scatter matrix of the moments."""
-        product, inner_factors = self._moments.scatter, self._column_factors
+        """`A.T @ A`, from products in `dtype`. It must not be written to."""
+        product, factors = self._moments.scatter, self._column_factors
         if product is None:
-            origin = self._origin(dtype, in_place=False)
-            outer_factors, outer_offset, inner_offset, inner_factors = self._sides(origin)
-            partner = outer_offset if outer_factors is None else outer_offset * outer_factors
-            product, sums = self_product(
-                self.source, origin, dtype, outer_factors, partner, transposed=self.transposed
-            )
-            move_product(product, sums, float(partner @ partner), inner_offset)
-        if inner_factors is not None:
-            product *= inner_factors
-            product *= inner_factors[:, None]
-            if not self._center and self._moments.scatter is not None:
-                mean = self._mean * inner_factors
+            product = self._pass(partial(self._view(dtype, in_place=False).product, dtype), add)
+        elif factors is not None:
+            product = product * factors
+            product *= factors[:, None]
+            if not self._center:
+                mean = self._mean * factors
                 product += self.length * mean[:, None] * mean
         return product if self._live is None else product[self._live][:, self._live]
 
     def offset_squares(self, dtype: DType, *, in_place: bool = False) -> Array:
         """What each column adds to `A.T @ A` before it is centred: rounding scales with it."""
-        offset = self._offset(self._origin(dtype, in_place=in_place))
-        if self._column_factors is not None:
-            offset = offset * self._column_factors
-        return np.square(offset) * self.source.shape[0]
+        lengths = self._view(dtype, in_place=in_place).offset * self.shape[0] ** 0.5
+        if self._moments.cancelled is not None:
+            lengths = np.hypot(lengths, np.sqrt(self._moments.cancelled))
+        return np.square(
+            lengths if self._column_factors is None else lengths * self._column_factors
+        )
 
     @cached_property
     def raw_sizes(self) -> Array:
         """The norm of each scaled column about zero: the data's own rounding scales with it."""
-        sizes = np.hypot(np.sqrt(self._moments.squares), self._mean * self.source.shape[0] ** 0.5)
+        sizes = np.hypot(np.sqrt(self._moments.squares), self._mean * self.shape[0] ** 0.5)
         return sizes * (
             self.column_sizes > 0 if self._column_factors is None else self._column_factors
         )
@@ -123,7 +119,7 @@ class Operator:
         """Sums of squares by column, as they fall on the inner positions."""
         if not self.transposed:
             return column_squares if self._live is None else column_squares[self._live]
-        roots = np.ones(self.size) if self._row_factors is None else self._row_factors
+        roots = np.ones(self.size) if self._weights.roots is None else self._weights.roots
         return np.square(roots[roots > 0]) * (column_squares.sum() / self._width)
 
     def sweep(
@@ -135,85 +131,26 @@ class Operator:
         returns: bool = False,
         images: int = 0,
     ) -> Sweep:
-        """One pass. Both products are taken while a block is in cache.
+        """One pass, keeping so many `images`. Parts not asked for come back empty."""
+        view = self._view(dtype, in_place=True)
+        work = partial(view.sweep, self.expand(vectors), dtype, overlaps, returns, images)
+        sweep = self._pass(work, Sweep.merge)
+        return sweep if self._live is None else sweep._replace(returns=sweep.returns[:, self._live])
 
-        `images` is the number of those to keep. Parts not asked for come back empty.
-        """
-        origin = self._origin(dtype, in_place=True)
-        outer_factors, outer_offset, inner_offset, inner_factors = self._sides(origin)
-        count = len(vectors)
-        vectors = self.expand(vectors)
-        if inner_factors is not None:
-            vectors = vectors * inner_factors
-        drift = (vectors @ inner_offset).astype(dtype)[:, None]
-        vectors = np.ascontiguousarray(vectors, dtype)
-        kept = np.empty((images, self.length))
+    def fold(
+        self, work: Callable[[Iterator[Array]], T], merge: Merge[T], operations: float, rows: int
+    ) -> T:
+        """One pass of `work` on dense float64 blocks of `A` itself, of at least `rows` rows."""
+        view = self._view(DOUBLE, in_place=False)
+        return self._pass(partial(view.fold, work, merge, self._live, operations, rows), merge)
 
-        def work(blocks: Blocks) -> tuple[Array, Array, Array]:
-            overlap = np.zeros((count if overlaps else 0, count))
-            back = np.zeros((count if returns else 0, self._width))
-            back_drift = np.zeros(count)
-            for rows, block in blocks:
-                image = multiply(vectors, block.T)
-                image -= outer_offset[rows] * drift if self.transposed else drift
-                if outer_factors is not None:
-                    image *= outer_factors[rows]
-                if images:
-                    kept[:, rows] = image[:images]
-                if overlaps:
-                    exact = image.astype(DOUBLE, copy=False)
-                    overlap += multiply(exact, exact.T)
-                if returns:
-                    if outer_factors is not None:
-                        image *= outer_factors[rows]
-                    back += multiply(image, block)
-                    back_drift += (
-                        image @ outer_offset[rows] if self.transposed else image.sum(axis=1)
-                    )
-            return overlap, back, back_drift
-
-        shares = self.source.scan(
-            work,
-            origin,
-            dtype,
-            transposed=self.transposed,
-            operations=count * (4 if returns else 2),
-            lines=(max(256, 4 * count), 2048),
-            scratch=16 * count * self._width,
-        )
-        overlap, back, back_drift = added(shares)
-        if returns:
-            back -= back_drift[:, None] * inner_offset
-            if inner_factors is not None:
-                back *= inner_factors
-        return Sweep(overlap, back if self._live is None else back[:, self._live], kept)
-
-    def scan(
-        self, work: Callable[[Iterator[Array]], T], operations: float, least_rows: int = 1
-    ) -> list[T]:
-        """One pass: call `work` once a thread, on float64 blocks of `A` itself."""
-        origin = self._moments.origin
-        outer_factors, outer_offset, inner_offset, inner_factors = self._sides(origin)
-
-        def finished(blocks: Blocks) -> Iterator[Array]:
-            for rows, block in blocks:
-                block -= outer_offset[rows, None] if self.transposed else inner_offset
-                if outer_factors is not None:
-                    block *= outer_factors[rows, None]
-                if inner_factors is not None:
-                    block *= inner_factors
-                yield block if self._live is None else block[:, self._live]
-
-        return self.source.scan(
-            lambda blocks: work(finished(blocks)),
-            origin,
-            DOUBLE,
-            transposed=self.transposed,
-            operations=operations,
-            lines=(least_rows, max(least_rows, 2**16)),
-            scratch=24 * least_rows * self.size,
-            writable=True,
-        )
+    def squares_off(self, axes: Array) -> float:
+        """One pass: the table's sum of squares in all directions but these."""
+        origin, offset, factors, _ = self._view(DOUBLE, in_place=False)
+        if factors is None:
+            factors = (self.column_sizes > 0) * 1.0
+        frame = Frame(origin, offset, factors, axes, self.column_sizes)
+        return self._pass(partial(View.squares_off, frame), add)
 
     def expand(self, vectors: Array) -> Array:
         """Put back the hidden inner positions, as zeros."""
@@ -223,33 +160,32 @@ class Operator:
         whole[:, self._live] = vectors
         return whole
 
+    def _pass(self, work: Work[T], merge: Merge[T]) -> T:
+        assert self.data is not None
+        return over_rows(self.data, self._weights, work, merge)
+
+    def _view(self, dtype: DType, *, in_place: bool) -> View:
+        origin = self._origin(dtype, in_place=in_place)
+        if not self._center:
+            offset = np.zeros(len(self._mean)) if origin.shift is None else -origin.shift
+        elif origin is self._moments.origin:
+            offset = self._moments.remainder
+        else:
+            offset = self._mean if origin.shift is None else self._mean - origin.shift
+        return View(origin, offset, self._column_factors, self.transposed)
+
     def _origin(self, dtype: DType, *, in_place: bool) -> Origin:
         """No shift where the data lies near zero and can be multiplied as it stands."""
-        if in_place and dtype == self.source.dtype and self._near_zero:
+        if in_place and dtype == self._moments.data_type and self._near_zero:
             return Origin()
         origin = self._moments.origin
-        if dtype == SINGLE and origin.shift is None and self._center:
-            shift = with_few_digits(self._mean, self._moments.squares / self.source.shape[0])
+        if dtype == SINGLE and origin.shift is None and self._center and not self.is_sparse:
+            shift = with_few_digits(self._mean, self._moments.squares / self.shape[0])
             return Origin(shift.astype(SINGLE))  # float32 has no digit to spare
         return origin
 
     @cached_property
     def _near_zero(self) -> bool:
-        variances = self._moments.squares / self.source.shape[0]
+        variances = self._moments.squares / self.shape[0]
         with np.errstate(all="ignore"):
             return self._moments.origin.unit is None and near_zero(self._mean, variances)
-
-    def _offset(self, origin: Origin) -> Array:
-        """What is still to be subtracted from blocks read at `origin`."""
-        if not self._center:
-            return np.zeros(len(self._mean)) if origin.shift is None else -origin.shift
-        if origin is self._moments.origin:
-            return self._moments.remainder
-        return self._mean if origin.shift is None else self._mean - origin.shift
-
-    def _sides(self, origin: Origin) -> tuple[Array | None, Array, Array, Array | None]:
-        offset = self._offset(origin)
-        ones = np.broadcast_to(1.0, self.source.shape[0])
-        if self.transposed:
-            return self._column_factors, offset, ones, self._row_factors
-        return self._row_factors, ones, offset, self._column_factors

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.linalg import multiply
-from eigenlens.precision import SINGLE, Array, DType
-from eigenlens.sources import Blocks, Origin, Source
+from eigenlens.precision import DOUBLE, SINGLE, Array, DType
+from eigenlens.sources.algebra import DENSE, Algebra, Block
+from eigenlens.sources.dense import Blocks, Source
+from eigenlens.sources.origin import Origin
 
+SPARSE_PRODUCT_DENSITY = 0.04
 _RUN = 512  # terms that may be added one after another before float32 loses too much
 
 
@@ -29,16 +31,26 @@ def self_product(
     Each block is multiplied in `dtype`, and the blocks are added in float64.
     """
     width = source.shape[0 if transposed else 1]
+    # Full enough, a cache-sized block is quicker multiplied as a dense one.
+    native = source.density is None or source.density < SPARSE_PRODUCT_DENSITY
+    algebra = source.algebra if native else DENSE
 
     def work(blocks: Blocks) -> tuple[Array, Array]:
-        squares, sums = np.zeros((width, width)), np.zeros(width)
-        product = np.empty((width, width), dtype)
+        squares, sums = None, algebra.zeros(width)
+        scratch = None
         for rows, block in blocks:
             if row_factors is not None:
-                block *= row_factors[rows, None].astype(dtype)
-            squares += multiply(block.T, block, product)
-            sums += multiply(_part(partner, rows, dtype), block)
-        return squares, sums
+                block = algebra.weighted(block, row_factors[rows])
+            product = algebra.multiply(block.T, block, scratch)
+            if squares is None:
+                squares = product if dtype == DOUBLE else product.astype(DOUBLE)
+            else:
+                squares += product
+                scratch = product
+            sums += algebra.multiply(_part(algebra, partner, rows, dtype), block)
+        if squares is None:
+            squares = algebra.zeros(width, width)
+        return algebra.get(squares), algebra.get(sums)
 
     shares = source.scan(
         work,
@@ -50,6 +62,7 @@ def self_product(
         lines=(min(4 * width, 2048), most_rows),
         scratch=width * width * (8 + dtype.itemsize),
         writable=row_factors is not None,
+        native=native,
     )
     return added(shares)
 
@@ -60,17 +73,19 @@ def column_sums(
     """Each column's sum of squares and its sum, weighted by `roots` squared."""
     rows, columns = source.shape
 
+    algebra = source.algebra
+
     def by_rows(blocks: Blocks) -> tuple[Array, Array]:
-        squares, sums = np.zeros((2, columns))
+        squares, sums = algebra.zeros(columns), algebra.zeros(columns)
         for part, block in blocks:
             if roots is not None:
-                block *= roots[part, None].astype(dtype)
-            squares += np.einsum("ij,ij->j", block, block)
-            sums += multiply(_part(roots, part, dtype), block)
-        return squares, sums
+                block = algebra.weighted(block, roots[part])
+            squares += algebra.column_squares(block)
+            sums += algebra.multiply(_part(algebra, roots, part, dtype), block)
+        return algebra.get(squares), algebra.get(sums)
 
     def by_columns(blocks: Blocks) -> None:
-        factors = _part(roots, slice(0, rows), dtype)
+        factors = _part(algebra, roots, slice(0, rows), dtype)
         for part, block in blocks:
             if roots is not None:
                 block *= factors
@@ -78,9 +93,11 @@ def column_sums(
             sums[part] = block @ factors
 
     writable = roots is not None
-    if rows > _RUN / 2 or rows >= columns:
+    if rows > _RUN / 2 or rows >= columns or source.kind != "dense":
         lines = (32, _RUN if dtype == SINGLE else 8 * _RUN)
-        return added(source.scan(by_rows, origin, dtype, lines=lines, writable=writable))
+        return added(
+            source.scan(by_rows, origin, dtype, lines=lines, writable=writable, native=True)
+        )
     squares, sums = np.empty((2, columns))  # a block of whole rows would be much of the table
     source.scan(by_columns, origin, dtype, transposed=True, writable=writable)
     return squares, sums
@@ -91,10 +108,10 @@ def added(shares: Sequence[tuple[Array, ...]]) -> Any:
     return tuple(reduce(iadd, parts) for parts in zip(*shares, strict=True))
 
 
-def _part(factors: Array | None, rows: slice, dtype: DType) -> Array:
-    return (
-        np.ones(rows.stop - rows.start, dtype) if factors is None else factors[rows].astype(dtype)
-    )
+def _part(algebra: Algebra, factors: Array | None, rows: slice, dtype: DType) -> Block:
+    if factors is None:
+        return algebra.ones(rows.stop - rows.start, dtype)
+    return algebra.put(factors[rows].astype(dtype))
 
 
 def move_product(product: Array, sums: Array, mass: float, step: Array) -> None:

@@ -1,16 +1,19 @@
 """Rows to scores and back."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from eigenlens.errors import InputError
-from eigenlens.memory import require_memory
 from eigenlens.model import Model
 from eigenlens.moments import Point
 from eigenlens.precision import DOUBLE, SINGLE, Array, DType, result_type
-from eigenlens.sources import Blocks, Origin, Source, units_for
+from eigenlens.sources.algebra import DENSE, Block
+from eigenlens.sources.dense import Blocks, Source
+from eigenlens.sources.origin import Origin, units_for
+from eigenlens.splitting import Frame, split_rows
 
 Whiten: TypeAlias = bool | Literal["zca"]
 
@@ -19,21 +22,15 @@ _UNCENTRED_ROUNDINGS = {SINGLE: 32, DOUBLE: 256}
 _SINGLE_CONTRAST = 1e-3  # float32 products blur the scores of components smaller than this
 
 
-def new_output(rows: int, columns: int, dtype: DType) -> Array:
-    require_memory(
-        rows * columns * dtype.itemsize,
-        f"A result of {rows:,} rows and {columns:,} columns",
-        "Pass fewer rows at a time.",
-    )
-    return np.empty((rows, columns), dtype)
-
-
-def origin_near(point: Point, source: Source, lengths: Array) -> tuple[Origin, Array]:
+def origin_near(
+    point: Point, source: Source, lengths: Array, spreads: Array
+) -> tuple[Origin, Array]:
     """Where to read `source` from, and what is then left of `point` to subtract.
 
-    `lengths` are the sizes of the columns' deviations, to see whether units are needed.
+    `lengths` are the sizes of the columns' deviations, to see whether units are needed, and
+    `spreads` their own standard deviations.
     """
-    shift = source.nearest_shift(point.value())
+    shift = source.nearest_shift(source.worth_shifting(point.value(), spreads))
     remainder = (point.shift - shift) + point.remainder
     if lengths.min() > 1e-250 and lengths.max() < 1e250:
         return Origin(shift), remainder
@@ -42,9 +39,9 @@ def origin_near(point: Point, source: Source, lengths: Array) -> tuple[Origin, A
     return Origin(shift / unit, unit), remainder / unit
 
 
-def _column_lengths(model: Model) -> Array:
+def _column_lengths(model: Model) -> tuple[Array, Array]:
     with np.errstate(over="ignore"):
-        return model.scale * model.total_spread
+        return model.scale * model.total_spread, model.scale * model.column_spreads
 
 
 class Projection:
@@ -52,8 +49,8 @@ class Projection:
 
     def __init__(self, model: Model, whiten: Whiten, like: Source) -> None:
         self._result_type = result_type(like.dtype)
-        lengths = _column_lengths(model)
-        origin, remainder = origin_near(model.mean, like, lengths)
+        lengths, spreads = _column_lengths(model)
+        origin, remainder = origin_near(model.mean, like, lengths, spreads)
         real = model.spreads > 0
         matrix = model.axes.T * real  # a null component scores exactly 0
         matrix *= ((1.0 if origin.unit is None else origin.unit) / model.scale)[:, None]
@@ -63,7 +60,7 @@ class Projection:
             score_spreads = real * 1.0
         sizes = np.abs(matrix)
 
-        dtype = self._result_type
+        dtype = like.product_type(self._result_type)
         if dtype == SINGLE and not (
             origin.unit is None
             and (model.spreads[real] >= _SINGLE_CONTRAST * model.spreads[:1]).all()
@@ -80,33 +77,58 @@ class Projection:
         self._offset = (remainder @ matrix).astype(dtype)
         self._rotation = model.axes.astype(dtype) if whiten == "zca" else None
 
-    def __call__(self, source: Source, *, allow_nan: bool = False) -> Array:
+    def __call__(self, source: Source, *, allow_nan: bool = False) -> Block:
         columns, count = self._matrix.shape
-        rotation = self._rotation
-        out = new_output(source.shape[0], count if rotation is None else columns, self._result_type)
-        in_place = rotation is None and self._dtype == out.dtype
+        algebra = source.algebra
+        matrix, offset = algebra.put(self._matrix), algebra.put(self._offset)
+        rotation = None if self._rotation is None else algebra.put(self._rotation)
+        width = count if rotation is None else columns
+        out = algebra.output(source.shape[0], width, self._result_type)
+        in_place = algebra is DENSE and rotation is None and self._dtype == self._result_type
 
         def work(blocks: Blocks) -> bool:
             finite = True
             for rows, block in blocks:
-                scores = np.matmul(block, self._matrix, out=out[rows] if in_place else None)
-                scores -= self._offset
+                if in_place:
+                    scores = np.matmul(block, matrix, out=out[rows])
+                else:
+                    scores = algebra.multiply(block, matrix)
+                scores -= offset
                 # A NaN or infinity in a row spoils every one of its scores.
-                finite &= bool(np.isfinite(scores[:, :1].sum()))
+                finite &= not count or math.isfinite(algebra.xp.sum(scores[:, 0]))
                 if not in_place:
-                    out[rows] = scores if rotation is None else scores @ rotation
+                    algebra.store(out, rows, scores if rotation is None else scores @ rotation)
             return finite
 
-        operations = count * (2 if rotation is None else 4)
-        lines = (max(256, min(count, 1024)), 16384)
-        if not all(
-            source.scan(work, self._origin, self._dtype, operations=operations, lines=lines)
-        ):
+        finite = source.scan(
+            work,
+            self._origin,
+            self._dtype,
+            operations=count * (2 if rotation is None else 4),
+            lines=(max(256, min(count, 1024)), 16384),
+            native=True,
+        )
+        if not all(finite):
             source.require_finite(allow_nan=allow_nan)
         return out
 
 
-def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool) -> Array:
+class Projector:
+    """The scores of rows of any type. It prepares a projection for each type, once."""
+
+    def __init__(self, model: Model, whiten: Whiten, allow_nan: bool) -> None:
+        self._model, self._whiten, self._allow_nan = model, whiten, allow_nan
+        self._projections: dict[tuple[DType, str], Projection] = {}
+        self.width = model.axes.shape[whiten == "zca"]
+
+    def __call__(self, source: Source) -> Block:
+        key = (source.dtype, source.kind)
+        if key not in self._projections:
+            self._projections[key] = Projection(self._model, self._whiten, source)
+        return self._projections[key](source, allow_nan=self._allow_nan)
+
+
+def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool) -> Block:
     """Rows in their original units."""
     count, columns = model.axes.shape
     width = columns if whiten == "zca" else count
@@ -115,24 +137,34 @@ def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool
             f"inverse_transform takes the {width:,} columns that transform returns, and got "
             f"{scores.shape[1]:,}. Pass scores, not the original rows."
         )
-    out = new_output(scores.shape[0], columns, result_type(scores.dtype))
+    native = scores.kind == "device"
+    algebra = scores.algebra if native else DENSE
+    out_type = result_type(scores.dtype)
+    out = algebra.output(scores.shape[0], columns, out_type)
     matrix = model.axes * (model.spreads[:, None] if whiten else 1.0) * model.scale
-    dtype = out.dtype if 1e-25 < np.abs(matrix).max(initial=1.0) < 1e25 else DOUBLE
-    matrix, mean = matrix.astype(dtype), model.mean.value().astype(dtype)
-    rotation = model.axes.T.astype(dtype) if whiten == "zca" else None
+    dtype = scores.product_type(
+        out_type if 1e-25 < np.abs(matrix).max(initial=1.0) < 1e25 else DOUBLE
+    )
+    matrix, mean = (algebra.put(each.astype(dtype)) for each in (matrix, model.mean.value()))
+    rotation = algebra.put(model.axes.T.astype(dtype)) if whiten == "zca" else None
 
     def work(blocks: Blocks) -> bool:
         finite = True
         for rows, block in blocks:
             whitened = block if rotation is None else block @ rotation
-            rebuilt = np.matmul(whitened, matrix, out=out[rows])
+            rebuilt = whitened @ matrix if native else np.matmul(whitened, matrix, out=out[rows])
             rebuilt += mean
-            finite &= bool(np.isfinite(rebuilt[:, 0].sum()))
+            finite &= math.isfinite(algebra.xp.sum(rebuilt[:, 0]))
+            if native:
+                algebra.store(out, rows, rebuilt)
         return finite
 
     lines = max(128, 2**17 // columns)  # the block that must stay in cache is the output's
     operations = 2 * columns + 16 * columns / width
-    if not all(scores.scan(work, Origin(), dtype, operations=operations, lines=(lines, lines))):
+    finite = scores.scan(
+        work, Origin(), dtype, operations=operations, lines=(lines, lines), native=native
+    )
+    if not all(finite):
         scores.require_finite(allow_nan=allow_nan)
     return out
 
@@ -144,34 +176,19 @@ def map_split_rows(
 
     A miss is the row's squared distance from the model's real axes.
     """
-    origin, remainder = origin_near(model.mean, source, _column_lengths(model))
+    origin, remainder = origin_near(model.mean, source, *_column_lengths(model))
     factors = (1.0 if origin.unit is None else origin.unit) / model.scale / model.total_spread
-    axes = model.axes[model.spreads > 0]
-    parts: dict[int, Array] = {}
-
-    def work(blocks: Blocks) -> None:
-        for rows, block in blocks:
-            block -= remainder
-            block *= factors
-            scores = block @ axes.T
-            block -= scores @ axes
-            parts[rows.start] = summary(scores, np.einsum("ij,ij->i", block, block))
-
-    source.scan(work, origin, DOUBLE, operations=4 * len(axes), lines=(128, 4096), writable=True)
-    results = np.concatenate([parts[start] for start in sorted(parts)])
+    frame = Frame(origin, remainder, factors, model.axes[model.spreads > 0], model.column_spreads)
+    results = np.concatenate(split_rows(source, frame, lambda _, *parts: summary(*parts)))
     if not np.isfinite(results).all():
         source.require_finite(allow_nan=allow_nan)
     return results
 
 
-def reconstruction_error(model: Model, source: Source, *, allow_nan: bool) -> float:
-    """The squared projection error over the squared distance from the training mean."""
+def missed_and_kept(model: Model, source: Source, *, allow_nan: bool) -> Array:
+    """The complete rows' sums of squares off the axes and on them, and their number."""
 
     def summary(scores: Array, misses: Array) -> Array:
-        return np.column_stack([misses, np.einsum("ij,ij->i", scores, scores)])
+        return np.column_stack([misses, np.einsum("ij,ij->i", scores, scores), ~np.isnan(misses)])
 
-    parts = map_split_rows(model, source, summary, allow_nan=allow_nan)
-    if np.isnan(parts).all():
-        return np.nan
-    missed, kept = np.nansum(parts, axis=0)
-    return float(missed / (missed + kept)) if missed else 0.0
+    return np.nansum(map_split_rows(model, source, summary, allow_nan=allow_nan), axis=0)

@@ -34,11 +34,14 @@ class Goal:
         return min(len(variances) + math.ceil(more), self.count)
 
 
-def goal_of(n_components: object, shape: tuple[int, int], count: float) -> Goal:
-    """Check `n_components` against data of this shape, which stands for `count` rows."""
+def goal_of(n_components: object, shape: tuple[int | None, int], count: float = math.inf) -> Goal:
+    """Check `n_components` against data of this shape, which stands for `count` rows.
+
+    Rows that have yet to be counted are None.
+    """
     rows, columns = shape
-    everything = min(math.ceil(count * (1 - 1e-12)), columns)
-    most = max(everything, min(rows, columns))
+    everything = math.ceil(min(count * (1 - 1e-12), columns))
+    most = max(everything, min(rows or columns, columns))
     if n_components is None:
         return Goal(everything)
     if isinstance(n_components, bool | np.bool_):
@@ -46,8 +49,9 @@ def goal_of(n_components: object, shape: tuple[int, int], count: float) -> Goal:
     elif isinstance(n_components, int | Integral):
         if 0 <= int(n_components) <= most:
             return Goal(int(n_components))
+        counted = "" if rows is None else f"{rows:,} rows and "
         raise InputError(
-            f"n_components={n_components} is out of range: data with {rows:,} rows and "
+            f"n_components={n_components} is out of range: data with {counted}"
             f"{columns:,} columns (n_features={columns}) has at most {most:,} components. "
             f"Ask for 1 to {most:,}, or for a share of the variance such as 0.95."
         )

@@ -5,9 +5,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from eigenlens.errors import InputError, listed
-from eigenlens.moments import Moments, extremes
+from eigenlens.moments import Moments
 from eigenlens.precision import DOUBLE, Array
-from eigenlens.sources import Blocks, Origin, Source
+from eigenlens.sources.columns import Columns
+from eigenlens.sources.dense import Blocks, Source
+from eigenlens.sources.origin import Origin
 from eigenlens.weights import Weights
 
 Scale: TypeAlias = str | Array | None
@@ -16,65 +18,74 @@ METHODS = ("std", "range", "pareto", "mad")
 _MAD_TO_STD = 1.4826  # equal on Gaussian data
 
 
-def checked_scale(scale: Any, source: Source) -> Scale:
+def checked_scale(scale: Any, columns: Columns) -> Scale:
     if scale is None or (isinstance(scale, str) and scale in METHODS):
         return scale
-    columns = source.shape[1]
-    if hasattr(scale, "keys") and source.names is not None:  # a pandas Series or a dict
-        if unknown := [name for name in source.names if name not in scale]:
+    width, names = columns
+    if hasattr(scale, "keys") and names is not None:  # a pandas Series or a dict
+        if unknown := [name for name in names if name not in scale]:
             raise InputError(f"scale has no divisor for {listed(unknown)}. Give one a column.")
-        scale = [scale[name] for name in source.names]
+        scale = [scale[name] for name in names]
     try:
         given = np.array(scale, DOUBLE)
     except (TypeError, ValueError):
         given = np.empty(0)
-    if given.shape != (columns,):
+    if given.shape != (width,):
         raise InputError(
-            f"scale must be None, {listed(METHODS)}, or one divisor for each of the {columns:,} "
+            f"scale must be None, {listed(METHODS)}, or one divisor for each of the {width:,} "
             f"columns; got {repr(scale)[:60]}."
         )
     faults = np.flatnonzero(~((given > 0) & (given < np.inf)))
     if len(faults):
         raise InputError(
-            f"The divisor of {source.column_name(int(faults[0]))} is {given[faults[0]]}. "
+            f"The divisor of {columns.name(int(faults[0]))} is {given[faults[0]]}. "
             "Divisors must be finite and above zero."
         )
     return given
 
 
-def divisors(
-    scale: str | Array, source: Source, weights: Weights, moments: Moments, ddof: float
-) -> Array:
-    """In the data's own units. A constant column is divided by 1."""
-    if not isinstance(scale, str):
-        return scale
-    if scale == "range":
-        lowest, highest = extremes(source, weights, moments.origin)
-        lengths = highest - lowest
-    else:
-        lengths = np.sqrt(moments.squares / weights.divisor(ddof, source.shape[0]))
-    if scale == "mad":
-        deviations = _MAD_TO_STD * _median_deviations(source, weights, moments)
-        lengths = np.where(deviations > 0, deviations, lengths)
-    lengths = usable_divisors(lengths, source, moments)
-    return np.sqrt(lengths) if scale == "pareto" else lengths
+def divisors(method: str, moments: Moments, ddof: float) -> Array:
+    """For "std", "pareto" or "range", in the data's units. A constant column gets 1."""
+    if method == "range":
+        assert moments.bounds is not None
+        return _usable(moments.bounds[1] - moments.bounds[0], moments)
+    lengths = _usable(_deviations(moments, ddof), moments)
+    return np.sqrt(lengths) if method == "pareto" else lengths
 
 
-def usable_divisors(lengths: Array, source: Source, moments: Moments) -> Array:
+def median_divisors(source: Source, weights: Weights, moments: Moments, ddof: float) -> Array:
+    """For "mad". The standard deviation stands in where the median deviation is 0."""
+    lengths = _deviations(moments, ddof)
+    unit = moments.origin.unit
+    columns: Array | slice = slice(None)
+    if source.kind == "sparse":  # in a column that is mostly zeros, it is 0
+        given = np.ones(source.shape[0]) if weights.given is None else weights.given
+        columns = np.flatnonzero(given @ (source.values != 0) > 0.49 * weights.total)
+        source, unit = source.take_columns(columns), None if unit is None else unit[columns]
+    if source.shape[1]:
+        deviations = _MAD_TO_STD * _median_deviations(source, weights, unit)
+        lengths[columns] = np.where(deviations > 0, deviations, lengths[columns])
+    return _usable(lengths, moments)
+
+
+def _deviations(moments: Moments, ddof: float) -> Array:
+    return np.sqrt(moments.squares / moments.weights.divisor(ddof, moments.rows))
+
+
+def _usable(lengths: Array, moments: Moments) -> Array:
     """Lengths in the units of `moments`, as divisors in the data's own."""
     with np.errstate(over="ignore"):
         lengths = moments.in_data_units(lengths)
     if lengths.max() == np.inf:
         raise InputError(
-            f"The spread of {source.column_name(int(lengths.argmax()))} is too large for "
+            f"The spread of column {lengths.argmax()} (counting from 0) is too large for "
             "float64. Divide the column by a constant first."
         )
     return np.where(lengths > 0, lengths, 1.0)
 
 
-def _median_deviations(source: Source, weights: Weights, moments: Moments) -> Array:
+def _median_deviations(source: Source, weights: Weights, unit: Array | None) -> Array:
     """About a shift of their own: an outlier can drag the mean too far to keep any digits."""
-    unit = moments.origin.unit
     centres, deviations = np.empty((2, source.shape[1]))
 
     def find_centres(blocks: Blocks) -> None:

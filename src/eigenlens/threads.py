@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -86,15 +87,39 @@ def slices(start: int, stop: int, step: int) -> list[slice]:
     return [slice(at, min(at + step, stop)) for at in range(start, stop, step)]
 
 
+_alone: ContextVar[bool] = ContextVar("alone", default=False)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Start no threads, inside a task whose scheduler already keeps the cores busy."""
+    token = _alone.set(True)
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _alone.reset(token)
+
+
 def share_out(
-    work: Callable[[Iterable[slice]], T], length: int, step: int, most_workers: int
+    work: Callable[[Iterable[slice]], T],
+    length: int,
+    step: int,
+    most_workers: int,
+    *,
+    blas_helps: bool = True,
 ) -> list[T]:
     """Call `work` once a thread, on that thread's slices of `range(length)`.
 
     The shares are fixed and come back in order, so that sums do not depend on timing.
     """
+    if _alone.get():
+        return [work(slices(0, length, step))]
     with serial_blas():
-        workers = min(most_workers, -(-length // step), _limit.cores)
+        workers = min(most_workers, _limit.cores)
+        if not blas_helps:
+            return _in_threads(work, length, step, workers)
+        workers = min(workers, -(-length // step))
         if workers > 1 and 2 * workers > _limit.cores:
             return _in_threads(work, length, step, workers)
     with serial_blas(False):  # with half the cores idle, the BLAS's own threads do better
@@ -115,11 +140,14 @@ def _in_threads(
             failures.append(failure)
 
     helpers = [threading.Thread(target=run, args=(worker,)) for worker in range(1, workers)]
-    for helper in helpers:
-        helper.start()
-    run(0)
-    for helper in helpers:
-        helper.join()
+    try:
+        for helper in helpers:
+            helper.start()
+        run(0)
+        for helper in helpers:
+            helper.join()
+    except BaseException as failure:  # Ctrl-C while this thread was waiting
+        failures.append(failure)
     if failures:
         raise failures[0]
     return [results[worker] for worker in range(workers)]

@@ -3,19 +3,25 @@
 import math
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import numpy as np
 
-from eigenlens.analysis.dataset import Dataset, Roles, of_array, rescaled_weights
+from eigenlens.analysis.dataset import Dataset, Roles, rescaled_weights
+from eigenlens.analysis.loading import load, on_cluster
 from eigenlens.analysis.result import Analysis
 from eigenlens.errors import InputError, NonFiniteError, listed
+from eigenlens.estimator.inputs import each_block
 from eigenlens.estimator.pca import PCA
-from eigenlens.precision import Array, DType
+from eigenlens.gathering import LIKELY_ROWS
+from eigenlens.parts.base import Data, Parts
+from eigenlens.precision import Array
+from eigenlens.progress import showing
 from eigenlens.rank import Goal, goal_of
 from eigenlens.scaling import METHODS
+from eigenlens.solvers.costs import Medium
 from eigenlens.solvers.plan import choose
-from eigenlens.tables.reading import read_table
 from eigenlens.tables.table import TextOptions
 from eigenlens.tables.writing import checked_output
 
@@ -47,8 +53,10 @@ def analyze(
     sep: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
 ) -> Analysis:
-    """The principal components of a CSV, Parquet or .npy file, a data frame or an array.
+    """The principal components of CSV, Parquet or .npy files, or of any data that `PCA` fits.
 
     The keywords are the options of `eigenlens analyze`. By default, named columns are
     standardised, a bare array is only centred, and 95% of the variance is kept.
@@ -59,37 +67,49 @@ def analyze(
         raise InputError(f"decimal={decimal!r} is not valid. Use '.' or ','.")
     if scores is not None:
         checked_output(scores, data)
-    table = read_table(data, TextOptions(sep, header))
-    decisions = table.notes
     roles = Roles(id, _as_names(label), _as_names(exclude), _as_names(include), weight)
-    if isinstance(table.cells, np.ndarray):
-        dataset = of_array(table.cells, roles, transpose)
-    else:
-        from eigenlens.analysis.roles import of_frame
-
-        dataset = of_frame(
-            table.cells,
+    whole = True if transpose or (isinstance(scale, str) and scale == "mad") else None
+    decisions: list[str] = []
+    with showing(progress):
+        dataset = load(
+            data,
             roles,
-            separator=table.separator,
-            decimal=decimal,
+            TextOptions(sep, header, decimal),
             transpose=transpose,
+            whole=whole or (None if scheduler is None else False),
             decisions=decisions,
         )
-    if transpose:
-        decisions.append("Each column of the input is one example (--transpose).")
-
-    template = PCA(scale=_chosen_scale(scale, dataset, decisions), missing=missing)
-    try:
-        dataset, rows = _rows_in_use(dataset, missing, decisions)
-        pca, widest, rules = _fit(template, dataset, rows, k, decisions)
-    except NonFiniteError as fault:
-        raise _in_table_terms(fault, dataset, transpose) from None
-    if constant := [dataset.names[at] for at in np.flatnonzero(pca._fitted.column_spreads == 0)]:
-        decisions.append(f"Constant, and so without effect: {listed(constant)}.")
-    result = Analysis(dataset, rows, pca, widest, rules, decisions, data)
-    if scores is not None:
-        result.write_scores(scores)
+        if transpose:
+            decisions.append("Each column of the input is one example (--transpose).")
+        template = PCA(scale=_chosen_scale(scale, dataset, decisions), missing=missing)
+        try:
+            fitted = dataset if scheduler is None else on_cluster(dataset)
+            with nullcontext() if scheduler is None else _connected(scheduler):
+                pca, widest, rules = _fit(template, _reweighted(fitted, missing), k, decisions)
+        except NonFiniteError as fault:
+            raise _in_table_terms(fault, dataset, transpose) from None
+        except InputError as error:
+            raise type(error)(str(error).replace("n_components", "k")) from None
+        rows = round(pca.n_samples_)  # weights have a mean of 1 over the rows in use
+        if missing == "drop":
+            every = _rows(fitted.source)
+            decisions.append(
+                f"Left out {every - rows:,} of {every:,} rows for missing cells (--missing drop)."
+            )
+        constant = np.flatnonzero(pca._fitted.column_spreads == 0)
+        if len(constant):
+            names = [dataset.names[at] for at in constant]
+            decisions.append(f"Constant, and so without effect: {listed(names)}.")
+        result = Analysis(dataset, rows, pca, widest, rules, decisions, data)
+        if scores is not None:
+            result.write_scores(scores)
     return result
+
+
+def _connected(scheduler: str) -> AbstractContextManager[None]:
+    from eigenlens.parts.distributed import connected
+
+    return connected(scheduler)
 
 
 def _as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -117,34 +137,42 @@ def _chosen_scale(
     return None if scale == "none" else scale
 
 
-def _rows_in_use(dataset: Dataset, missing: str, decisions: list[str]) -> tuple[Dataset, int]:
-    rows = dataset.source.shape[0]
-    if missing != "drop":
-        return dataset, rows
-    complete = dataset.source.require_finite(allow_nan=True)
-    used = int(complete.sum())
-    decisions.append(
-        f"Left out {rows - used:,} of {rows:,} rows for missing cells (--missing drop)."
-    )
-    if dataset.weights is not None and used:
-        weights = rescaled_weights(dataset.weights * complete, "the complete rows") * (used / rows)
-        dataset = replace(dataset, weights=weights)
-    return dataset, used
+def _rows(data: Data) -> int:
+    """An estimate, for parts that have yet to be read."""
+    if not isinstance(data, Parts):
+        return data.shape[0]
+    return data.rows or round(data.likely_rows or LIKELY_ROWS)
+
+
+def _reweighted(dataset: Dataset, missing: str) -> Dataset:
+    """Weights have a mean of 1 over the rows that are left."""
+    if missing != "drop" or dataset.weights is None:
+        return dataset
+    each = each_block(dataset.source, lambda source: source.require_finite(allow_nan=True))
+    complete = np.concatenate(list(each))
+    if not complete.any():
+        return dataset
+    weights = rescaled_weights(dataset.weights * complete, "the complete rows") * complete.mean()
+    return replace(dataset, weights=weights)
 
 
 def _fit(
-    template: PCA, dataset: Dataset, rows: int, k: float | str | None, decisions: list[str]
+    template: PCA, dataset: Dataset, k: float | str | None, decisions: list[str]
 ) -> tuple[PCA, PCA, dict[str, int]]:
     """The model with k components, one with at least as many, and the k of each rule run."""
     source = dataset.source
-    shape = (rows, source.shape[1])
+    shape = (_rows(source), source.columns.width)
     wanted = _DEFAULT_SHARE if k is None else k
-    goal = _checked_goal(wanted, shape) if rows > 1 else Goal(1)
-    capped = k is None and _is_too_large(shape, source.dtype)
+    goal = goal_of(wanted, (None, shape[1]))
+    if goal.count == 0:
+        raise InputError("k=0 would keep nothing. Ask for at least 1 component.")
+    capped = k is None and _is_too_large(shape, source)
     whole = min(shape) <= _WHOLE_SPECTRUM_SIZE and wanted != "mle"
     template.n_components = _CAP if capped else None if whole else wanted
     pca = widest = template.fit(source, sample_weight=dataset.weights)
-    if capped and widest.explained_variance_ratio_.sum() < _DEFAULT_SHARE:
+    rows = round(pca.n_samples_)
+    goal_of(wanted, (rows, shape[1]), rows)
+    if capped and widest._fitted.ratios.sum() < _DEFAULT_SHARE:
         decisions.append(
             f"Stopped at {_CAP} components, short of 95% of the variance, as the data is large "
             "(-k overrides)."
@@ -165,18 +193,11 @@ def _fit(
     return pca, widest, {"share": count}
 
 
-def _is_too_large(shape: tuple[int, int], dtype: DType) -> bool:
-    return min(shape) > _DIRECT_SIZE and choose(shape, Goal(_CAP), dtype).route == "krylov"
-
-
-def _checked_goal(k: float | str, shape: tuple[int, int]) -> Goal:
-    try:
-        goal = goal_of(k, shape, shape[0])
-    except InputError as error:
-        raise InputError(str(error).replace("n_components", "k")) from None
-    if goal.count == 0:
-        raise InputError("k=0 would keep nothing. Ask for at least 1 component.")
-    return goal
+def _is_too_large(shape: tuple[int, int], data: Data) -> bool:
+    if min(shape) <= _DIRECT_SIZE:
+        return False
+    medium = Medium(data.density, stored=isinstance(data, Parts))
+    return choose(shape, Goal(_CAP), data.dtype, medium=medium).route == "krylov"
 
 
 def _in_table_terms(fault: NonFiniteError, dataset: Dataset, transpose: bool) -> InputError:
@@ -184,6 +205,8 @@ def _in_table_terms(fault: NonFiniteError, dataset: Dataset, transpose: bool) ->
     place = f"Data row {fault.row + 1:,} of column {name!r}"
     if transpose:
         place = f"{name!r} of example {fault.row + 1:,}"
+    if fault.within is not None:
+        place += f" in {fault.within}"
     if math.isnan(fault.value):
         return InputError(
             f"{place} is missing. Fill it in, or leave out incomplete examples with --missing drop."

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eigenlens.arrays import as_source
 from eigenlens.errors import InputError, listed
+from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
-from eigenlens.sources import Source
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,11 +29,12 @@ class Roles:
 
 @dataclass(frozen=True)
 class Dataset:
-    source: Source
+    source: Data
     names: list[str]
     has_named_columns: bool
     labels: dict[str, "pl.Series"] = field(default_factory=dict)  # the id first, if there is one
     weights: Array | None = None
+    labelled: Parts | None = None  # for files in parts: the same rows, each block with its labels
 
 
 def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
@@ -71,14 +73,21 @@ def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
     )
 
 
-def of_array(array: Array, roles: Roles, transpose: bool) -> Dataset:
+def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
+    """Every column is a measurement."""
     if roles != Roles():
         raise InputError(
-            "A bare array has no column names for --id, --label, --exclude, --include or "
-            "--weight to refer to. Leave them out, or use a CSV or Parquet file."
+            "A bare array or a Dask frame has no columns for --id, --label, --exclude, --include "
+            "or --weight to refer to. Leave them out, or use a CSV or Parquet file."
         )
-    array = array.T if transpose else array
-    return Dataset(Source(array), [f"x{at}" for at in range(array.shape[1])], False)
+    if transpose:
+        whole = data.whole if isinstance(data, Parts) else data
+        if whole is None:
+            raise InputError("--transpose needs one array or file. Transpose the parts first.")
+        data = as_source(whole.values.T)
+    width, names = data.columns
+    given = [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
+    return Dataset(data, given, names is not None)
 
 
 def rescaled_weights(weights: Array, name: str) -> Array:

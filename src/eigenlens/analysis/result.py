@@ -1,6 +1,7 @@
 """The findings of `analyze`."""
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +9,13 @@ import numpy as np
 
 from eigenlens.analysis.dataset import Dataset
 from eigenlens.analysis.summary import summary
+from eigenlens.arrays import on_host
+from eigenlens.errors import InputError
 from eigenlens.estimator.pca import PCA
+from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
-from eigenlens.tables.writing import checked_output, write_table
+from eigenlens.tables.paths import names_files
+from eigenlens.tables.writing import Rows, checked_output, write_table
 
 
 class Analysis:
@@ -27,7 +32,7 @@ class Analysis:
         origin: object,
     ) -> None:
         self._dataset = dataset
-        self._origin = origin if isinstance(origin, str | os.PathLike) else None
+        self._origin = origin if names_files(origin) else None
         self.pca = pca
         self.columns = dataset.names
         self.rows = rows
@@ -35,9 +40,9 @@ class Analysis:
             pca.scale if isinstance(pca.scale, str) else "none" if pca.scale is None else "given"
         )
         self.k = pca.n_components_
-        self.variances = widest.explained_variance_
-        self.ratios = widest.explained_variance_ratio_
-        self.components = pca.components_
+        self.variances = on_host(widest.explained_variance_)
+        self.ratios = on_host(widest.explained_variance_ratio_)
+        self.components = on_host(pca.components_)
         self.rules = rules
         self.decisions = decisions
 
@@ -64,14 +69,22 @@ class Analysis:
         return np.square(self.correlations)
 
     @cached_property
-    def scores(self) -> Array:
+    def scores(self) -> Any:
         """One row a data row, and one column a component."""
-        return self.pca._scores(self._dataset.source)
+        return self.pca._scores(self._source())
 
     def write_scores(self, path: str | os.PathLike[str]) -> None:
         """The id and label columns, then PC1, PC2, ... as .csv, .tsv or .parquet; or as .npy."""
         names = [f"PC{number}" for number in range(1, self.k + 1)]
-        write_table(checked_output(path, self._origin), self._dataset.labels, names, self.scores)
+        source, projector = self._dataset.labelled or self._source(), self.pca._projector()
+        blocks: Iterable[Rows]
+        if isinstance(source, Parts):
+            blocks = source.map(
+                lambda block: Rows(getattr(block, "labels", {}), on_host(projector(block)))
+            )
+        else:
+            blocks = [Rows(self._dataset.labels, on_host(self.scores))]
+        write_table(checked_output(path, self._origin), names, blocks)
 
     def to_dict(self) -> dict[str, Any]:
         """What `eigenlens analyze --json` prints. A number out of range is `None`."""
@@ -93,6 +106,12 @@ class Analysis:
             "rules": dict(self.rules),
             "decisions": list(self.decisions),
         }
+
+    def _source(self) -> Data:
+        source = self._dataset.source
+        if isinstance(source, Parts) and source.once:
+            raise InputError("The blocks could be read only once. Pass them to pca.transform.")
+        return source
 
     def __str__(self) -> str:
         return summary(self)

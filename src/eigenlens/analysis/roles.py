@@ -8,9 +8,9 @@ import polars as pl
 from eigenlens.analysis.dataset import Dataset, Roles, rescaled_weights, resolved
 from eigenlens.arrays import as_source
 from eigenlens.errors import InputError, listed
-from eigenlens.sources import Source
+from eigenlens.sources.dense import Source
 from eigenlens.tables.numbers import parse_numbers, zero_padded
-from eigenlens.tables.table import distinct_names
+from eigenlens.tables.table import Choice, Table, distinct_names
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.])?id)|.*[a-z](Id|ID)")
 _COUNTER_NAME = re.compile(r"(?i)index|row|no\.?|#|unnamed: 0|column 1")
@@ -18,25 +18,32 @@ _DATE_NAME = re.compile(r"(?i)(.*(?<!to)[ _.])?date")
 _COUNTER_ROWS = 20  # in fewer, 1, 2, 3 may well be measurements
 
 
-def of_frame(
-    frame: pl.DataFrame,
+def assign_roles(
+    table: Table,
     roles: Roles,
-    *,
-    separator: str | None,
     decimal: str | None,
-    transpose: bool,
     decisions: list[str],
-) -> Dataset:
+    *,
+    transpose: bool = False,
+    head_only: bool = False,
+) -> tuple[Dataset, Choice]:
+    """The table's dataset, and how to read more rows like these. With `head_only`, some follow."""
+    frame = table.frame
     if frame.height == 0:
         raise InputError("The table has no rows of data. Check that the file was saved whole.")
     roles = resolved(roles, frame.columns)
-    blank = [column.name for column in frame if column.null_count() == frame.height]
-    named = {roles.id, *roles.label, *roles.exclude}
-    free = frame.drop({*filter(None, named), *blank})
     insist = [*roles.include, *filter(None, [roles.weight])]
-    numbers = _numeric_columns(free, insist, separator, decimal, decisions)
+    named = {roles.id, *roles.label, *roles.exclude}
+    awaited = insist if head_only else []  # their values may come further down
+    blank = [
+        column.name
+        for column in frame
+        if column.null_count() == frame.height and column.name not in awaited
+    ]
+    free = frame.drop({*filter(None, named), *blank})
+    numbers, decimal = _numeric_columns(free, insist, table.separator, decimal, decisions)
     blank += [name for name, column in numbers.items() if column.null_count() == frame.height]
-    empty = dict.fromkeys(name for name in blank if name not in named)  # an ordered set
+    empty = dict.fromkeys(name for name in blank if name not in named and name not in awaited)
     if empty:
         decisions.append(f"Left out as empty: {listed(empty)}.")
     if faulty := [name for name in insist if name in empty or name not in numbers]:
@@ -61,7 +68,7 @@ def of_frame(
     weights = None
     if roles.weight is not None:
         given = numbers.pop(roles.weight).cast(pl.Float64).to_numpy()
-        weights = rescaled_weights(given, roles.weight)
+        weights = None if head_only else rescaled_weights(given, roles.weight)
         decisions.append(f"Rows are weighted by {roles.weight!r}, rescaled to a mean of 1.")
     for name in codes:
         del numbers[name]
@@ -74,19 +81,22 @@ def of_frame(
         )
     if not transpose:
         decisions.append(f"Analysed: {listed(measurements.columns, 12)} (--exclude overrides).")
-    if _ends_in_totals(measurements):
+    if not head_only and _ends_in_totals(measurements):
         decisions.append(
             "The last row is the sum of the others, and was analysed with them. If it is a total, "
             "delete it: it outweighs every real row."
         )
-    if transpose:
-        if weights is not None:
-            raise InputError("--weight cannot be used with --transpose. Leave one of them out.")
-        return _transposed(measurements, None if id_column is None else frame[id_column])
     aside = {*text, *codes, *roles.label}
     carried = [*filter(None, [id_column]), *(name for name in frame.columns if name in aside)]
     printable = {name: frame[name] for name in carried if not frame[name].dtype.is_nested()}
-    return Dataset(as_source(measurements), measurements.columns, True, printable, weights)
+    choice = Choice(
+        frame.columns, measurements.schema, list(printable), list(empty), roles.weight, decimal
+    )
+    if transpose:
+        if weights is not None:
+            raise InputError("--weight cannot be used with --transpose. Leave one of them out.")
+        return _transposed(measurements, None if id_column is None else frame[id_column]), choice
+    return Dataset(as_source(measurements), measurements.columns, True, printable, weights), choice
 
 
 def _numeric_columns(
@@ -95,20 +105,20 @@ def _numeric_columns(
     separator: str | None,
     decimal: str | None,
     notes: list[str],
-) -> dict[str, pl.Series]:
+) -> tuple[dict[str, pl.Series], str | None]:
     text = frame.select(pl.col(pl.String))
-    parsed = {}
+    parsed: dict[str, pl.Series] = {}
     if text.width:
         text = text.drop([name for name in zero_padded(text) if name not in insist])
     if text.width:
-        parsed = parse_numbers(text, insist, decimal, separator, notes)
+        parsed, decimal = parse_numbers(text, insist, decimal, separator, notes)
     numbers = {}
     for column in frame:
         if column.dtype.is_numeric() or (column.dtype == pl.Boolean and column.name in insist):
             numbers[column.name] = column
         elif column.name in parsed and (separator is not None or column.name in insist):
             numbers[column.name] = parsed[column.name]  # a typed table means its text as text
-    return numbers
+    return numbers, decimal
 
 
 def _is_code(column: pl.Series) -> bool:

@@ -8,8 +8,11 @@ import click
 
 from eigenlens import __version__, analyze
 from eigenlens.analysis.summary import BAR
+from eigenlens.cli.interrupts import interruptible, stop_now
 from eigenlens.errors import EigenlensError, printable
+from eigenlens.progress import showing
 from eigenlens.scaling import METHODS
+from eigenlens.tables.writing import checked_output
 
 
 def _count_or_share(context: click.Context, option: click.Parameter, text: str | None) -> object:
@@ -36,7 +39,7 @@ def main() -> None:
 
 
 @main.command("analyze")
-@click.argument("file")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option(
     "-k",
     callback=_count_or_share,
@@ -66,11 +69,23 @@ def main() -> None:
 @click.option("--sep", callback=_separator, metavar="CHAR", help="The separator, or tab.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @click.option("--header/--no-header", default=None, help="Whether the first row holds names.")
-def analyze_command(file: str, as_json: bool, **options: Any) -> None:
-    """Print the principal components of a CSV, Parquet or .npy FILE."""
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Read and reduce the files on this Dask cluster."
+)
+def analyze_command(
+    files: tuple[str, ...], as_json: bool, scores: str | None, **options: Any
+) -> None:
+    """Print the principal components of a table: CSV, Parquet or .npy files, folders or globs."""
     try:
-        result = analyze(file, **options)
+        if scores is not None:
+            checked_output(scores, files)
+        with showing(sys.stderr.isatty()):
+            result = interruptible(lambda: analyze(files, **options))
+            if scores is not None:
+                result.write_scores(scores)
         text = json.dumps(result.to_dict()) if as_json else str(result)
+    except KeyboardInterrupt:
+        stop_now()
     except EigenlensError as error:
         raise click.ClickException(printable(str(error))) from None
     except MemoryError:

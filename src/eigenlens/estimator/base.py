@@ -3,18 +3,20 @@
 import inspect
 import math
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from eigenlens.arrays import as_source
+from eigenlens.arrays import on_host, sent_home
 from eigenlens.errors import InputError, NotFittedError, listed
+from eigenlens.estimator.inputs import as_data
 from eigenlens.frames import to_frame
+from eigenlens.parts.base import Data
 from eigenlens.precision import Array, DType
-from eigenlens.sources import Source
+from eigenlens.sources.columns import Columns
 
 _OUTPUTS = ("default", "pandas", "polars")
 
@@ -40,21 +42,24 @@ def checked_ddof(ddof: object) -> float:
     raise InputError(f"ddof={ddof!r} is not valid. Use 1 to divide by m - 1, or 0 to divide by m.")
 
 
-def published(values: Array, dtype: DType) -> Array:
+def published(values: Array, dtype: DType, home: Any) -> Any:
     """A fitted attribute. It is read-only, because writing to it would not change the model."""
     if values.dtype != dtype:
         with np.errstate(over="ignore"):
             values = values.astype(dtype)
     view = values.view()
     view.flags.writeable = False
-    return view
+    return sent_home(view, home)
 
 
 class Transformer:
     """Parameters, column names and output containers, as scikit-learn's tools expect them."""
 
+    _takes_sparse = False
+
     n_features_in_: int
-    _column_names: tuple[Hashable, ...] | None
+    _columns: Columns
+    _home: Any  # where the fitted data lived, if not in NumPy
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's keywords and their present values."""
@@ -118,7 +123,7 @@ class Transformer:
     def feature_names_in_(self) -> Array:
         """The fitted columns' names, where they were all strings."""
         self._require_fitted()
-        names = self._column_names
+        names = self._columns.names
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("feature_names_in_ needs a fit on columns named by strings.")
         return np.array(names, object)
@@ -135,10 +140,11 @@ class Transformer:
         return hasattr(self, "n_features_in_")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags, TransformerTags
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
 
         return Tags(
             estimator_type=None,
+            input_tags=InputTags(sparse=self._takes_sparse),
             target_tags=TargetTags(required=False),
             transformer_tags=TransformerTags(preserves_dtype=["float64", "float32"]),
         )
@@ -153,50 +159,28 @@ class Transformer:
                 f"This {type(self).__name__} is not fitted yet. Call fit on training rows first."
             )
 
-    def _remember_columns(self, source: Source) -> None:
-        self.n_features_in_, self._column_names = source.shape[1], source.names
+    def _remember_columns(self, data: Data) -> None:
+        self.n_features_in_, self._columns, self._home = data.columns.width, data.columns, data.home
 
-    def _new_rows(self, data: object) -> Source:
-        """`data`, once it is known to have the fitted columns in the fitted order."""
+    def _new_rows(self, X: object) -> Data:
+        """`X`, once it is known to have the fitted columns in the fitted order."""
         self._require_fitted()
-        source = as_source(data)
-        fitted, given = self._column_names, source.names
-        if fitted is not None and given is not None and fitted != given:
-            _compare_names(fitted, given)
-        if source.shape[1] != self.n_features_in_:
+        data = as_data(X)
+        self._require_columns(data.columns, "X")
+        return data
+
+    def _require_columns(self, given: Columns, name: str) -> None:
+        self._columns.require_names(given, "that were fitted")
+        if given.width != self.n_features_in_:
             raise InputError(
-                f"X has {source.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{name} has {given.width} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. Pass the columns that it was fitted on."
             )
-        return source
 
-    def _in_container(self, values: Array, like: object) -> Any:
+    def _in_container(self, values: Any, like: object) -> Any:
         library = getattr(self, "_sklearn_output_config", {}).get("transform")
         if library is None and "sklearn" in sys.modules:
             library = sys.modules["sklearn"].get_config()["transform_output"]
         if library in (None, "default"):
             return values
-        return to_frame(values, list(self.get_feature_names_out()), library, like)
-
-
-def _compare_names(fitted: tuple[Hashable, ...], given: tuple[Hashable, ...]) -> None:
-    if [str(name).strip() for name in fitted] == [str(name).strip() for name in given]:
-        return
-    for unnamed, named in ((fitted, given), (given, fitted)):
-        if unnamed == tuple(range(len(unnamed))) and all(isinstance(n, str) for n in named):
-            return  # a frame made from a bare array has no names to go by
-    fitted_set, given_set = set(fitted), set(given)
-    faults = []
-    if missing := [name for name in fitted if name not in given_set]:
-        faults.append(f"missing: {listed(missing)}")
-    if unknown := [name for name in given if name not in fitted_set]:
-        faults.append(f"not fitted: {listed(unknown)}")
-    if not faults:
-        found, expected = next(
-            pair for pair in zip(given, fitted, strict=True) if pair[0] != pair[1]
-        )
-        faults.append(f"their order differs: {found!r} stands where {expected!r} stood")
-    raise InputError(
-        f"The columns are not those that were fitted ({'; '.join(faults)}). "
-        f"Select them in the fitted order: {listed(fitted)}."
-    )
+        return to_frame(on_host(values), list(self.get_feature_names_out()), library, like)

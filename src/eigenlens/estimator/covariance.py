@@ -1,32 +1,36 @@
 """The covariance matrix on its own."""
 
+from typing import Any
+
 import numpy as np
 
-from eigenlens.arrays import as_source
+from eigenlens.arrays import on_host, sent_home
 from eigenlens.estimator.base import checked_ddof
+from eigenlens.estimator.inputs import as_data
+from eigenlens.gathering import weighted_moments
+from eigenlens.measuring import Wanted
 from eigenlens.memory import require_memory
-from eigenlens.moments import measure
-from eigenlens.precision import Array, result_type
-from eigenlens.weights import Weights
+from eigenlens.precision import result_type
 
 
-def covariance(X: object, ddof: float = 1, *, sample_weight: object = None) -> Array:
+def covariance(X: object, ddof: float = 1, *, sample_weight: object = None) -> Any:
     """The covariance matrix of the columns of `X`, dividing by m - `ddof`.
 
     It stays right far from zero. A weight counts repeats of its row.
     """
-    source = as_source(X)
-    rows, columns = source.shape
-    weights = Weights.of(sample_weight, rows)
-    divisor = weights.divisor(checked_ddof(ddof), rows)
+    data, ddof = as_data(X), checked_ddof(ddof)
+    columns = data.columns.width
     require_memory(
         32 * columns**2,
         f"The covariance matrix of {columns:,} columns",
         "Choose fewer columns. PCA itself does not need this matrix on wide data.",
     )
-    moments = measure(source, weights, result_type(source.dtype), pairs=True)
+    moments = weighted_moments(
+        data, on_host(sample_weight), Wanted(pairs=True), result_type(data.dtype)
+    )
     assert moments.scatter is not None
-    matrix = moments.scatter / divisor
+    matrix = moments.scatter / moments.weights.divisor(ddof, moments.rows)
     with np.errstate(over="ignore"):
         matrix = moments.in_data_units(moments.in_data_units(matrix).T)
-        return ((matrix + matrix.T) / 2).astype(result_type(source.dtype), copy=False)
+        matrix = ((matrix + matrix.T) / 2).astype(result_type(moments.data_type), copy=False)
+    return sent_home(matrix, data.home)

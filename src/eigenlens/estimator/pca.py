@@ -2,24 +2,30 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from eigenlens import fitting, likelihood
-from eigenlens.arrays import as_source
+from eigenlens.arrays import on_host, sent_home
 from eigenlens.errors import InputError
 from eigenlens.estimator.base import Transformer, checked_ddof, published
+from eigenlens.estimator.inputs import as_data, each_block, mapped, require_rereadable, summed
+from eigenlens.estimator.streaming import Stream
 from eigenlens.model import Model
-from eigenlens.precision import CONTRACTS, Array, DType, result_type
-from eigenlens.projection import Projection, Whiten, reconstruct, reconstruction_error
+from eigenlens.parts.base import Data, Parts, naming
+from eigenlens.parts.blocks import block_name
+from eigenlens.precision import CONTRACTS, Array
+from eigenlens.progress import showing
+from eigenlens.projection import Projector, Whiten, missed_and_kept, reconstruct
 from eigenlens.rank import goal_of
 from eigenlens.scaling import checked_scale
+from eigenlens.settings import Settings
 from eigenlens.solvers.plan import Plan, checked_route
-from eigenlens.sources import Source
-from eigenlens.weights import Weights
+from eigenlens.sources.columns import Columns
 
 
 class PCA(Transformer):
@@ -42,12 +48,17 @@ class PCA(Transformer):
         "drop" fits on the complete rows, and gives NaN scores to the others.
     svd_solver : "auto", "covariance", "gram", "svd" or "krylov"
         Every route meets the accuracy contract. scikit-learn's names are accepted too.
+    progress : bool
+        Show a bar on standard error when a fit or a transform takes over two seconds.
     copy, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
         Accepted as in scikit-learn, with no effect: input is never changed, iterations stop on
         their residual, and the same call always gives the same answer.
     """
 
-    plan_: Plan
+    _takes_sparse = True
+
+    _result: tuple[Model, Plan] | None
+    _stream: Stream | None
 
     def __init__(
         self,
@@ -59,6 +70,7 @@ class PCA(Transformer):
         whiten: Whiten = False,
         missing: str = "error",
         svd_solver: str = "auto",
+        progress: bool = False,
         copy: bool = True,
         tol: float = 0.0,
         iterated_power: int | str = "auto",
@@ -73,6 +85,7 @@ class PCA(Transformer):
         self.whiten = whiten
         self.missing = missing
         self.svd_solver = svd_solver
+        self.progress = progress
         self.copy = copy
         self.tol = tol
         self.iterated_power = iterated_power
@@ -81,32 +94,83 @@ class PCA(Transformer):
         self.random_state = random_state
 
     def fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
-        """Learn the mean, scale and axes. A weight counts repeats of its row; `y` is ignored."""
-        self._fit(as_source(X), sample_weight)
+        """Learn the mean, scale and axes. A weight counts repeats of its row; `y` is ignored.
+
+        `X` is an array, a data frame, a sparse matrix, an iterable of blocks, a path or glob, an
+        HDF5 or Zarr array, or a Dask array or data frame.
+        """
+        with showing(self.progress):
+            self._fit(as_data(X), sample_weight)
         return self
+
+    def partial_fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
+        """Add a block of rows, of any size. Results equal those of one fit on all the blocks."""
+        fitted = self.__sklearn_is_fitted__()
+        with naming(block_name(self._stream.blocks if fitted and self._stream else 0)):
+            data = as_data(X, may_be_empty=True)
+            if fitted:
+                self._require_columns(data.columns, "X")
+        stream = self._held_stream("partial_fit") if fitted else None
+        settings = self._settings(self._columns if fitted else data.columns)
+        with showing(self.progress):
+            stream = (
+                stream.using(settings) if stream else Stream.start(data.columns.width, settings)
+            )
+            self._adopt(None, stream.extended(data, on_host(sample_weight)))
+        if not fitted:
+            self._remember_columns(data)
+        return self
+
+    def merge(self, other: "PCA") -> Self:
+        """A new model of the rows of both, with this one's settings. Neither is changed."""
+        if not isinstance(other, PCA):
+            raise InputError(f"merge takes another PCA, not {type(other).__name__}.")
+        if not other.__sklearn_is_fitted__():  # it may be that of an empty part of the data
+            self._require_fitted()
+            return copy.copy(self)
+        merged = copy.copy(self)
+        stream = other._held_stream("merge")
+        if self.__sklearn_is_fitted__():
+            self._require_columns(other._columns, "The other model")
+        else:
+            merged._columns, merged._home = other._columns, other._home
+            merged.n_features_in_ = other.n_features_in_
+            merged._stream = Stream.start(other.n_features_in_, self._settings(other._columns))
+        own = merged._held_stream("merge").using(self._settings(merged._columns))
+        merged._adopt(None, own.merge(stream))
+        return merged
 
     def fit_transform(self, X: object, y: object = None, sample_weight: object = None) -> Any:
         """Exactly `fit(X).transform(X)`."""
-        source = as_source(X)
-        self._fit(source, sample_weight)
-        return self._in_container(self._scores(source), X)
+        require_rereadable(X)
+        with showing(self.progress):
+            data = as_data(X)
+            self._fit(data, sample_weight)
+            return self._in_container(self._scores(data), X)
 
     def transform(self, X: object) -> Any:
-        """The scores of the rows of `X`."""
-        return self._in_container(self._scores(self._new_rows(X)), X)
+        """The scores of the rows of `X`: lazy for a Dask collection, on its device for a tensor."""
+        with showing(self.progress):
+            return self._in_container(self._scores(self._new_rows(X)), X)
 
-    def inverse_transform(self, X: object) -> Array:
+    def transform_blocks(self, X: object) -> Iterator[Any]:
+        """The scores of `X` a block at a time, for when they too are larger than memory."""
+        blocks = each_block(self._new_rows(X), self._projector())
+        return (self._in_container(block, None) for block in blocks)
+
+    def inverse_transform(self, X: object) -> Any:
         """Rows in their original units, rebuilt from their scores."""
-        return reconstruct(
-            self._fitted, self._whitening(), as_source(X), allow_nan=self._drops_rows()
-        )
+        work = partial(reconstruct, self._fitted, self._whitening(), allow_nan=self._drops_rows())
+        return mapped(as_data(X), work, self.n_features_in_)
 
     def reconstruction_error(self, X: object) -> float:
         """Squared projection error over total variation, both in centred, scaled units.
 
         On the training rows this is 1 minus the share of variance kept.
         """
-        return reconstruction_error(self._fitted, self._new_rows(X), allow_nan=self._drops_rows())
+        work = partial(missed_and_kept, self._fitted, allow_nan=self._drops_rows())
+        missed, kept, rows = summed(self._new_rows(X), work)
+        return float(missed / (missed + kept)) if missed else 0.0 if rows else math.nan
 
     def truncate(self, k_or_share: float) -> Self:
         """A new model with fewer components, without a refit."""
@@ -121,57 +185,65 @@ class PCA(Transformer):
             )
         smaller = copy.copy(self)
         smaller.n_components = k_or_share
-        smaller._adopt(model.truncated(count))
+        smaller._adopt((model.truncated(count), self.plan_), self._stream)
         return smaller
 
-    def score_samples(self, X: object) -> Array:
+    def score_samples(self, X: object) -> Any:
         """The log-likelihood of each row under probabilistic PCA."""
-        source = self._new_rows(X)
-        scores = likelihood.log_likelihoods(self._fitted, source, allow_nan=self._drops_rows())
-        return scores.astype(result_type(source.dtype), copy=False)
+        work = partial(likelihood.log_likelihoods, self._fitted, allow_nan=self._drops_rows())
+        return mapped(self._new_rows(X), work, None)
 
     def score(self, X: object, y: object = None) -> float:
         """The mean log-likelihood of the rows."""
-        return float(np.nanmean(self.score_samples(X), dtype=float))
+        work = partial(
+            likelihood.summed_log_likelihoods, self._fitted, allow_nan=self._drops_rows()
+        )
+        total, rows = summed(self._new_rows(X), work)
+        return float(total / rows) if rows else math.nan
 
-    def get_covariance(self) -> Array:
+    def get_covariance(self) -> Any:
         """The covariance matrix of the probabilistic model, in the data's own units."""
-        return likelihood.covariance_matrix(self._fitted)
+        return sent_home(likelihood.covariance_matrix(self._fitted), self._home)
 
-    def get_precision(self) -> Array:
+    def get_precision(self) -> Any:
         """The inverse of `get_covariance()`."""
-        return likelihood.precision_matrix(self._fitted)
+        return sent_home(likelihood.precision_matrix(self._fitted), self._home)
 
     @property
-    def components_(self) -> Array:
+    def plan_(self) -> Plan:
+        """The route that the fit took and why, its passes over the data, and its residual."""
+        return self._decomposed()[1]
+
+    @property
+    def components_(self) -> Any:
         """The axes, one a row, of unit length, with the largest entry of each positive."""
         return self._attribute(self._fitted.axes)
 
     @property
-    def explained_variance_(self) -> Array:
+    def explained_variance_(self) -> Any:
         """The variance along each axis, largest first."""
         with np.errstate(over="ignore"):
             return self._attribute(np.square(self._fitted.spreads))
 
     @property
-    def explained_variance_ratio_(self) -> Array:
+    def explained_variance_ratio_(self) -> Any:
         """Each variance as a share of the total."""
         return self._attribute(self._fitted.ratios)
 
     @property
-    def singular_values_(self) -> Array:
+    def singular_values_(self) -> Any:
         """Those of the centred, scaled data."""
         model = self._fitted
         with np.errstate(over="ignore"):
             return self._attribute(model.spreads * (model.count - model.ddof) ** 0.5)
 
     @property
-    def mean_(self) -> Array:
+    def mean_(self) -> Any:
         """What is subtracted from each column; zeros with `center=False`."""
         return self._attribute(self._fitted.mean.value())
 
     @property
-    def scale_(self) -> Array:
+    def scale_(self) -> Any:
         """What each column is divided by; ones with `scale=None`."""
         return self._attribute(self._fitted.scale)
 
@@ -189,50 +261,74 @@ class PCA(Transformer):
     @property
     def n_samples_(self) -> float:
         """The number of training rows, or the sum of their weights."""
-        count = self._fitted.count
+        self._require_fitted()
+        count = self._fitted.count if self._stream is None else self._stream.tally.weight()
         return int(count) if count == int(count) else count
+
+    n_samples_seen_ = n_samples_  # IncrementalPCA's name
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
-        if "_projections" in state:
-            state["_projections"] = {}
+        if "_projectors" in state:
+            state.update(_projectors={}, _stream=self._stream and self._stream.settled())
         return state
 
     @property
     def _fitted(self) -> Model:
+        return self._decomposed()[0]
+
+    def _decomposed(self) -> tuple[Model, Plan]:
         self._require_fitted()
-        return self._model
+        if self._result is None:
+            assert self._stream is not None
+            self._result = self._stream.fit()[:2]
+        return self._result
 
-    def _attribute(self, values: Array) -> Array:
-        return published(values, self._model.dtype)
+    def _attribute(self, values: Array) -> Any:
+        return published(values, self._fitted.dtype, self._home)
 
-    def _adopt(self, model: Model) -> None:
-        self._model = model
-        self._projections: dict[tuple[Whiten, DType], Projection] = {}
+    def _adopt(self, result: tuple[Model, Plan] | None, stream: Stream | None) -> None:
+        """With no result, the stream is decomposed when one is asked for."""
+        self._result, self._stream = result, stream
+        self._projectors: dict[tuple[Whiten, bool], Projector] = {}
 
-    def _fit(self, source: Source, sample_weight: object) -> None:
+    def _held_stream(self, method: str) -> Stream:
+        if self._stream is None:
+            raise InputError(
+                f"{method} needs the covariance matrix of the earlier rows, and fit kept none. "
+                "Start from a new PCA, and give every block to partial_fit."
+            )
+        return self._stream
+
+    def _settings(self, columns: Columns) -> Settings:
         self._whitening()
         if self.center not in (True, False):
             raise InputError(f"center={self.center!r} is not valid. Use True or False.")
-        settings = fitting.Settings(
+        return Settings(
             self.n_components,
-            checked_scale(self.scale, source),
+            checked_scale(on_host(self.scale), columns),
             bool(self.center),
             checked_ddof(self.ddof),
             checked_route(self.svd_solver),
+            self._drops_rows(),
         )
-        weights = Weights.of(sample_weight, source.shape[0])
-        if self._drops_rows():
-            source, weights = _complete_rows(source, weights)
-        model, self.plan_ = fitting.fit(source, weights, settings)
-        self._adopt(model)
-        self._remember_columns(source)
 
-    def _scores(self, source: Source) -> Array:
-        key = (self._whitening(), source.dtype)
-        if key not in self._projections:
-            self._projections[key] = Projection(self._model, key[0], source)
-        return self._projections[key](source, allow_nan=self._drops_rows())
+    def _fit(self, data: Data, sample_weight: object) -> None:
+        settings = self._settings(data.columns)
+        fit = fitting.fit(data, on_host(sample_weight), settings)
+        once = isinstance(data, Parts) and data.once
+        self._adopt(fit[:2], Stream.left_by(fit, settings, once=once))
+        self._remember_columns(data)
+
+    def _scores(self, data: Data) -> Any:
+        projector = self._projector()
+        return mapped(data, projector, projector.width)
+
+    def _projector(self) -> Projector:
+        key = (self._whitening(), self._drops_rows())
+        if key not in self._projectors:
+            self._projectors[key] = Projector(self._fitted, *key)
+        return self._projectors[key]
 
     def _whitening(self) -> Whiten:
         if self.whiten not in (False, True, "zca"):
@@ -248,20 +344,6 @@ class PCA(Transformer):
         if self.whiten == "zca":
             return names_in
         return [f"pca{at}" for at in range(self.n_components_)]
-
-
-def _complete_rows(source: Source, weights: Weights) -> tuple[Source, Weights]:
-    complete = source.require_finite(allow_nan=True)
-    if complete.all():
-        return source, weights
-    count = int(complete.sum())
-    if count < 2:
-        raise InputError(
-            f"Only {count} of the {len(complete):,} rows have no missing cell, and PCA needs two. "
-            "Leave out the columns with the most missing cells."
-        )
-    given = None if weights.given is None else weights.given[complete]
-    return source.take_rows(complete), Weights.of(given, count)
 
 
 def _truncated_count(model: Model, k_or_share: float) -> int:

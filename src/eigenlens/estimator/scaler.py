@@ -1,18 +1,24 @@
 """Scaling on its own."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from eigenlens.arrays import as_source
-from eigenlens.errors import InputError, listed
+from eigenlens.arrays import on_host
+from eigenlens.errors import InputError, InputTypeError, listed
 from eigenlens.estimator.base import Transformer, checked_ddof, published
-from eigenlens.moments import Point, extremes, measure
+from eigenlens.estimator.inputs import as_data, mapped, require_rereadable
+from eigenlens.gathering import weighted_moments
+from eigenlens.measuring import Wanted
+from eigenlens.moments import Point
+from eigenlens.parts.base import Data
 from eigenlens.precision import DOUBLE, Array, result_type
-from eigenlens.projection import new_output, origin_near
-from eigenlens.scaling import divisors, usable_divisors
-from eigenlens.sources import Blocks, Origin, Source
-from eigenlens.weights import Weights
+from eigenlens.projection import origin_near
+from eigenlens.scaling import divisors
+from eigenlens.sources.algebra import Block
+from eigenlens.sources.dense import Blocks, Source
+from eigenlens.sources.origin import Origin
 
 _METHODS = ("zscore", "range", "minmax")
 
@@ -51,53 +57,50 @@ class Scaler(Transformer):
         if self.method not in _METHODS:
             raise InputError(f"method={self.method!r} is not one of {listed(_METHODS)}.")
         ddof, bounds = checked_ddof(self.ddof), self._checked_bounds()
-        source = as_source(X)
-        weights = Weights.of(sample_weight, source.shape[0])
-        moments = measure(source, weights)
+        data = _dense(as_data(X))
+        wanted = Wanted(bounds=self.method != "zscore")
+        moments = weighted_moments(data, on_host(sample_weight), wanted)
+        self._scale = divisors("std" if self.method == "zscore" else "range", moments, ddof)
         self._mean = moments.point(moments.remainder)
         if self.method == "minmax":
-            lowest, highest = extremes(source, weights, moments.origin)
-            self._scale = usable_divisors(highest - lowest, source, moments)
-            self._anchor, self._bounds = moments.point(lowest), bounds
+            assert moments.bounds is not None
+            self._anchor, self._bounds = moments.point(moments.bounds[0]), bounds
         else:
-            scale = "std" if self.method == "zscore" else "range"
-            self._scale = divisors(scale, source, weights, moments, ddof)
-            zero = Point(*np.zeros((2, source.shape[1])))
+            zero = Point(*np.zeros((2, data.columns.width)))
             self._anchor, self._bounds = self._mean if self.with_mean else zero, (0.0, 1.0)
-        self._dtype = result_type(source.dtype)
-        self._remember_columns(source)
+        self._dtype = result_type(moments.data_type)
+        self._remember_columns(data)
         return self
 
     def fit_transform(self, X: object, y: object = None, sample_weight: object = None) -> Any:
         """Exactly `fit(X).transform(X)`."""
+        require_rereadable(X)
         return self.fit(X, y, sample_weight).transform(X)
 
     def transform(self, X: object) -> Any:
         """The scaled rows."""
-        source = self._new_rows(X)
-        origin, remainder = origin_near(self._anchor, source, self._scale)
-        lengths = self._scale if origin.unit is None else self._scale / origin.unit
-        low, high = self._bounds
-        scaled = _affine(source, origin, remainder, lengths, high - low, low)
-        return self._in_container(scaled, X)
+        data = _dense(self._new_rows(X))
+        work = partial(_scaled, self._anchor, self._scale, *self._bounds)
+        return self._in_container(mapped(data, work, self.n_features_in_), X)
 
-    def inverse_transform(self, X: object) -> Array:
+    def inverse_transform(self, X: object) -> Any:
         """Scaled rows in their original units."""
-        source = self._new_rows(X)
+        data = _dense(self._new_rows(X))
         low, high = self._bounds
-        return _affine(source, Origin(), low, high - low, self._scale, self._anchor.value())
+        work = partial(_affine, Origin(), low, high - low, self._scale, self._anchor.value())
+        return mapped(data, work, self.n_features_in_)
 
     @property
-    def mean_(self) -> Array:
+    def mean_(self) -> Any:
         """The mean of each column."""
         self._require_fitted()
-        return published(self._mean.value(), self._dtype)
+        return published(self._mean.value(), self._dtype, self._home)
 
     @property
-    def scale_(self) -> Array:
+    def scale_(self) -> Any:
         """The standard deviation or the range of each column."""
         self._require_fitted()
-        return published(self._scale, self._dtype)
+        return published(self._scale, self._dtype, self._home)
 
     def _checked_bounds(self) -> tuple[float, float]:
         try:
@@ -109,17 +112,33 @@ class Scaler(Transformer):
         raise InputError(f"bounds={self.bounds!r} is not valid. Give (low, high), such as (-1, 1).")
 
 
+def _dense(data: Data) -> Data:
+    if data.density is not None:
+        raise InputTypeError(
+            "Scaler would make sparse data dense. PCA(scale=...) scales it without doing so."
+        )
+    return data
+
+
+def _scaled(anchor: Point, scale: Array, low: float, high: float, source: Source) -> Block:
+    origin, remainder = origin_near(anchor, source, scale, scale)
+    lengths = scale if origin.unit is None else scale / origin.unit
+    return _affine(origin, remainder, lengths, high - low, low, source)
+
+
 def _affine(
-    source: Source,
     origin: Origin,
     minus: Array | float,
     over: Array | float,
     times: Array | float,
     plus: Array | float,
-) -> Array:
+    source: Source,
+) -> Block:
     """Step by step, not as one product, so that a column's ends land on the bounds."""
-    out = new_output(*source.shape, result_type(source.dtype))
+    algebra = source.algebra
+    out = algebra.output(*source.shape, result_type(source.dtype))
     stretches = np.any(times != 1) or np.any(plus != 0)
+    minus, over, times, plus = map(algebra.put, (minus, over, times, plus))
 
     def work(blocks: Blocks) -> bool:
         finite = True
@@ -129,10 +148,11 @@ def _affine(
             if stretches:
                 block *= times
                 block += plus
-            out[rows] = block
-            finite &= bool(np.isfinite(block).all())
+            algebra.store(out, rows, block)
+            finite &= bool(algebra.xp.all(algebra.xp.isfinite(block)))
         return finite
 
-    if not all(source.scan(work, origin, DOUBLE, operations=40, writable=True)):
+    native = source.kind == "device"
+    if not all(source.scan(work, origin, DOUBLE, operations=40, writable=True, native=native)):
         source.require_finite()
     return out

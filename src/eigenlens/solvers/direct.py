@@ -97,7 +97,11 @@ def _from_double(task: Task, matrix: Array) -> Spectrum:
             reach = np.abs(vectors) @ np.sqrt(squares)
             errors = np.minimum(noise, PRODUCT_NOISE[DOUBLE] * reach**2)
         lost = errors > task.allowed(values, values[0]) / 2
-        if lost[: task.needed(values)].any():
+        if task.operator.data is None:  # there is no second pass, so what may be noise is null
+            values = np.where(values > errors, values, 0.0)
+            order = np.argsort(-values, kind="stable")
+            values, vectors = values[order], vectors[order]
+        elif lost[: task.needed(values)].any():
             first = max(1, int(lost.argmax()))
             values[first:], vectors[first:] = _remeasure_tail(task, values, vectors, first)
             order = np.argsort(-values, kind="stable")

@@ -4,6 +4,7 @@ import numpy as np
 
 from eigenlens.precision import DOUBLE, SINGLE, Array
 from eigenlens.solvers import costs
+from eigenlens.solvers.costs import Medium
 from eigenlens.solvers.lanczos import Found, Search, leading_pairs
 from eigenlens.solvers.spectrum import Spectrum, Task, TooCoarse, audit_single
 
@@ -12,13 +13,13 @@ _DEFLATED_RESOLUTION = 1e-3  # rounding there still scales with the components t
 _CHEAP_CELLS = 1e6  # passes over fewer cost so little that axes may as well be exact
 
 
-def solve_krylov(task: Task, most_vectors: float) -> Spectrum:
+def solve_krylov(task: Task, medium: Medium, most_vectors: float, *, may_give_up: bool) -> Spectrum:
     """Iterate on the data. Variances too small to see beside the first are found by deflation."""
     operator = task.operator
     values, residuals = np.empty(0), np.empty(0)
     vectors = np.empty((0, operator.size))
     while True:
-        found = _search_beyond(task, values, vectors, most_vectors)
+        found = _search_beyond(task, medium, values, vectors, most_vectors, may_give_up)
         if task.dtype == SINGLE and not found.complete:
             raise TooCoarse
         values = np.concatenate([values, found.values])
@@ -33,10 +34,12 @@ def solve_krylov(task: Task, most_vectors: float) -> Spectrum:
     return spectrum
 
 
-def _search_beyond(task: Task, known: Array, locked: Array, most_vectors: float) -> Found:
+def _search_beyond(
+    task: Task, medium: Medium, known: Array, locked: Array, most_vectors: float, may_give_up: bool
+) -> Found:
     operator = task.operator
     cells = operator.length * operator.size
-    residual = 1e-13 if cells < _CHEAP_CELLS else task.contract.residual / 2
+    residual = 1e-13 if cells < _CHEAP_CELLS and not medium.stored else task.contract.residual / 2
 
     def needed(values: Array) -> int:
         return max(1, task.needed(np.concatenate([known, values])) - len(known))
@@ -51,9 +54,11 @@ def _search_beyond(task: Task, known: Array, locked: Array, most_vectors: float)
         allowed=allowed,
         residual=residual,
         resolution=_DEFLATED_RESOLUTION if len(known) else _RESOLUTION[task.dtype],
-        width=costs.block_width(costs.expected_count(task.goal, operator.size)),
-        vector_cost=costs.product_cost(4 * cells, task.dtype),
+        width=costs.block_width(costs.expected_count(task.goal, operator.size), medium.stored),
+        vector_cost=costs.pass_cost(cells, 64, task.dtype, task.dtype, medium) / 16,
         most_vectors=most_vectors,
-        trace=operator.total if most_vectors < operator.size and not len(known) else None,
+        trace=operator.total
+        if may_give_up and most_vectors < operator.size and not len(known)
+        else None,
     )
     return leading_pairs(search, locked)

@@ -1,4 +1,4 @@
-"""Block Lanczos with full reorthogonalisation, on any symmetric product."""
+"""Block Lanczos with full reorthogonalisation and thick restarts, on any symmetric product."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.linalg import descending_eigh, extend_basis
+from eigenlens.linalg import descending_eigh, extend_basis, mix_rows
 from eigenlens.precision import Array
-from eigenlens.solvers.costs import eigh_cost
+from eigenlens.solvers.costs import basis_limit, eigh_cost
 from eigenlens.solvers.spectrum import TooSlow
 
 _SAFETY = 4  # on the estimate of an eigenvalue's error
@@ -52,6 +52,7 @@ class _Basis:
         self._diagonal: list[Array] = []
         self._below: list[Array] = []
         self.count = 0
+        self.products = 0  # vectors multiplied so far, also before a restart
         self.width = min(width, self._room)
         self._next = extend_basis(
             locked, self._random.standard_normal((self.width, search.size)), self._random
@@ -61,23 +62,26 @@ class _Basis:
     def exhausted(self) -> bool:
         return self.count == self._room
 
-    def grow(self) -> None:
+    def grow(self, limit: int) -> None:
+        """`limit` is the size that the basis is likely to stay under."""
         block = self._next
         begin = self._start + self.count
         end = begin + len(block)
-        if end > len(self._rows):
-            rows = np.empty((min(max(2 * end, 256), block.shape[1]), block.shape[1]))
+        if end > len(self._rows):  # pages that are never written cost nothing
+            planned = self._start + limit + 2 * self.width
+            rows = np.empty((min(max(planned, end * 3 // 2), block.shape[1]), block.shape[1]))
             rows[:begin] = self._rows[:begin]
             self._rows = rows
         self._rows[begin:end] = block
-        self.count += len(block)
         product = self._apply(block)
+        # The product lies in the last two blocks, but for what leaks from locked pairs.
+        since = 0 if self._start or not self._diagonal else begin - len(self._diagonal[-1])
+        self.count += len(block)
+        self.products += len(block)
         self._diagonal.append(product @ block.T)
         following = min(self.width, self._room - self.count)
         self._next = product[:0]
         if following:
-            # The product lies in the last two blocks, but for what leaks from locked pairs.
-            since = 0 if self._start else max(0, begin - self.width)
             self._next = extend_basis(self._rows[:end], product[:following], self._random, since)
         self._below.append(self._next @ product.T)
 
@@ -93,6 +97,18 @@ class _Basis:
         values, coordinates = descending_eigh(matrix[: self.count])
         residuals = np.linalg.norm(coordinates @ matrix[self.count :].T, axis=1)
         return values, coordinates, residuals
+
+    def restart(self, values: Array, coordinates: Array) -> None:
+        """Keep only these Ritz pairs. They make one diagonal block, coupled to the next."""
+        mix_rows(coordinates, self._rows[self._start : self._start + self.count])
+        last = self._below[-1]
+        self._below = [last @ coordinates[:, self.count - last.shape[1] :].T]
+        self._diagonal = [np.diag(values)]
+        self.count = len(values)
+
+    def can_restart(self) -> bool:
+        """Where the basis will soon span everything, that is the better end."""
+        return self._room > 2 * self.count
 
     def vectors(self, coordinates: Array) -> Array:
         return np.matmul(coordinates, self._rows[self._start : self._start + self.count])
@@ -112,18 +128,22 @@ def leading_pairs(search: Search, locked: Array | None = None) -> Found:
 
 
 def _converge(search: Search, basis: _Basis) -> Found:
+    wanted = search.needed(np.array([np.inf]))
+    limit = basis_limit(wanted, basis.width)
     # A residual means little until the random start has been multiplied a few times.
-    check_at = max(3 * basis.width, search.needed(np.array([np.inf])) + 2 * basis.width)
+    check_at = max(3 * basis.width, wanted + 2 * basis.width)
     if not _checks_are_cheap(search, basis.width, check_at):
         check_at *= 2
     while True:
-        if basis.count >= search.most_vectors:
+        if basis.products >= search.most_vectors:
             raise TooSlow
-        basis.grow()
-        if basis.count < min(check_at, search.most_vectors) and not basis.exhausted:
+        basis.grow(limit)
+        due = basis.count >= check_at or basis.products >= search.most_vectors
+        if not (due or basis.exhausted):
             continue
         values, coordinates, residuals = basis.ritz()
         wanted = search.needed(values)
+        limit = basis_limit(wanted, basis.width)
         settled = 0
         if basis.exhausted or wanted + basis.width <= basis.count:
             complete = values[wanted - 1] >= search.resolution * values[0] or bool(
@@ -138,6 +158,10 @@ def _converge(search: Search, basis: _Basis) -> Found:
                 return Found(values[:wanted], vectors, residuals[:wanted], complete)
         if _fewest_vectors(search, values, wanted, basis.width) > search.most_vectors:
             raise TooSlow
+        if basis.count >= limit and basis.can_restart():
+            kept = basis.count * 2 // 5
+            basis.restart(values[:kept], coordinates[:kept])
+        check_at = 0
         if not _checks_are_cheap(search, basis.width, basis.count):
             # Pairs settle at a steady rate, from the largest down.
             check_at = round(basis.count * (1.05 + 0.45 * (1 - settled / wanted)))

@@ -7,6 +7,7 @@ from eigenlens.errors import InputError, listed
 from eigenlens.precision import DOUBLE, SINGLE, DType, is_byte, result_type
 from eigenlens.rank import Goal
 from eigenlens.solvers import costs
+from eigenlens.solvers.costs import IN_MEMORY, Medium
 
 ROUTES = {
     "auto": "auto",
@@ -19,6 +20,8 @@ ROUTES = {
     "arpack": "krylov",
     "randomized": "krylov",
 }
+
+ONE_PASS_COLUMNS = 2000  # stored data this narrow is read once, whatever a second pass might save
 
 _SMALL = 2e8  # operations; a job this small runs in float64 and is not worth planning
 _POLISH_MUST_GAIN = 0.9
@@ -59,6 +62,7 @@ def choose(
     *,
     single: bool = True,
     iterate: bool = True,
+    medium: Medium = IN_MEMORY,
 ) -> Plan:
     """The cheapest plan. `single` allows float32 products, and `iterate` the Krylov route."""
     rows, columns = shape
@@ -66,6 +70,8 @@ def choose(
     direct = route if route in ("covariance", "gram") else direct_route(shape)
     if asked:
         reason = "svd_solver asked for it"
+    elif medium.stored:
+        reason = "the data is read in parts, and one pass gives its covariance matrix"
     elif direct == "covariance":
         reason = "there are no fewer rows than columns, so the covariance matrix is the smaller"
     else:
@@ -76,53 +82,60 @@ def choose(
     iteration_type = result_type(dtype) if single else DOUBLE
     if route == "krylov":
         return Plan(route, reason, iteration_type.name)
-    cost, products = _direct_cost(shape, goal, dtype, direct, single)
-    if iterate and not asked:
+    cost, products = _direct_cost(shape, goal, dtype, direct, single, medium)
+    if iterate and not asked and not (medium.stored and columns <= ONE_PASS_COLUMNS):
         count = costs.expected_count(goal, min(shape))
-        vectors = costs.expected_vectors(count) * (1 if iteration_type == SINGLE else 1.3)
-        if _krylov_cost(shape, count, vectors, dtype, iteration_type) < _MUST_GAIN * cost:
+        vectors = costs.expected_vectors(count, medium.stored)
+        vectors *= 1 if iteration_type == SINGLE else 1.3
+        if _krylov_cost(shape, count, vectors, dtype, iteration_type, medium) < _MUST_GAIN * cost:
             reason = "few components are wanted, so iterating costs less than forming a matrix"
             return Plan("krylov", reason, iteration_type.name)
     return Plan(direct, reason, products.name)
 
 
-def krylov_budget(shape: tuple[int, int], goal: Goal, dtype: DType, products: DType) -> int:
+def krylov_budget(
+    shape: tuple[int, int], goal: Goal, dtype: DType, products: DType, medium: Medium
+) -> int:
     """The size of basis at which iterating has cost as much as the direct route would."""
-    cost, _ = _direct_cost(shape, goal, dtype, direct_route(shape), products == result_type(dtype))
+    single = products == result_type(dtype) and not medium.stored
+    cost, _ = _direct_cost(shape, goal, dtype, direct_route(shape), single, medium)
     count = costs.expected_count(goal, min(shape))
-    vectors = math.ceil(1.5 * costs.expected_vectors(count))
-    while _krylov_cost(shape, count, vectors, dtype, products) < cost:
+    vectors = math.ceil(1.5 * costs.expected_vectors(count, medium.stored))
+    while _krylov_cost(shape, count, vectors, dtype, products, medium) < cost:
         vectors += vectors // 8
     return vectors
 
 
-def memory_needed(shape: tuple[int, int], goal: Goal, route: str) -> float:
+def memory_needed(shape: tuple[int, int], goal: Goal, route: str, *, stored: bool = False) -> float:
     """Bytes at the peak, beyond the data."""
     rows, columns = shape
     size = {"covariance": columns, "gram": rows}.get(route, min(shape))
     count = goal.count if goal.share is None else costs.expected_count(goal, min(shape))
     axes = 3 * count * columns
     if route == "krylov":
-        return 8 * (axes + 3 * min(costs.expected_vectors(count), size) * size)
+        return 8 * (axes + 3 * min(costs.expected_vectors(count, stored), size) * size)
     if route == "svd":
         return 8 * (axes + 3 * min(max(shape), 4 * size) * size + 7 * size**2)
-    return 8 * (axes + (3 if costs.matrix_iteration_pays(size, count) else 5) * size**2)
+    matrices = (3 if costs.matrix_iteration_pays(size, count) else 5) + stored
+    return 8 * (axes + matrices * size**2)
 
 
 def _direct_cost(
-    shape: tuple[int, int], goal: Goal, dtype: DType, route: str, single: bool
+    shape: tuple[int, int], goal: Goal, dtype: DType, route: str, single: bool, medium: Medium
 ) -> tuple[float, DType]:
     cells = shape[0] * shape[1]
     size = shape[1] if route == "covariance" else shape[0]
     count = costs.expected_count(goal, size)
     survey = costs.pass_cost(cells, 8, dtype, result_type(dtype))
     shared = 2 * costs.matrix_cost(size, count)  # it runs on one core, the passes on several
+    if medium.density is not None:
+        return shared + costs.sparse_matrix_cost(cells, size, medium), DOUBLE
     if route == "gram":
         shared += survey + costs.pass_cost(cells, 2 * count, dtype, result_type(dtype))
-    rough = shared + costs.pass_cost(cells, size, dtype, SINGLE)
+    rough = shared + costs.pass_cost(cells, size, dtype, SINGLE, medium)
     if route == "covariance" and is_byte(dtype):
         return rough, DOUBLE
-    plain = shared + costs.pass_cost(cells, size, dtype, DOUBLE)
+    plain = shared + costs.pass_cost(cells, size, dtype, DOUBLE, medium)
     if single and result_type(dtype) == SINGLE:
         return rough, SINGLE
     operations = 2 * (count + costs.SPARE_AXES / 2 + costs.PROBES)
@@ -136,9 +149,16 @@ def _direct_cost(
 
 
 def _krylov_cost(
-    shape: tuple[int, int], count: int, vectors: float, dtype: DType, products: DType
+    shape: tuple[int, int],
+    count: int,
+    vectors: float,
+    dtype: DType,
+    products: DType,
+    medium: Medium,
 ) -> float:
-    width = costs.block_width(count)
-    one_pass = costs.pass_cost(shape[0] * shape[1], 4 * width, dtype, products)
-    upkeep = costs.product_cost(8 * vectors**2 * min(shape), DOUBLE) + 3 * costs.eigh_cost(vectors)
+    width = costs.block_width(count, medium.stored)
+    one_pass = costs.pass_cost(shape[0] * shape[1], 4 * width, dtype, products, medium)
+    basis = min(vectors, costs.basis_limit(count, width))
+    upkeep = costs.product_cost(8 * vectors * basis * min(shape), DOUBLE)
+    upkeep += 3 * costs.eigh_cost(basis) * vectors / basis
     return (vectors / width + 2) * one_pass + 2 * upkeep

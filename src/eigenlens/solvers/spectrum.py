@@ -69,7 +69,8 @@ def audit_single(task: Task, spectrum: Spectrum, offset_squares: float) -> None:
     """
     values, vectors = spectrum.values, spectrum.vectors
     worst = PRODUCT_NOISE[SINGLE] * (values[0] + offset_squares)
-    if worst <= 0.9 * task.contract.variance * values[-1]:
+    sparse = task.operator.is_sparse  # its sums are too long for that bound, or to check themselves
+    if worst <= 0.9 * task.contract.variance * values[-1] and not sparse:
         return
     if values[-1] <= 0:
         raise TooCoarse
@@ -79,7 +80,8 @@ def audit_single(task: Task, spectrum: Spectrum, offset_squares: float) -> None:
     else:
         mixtures = np.eye(len(values))
     probes = (mixtures / np.sqrt(values)) @ vectors
-    misses = task.operator.sweep(probes, SINGLE, overlaps=True).overlaps - mixtures @ mixtures.T
+    sweep = task.operator.sweep(probes, DOUBLE if sparse else SINGLE, overlaps=True)
+    misses = sweep.overlaps - mixtures @ mixtures.T
     if mixed:
         # Each overlap of two different mixtures is about as large as all the errors together.
         error = np.sqrt(np.mean(misses[np.triu_indices(PROBES, 1)] ** 2))

@@ -14,8 +14,8 @@ def solve_svd(task: Task) -> Spectrum:
     """Reduce the blocks to one triangle by QR; it has the table's singular values and axes."""
     size = task.operator.size
     compact_svd = partial(np.linalg.svd, full_matrices=False)
-    triangles = task.operator.scan(_triangle, operations=4 * size, least_rows=4 * size)
-    _, singular_values, vectors = factorise(compact_svd, _triangle(triangles))
+    triangle = task.operator.fold(_triangle, _joined, operations=4 * size, rows=4 * size)
+    _, singular_values, vectors = factorise(compact_svd, triangle)
     values = singular_values**2
     count = task.needed(values)
     return Spectrum(values[:count], vectors[:count], PRODUCT_NOISE[DOUBLE])
@@ -29,6 +29,10 @@ def _triangle(blocks: Iterable[Array]) -> Array:
         parts = [block, *(pending.pop() for _ in range(merges))]
         pending.append(_reduced(np.concatenate(parts)))
     return _reduced(np.concatenate(pending))
+
+
+def _joined(first: Array, second: Array) -> Array:
+    return _reduced(np.concatenate([first, second]))
 
 
 def _reduced(rows: Array) -> Array:

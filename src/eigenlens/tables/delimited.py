@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 import charset_normalizer
@@ -14,7 +13,7 @@ import polars as pl
 
 from eigenlens.errors import InputError, listed
 from eigenlens.tables.header import is_header, looks_numeric
-from eigenlens.tables.table import Table, TextOptions, distinct_names
+from eigenlens.tables.table import TextOptions, distinct_names
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
@@ -28,22 +27,36 @@ class _Record(NamedTuple):
     cells: list[str]
 
 
-def read_delimited(path: Path, options: TextOptions) -> Table:
-    text = _text_of(path)
+class Layout(NamedTuple):
+    separator: str
+    names: list[str]
+    has_row_names: bool = False  # the first column has no name of its own
+    padded_quotes: bool = False
+
+    @property
+    def needs_tidying(self) -> bool:
+        return self.separator == " " or self.padded_quotes
+
+    def tidied(self, text: str) -> str:
+        if self.separator == " ":
+            return re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", text)
+        return re.sub(r'("[^"]*")|(?<=[,;\t|]) +(?=")', r"\1", text) if self.padded_quotes else text
+
+
+def find_table(text: str, options: TextOptions) -> tuple[Layout, str, int, list[str]]:
+    """The layout, the text of the data rows, the lines above those, and the choices made."""
     declared = re.match(r'"?sep=(.)"?\n', text)  # Excel's way to name the separator
     if declared:
         text = text[declared.end() :]
     separator = options.sep or (declared[1] if declared else _separator_of(text))
     if len(separator.encode()) != 1:
         raise InputError(f"--sep takes one ASCII character, not {separator!r}.")
-    if separator == " ":
-        text = re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", text)
-    elif f'{separator} "' in text[:_SNIFF_CHARACTERS]:
-        text = re.sub(r'("[^"]*")|(?<=[,;\t|]) +(?=")', r"\1", text)
+    layout = Layout(separator, [], padded_quotes=f'{separator} "' in text[:_SNIFF_CHARACTERS])
+    text = layout.tidied(text)
 
     head = list(islice(_records(text, separator), _HEAD_RECORDS))
     if not head:
-        raise InputError(f"{str(path)!r} holds no table. Check that it was saved whole.")
+        raise InputError("It holds no table. Check that it was saved whole.")
     width = Counter(len(record.cells) for record in reversed(head)).most_common(1)[0][0]
     top = _table_top(head, width)
     first, body = head[top], [record.cells for record in head[top + 1 :]]
@@ -56,21 +69,23 @@ def read_delimited(path: Path, options: TextOptions) -> Table:
         names = ["", *names]  # R writes no name over the row names
     names = names + [""] * (width - len(names))
     has_header = is_header(names, body, notes) if options.header is None else options.header
-    names = distinct_names(names if has_header else [""] * width)
+    layout = layout._replace(
+        names=distinct_names(names if has_header else [""] * width),
+        has_row_names=has_header and not names[0],
+    )
     start = first.end if has_header else first.start
-    frame = _cells(text, start, separator, names)
-    return Table(_without_notes(frame, notes), notes, separator)
+    return layout, text[start:], text.count("\n", 0, start) + bool(declared), notes
 
 
-def _text_of(path: Path) -> str:
+def decoded(data: bytes) -> str:
     match = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
+        data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
     ).best()
     text = "\0" if match is None else str(match)
     if "\0" in text[:_SNIFF_CHARACTERS]:
         raise InputError(
-            f"{str(path)!r} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV, "
-            "or give it the extension of its format (.parquet or .npy)."
+            "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV, or give it "
+            "the extension of its format (.parquet or .npy)."
         )
     return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
 
@@ -94,17 +109,17 @@ def _separator_of(text: str) -> str:
     return str(dialect.delimiter)
 
 
-def _records(text: str, separator: str, start: int = 0) -> Iterator[_Record]:
+def _records(text: str, separator: str, lines_above: int = 0) -> Iterator[_Record]:
     """The records that are not empty."""
-    end = start
+    end = 0
 
     def lines() -> Iterator[str]:
         nonlocal end
-        for line in re.compile(r".*\n|.+").finditer(text, start):
+        for line in re.compile(r".*\n|.+").finditer(text):
             end = line.end()
             yield line[0]
 
-    begin = start
+    begin = 0
     try:
         for cells in csv.reader(lines(), delimiter=separator):
             stripped = list(map(str.strip, cells))
@@ -113,7 +128,8 @@ def _records(text: str, separator: str, start: int = 0) -> Iterator[_Record]:
             begin = end
     except csv.Error as error:
         raise InputError(
-            f"Line {_line_at(text, begin):,} cannot be read ({error}). Look for an unclosed quote."
+            f"Line {lines_above + _line_at(text, begin):,} cannot be read ({error}). Look for an "
+            "unclosed quote."
         ) from None
 
 
@@ -140,18 +156,22 @@ def _table_top(head: list[_Record], width: int) -> int:
     return 0
 
 
-def _cells(text: str, start: int, separator: str, names: list[str]) -> pl.DataFrame:
+def cells_of(text: str, layout: Layout, lines_above: int) -> pl.DataFrame:
+    separator, names = layout.separator, layout.names
     try:
         # Polars takes the width from the first row, so an empty one of full width goes first.
         frame = pl.read_csv(
-            io.BytesIO((separator * (len(names) - 1) + "\n" + text[start:]).encode()),
+            io.BytesIO((separator * (len(names) - 1) + "\n" + text).encode()),
             has_header=False,
             separator=separator,
             schema=dict.fromkeys(names, pl.String),
         )
     except pl.exceptions.PolarsError:
         # Polars is strict about quotes and names no line; the csv module is slow, but does both.
-        rows = [_fitted(text, record, len(names)) for record in _records(text, separator, start)]
+        rows = [
+            _fitted(text, record, len(names), lines_above)
+            for record in _records(text, separator, lines_above)
+        ]
         frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
     suspects = frame.with_row_index("\0row").filter(
         pl.nth(-1).str.strip_chars().fill_null("") == ""
@@ -162,21 +182,22 @@ def _cells(text: str, start: int, separator: str, names: list[str]) -> pl.DataFr
     return frame[1:] if empty == [0] else frame.filter(~pl.int_range(pl.len()).is_in(empty))
 
 
-def _fitted(text: str, record: _Record, width: int) -> list[str | None]:
+def _fitted(text: str, record: _Record, width: int, lines_above: int) -> list[str | None]:
     if "\n" in "".join(record.cells) and text.count('"', record.start, record.end) % 2:
         raise InputError(
-            f"A quote on line {_line_at(text, record.start):,} is never closed. Close it."
+            f"A quote on line {lines_above + _line_at(text, record.start):,} is never closed. "
+            "Close it."
         )
     if any(record.cells[width:]):
         raise InputError(
-            f"Line {_line_at(text, record.start):,} has {len(record.cells):,} cells, and the table "
-            f"has {width:,} columns. Put quotes round a cell that holds the separator, or name "
-            "the right separator with --sep."
+            f"Line {lines_above + _line_at(text, record.start):,} has {len(record.cells):,} cells, "
+            f"and the table has {width:,} columns. Put quotes round a cell that holds the "
+            "separator, or name the right separator with --sep."
         )
     return [cell or None for cell in (record.cells + [""] * width)[:width]]
 
 
-def _without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """Drop the last rows where they hold a little text and no number."""
     count = 0
     for back in range(1, min(_HEAD_RECORDS, frame.height - 1)):

@@ -45,14 +45,18 @@ def parse_numbers(
     decimal: str | None,
     separator: str | None,
     notes: list[str],
-) -> dict[str, pl.Series]:
-    """The columns of an all-text frame that hold numbers, and those that must.
+    first_row: int = 0,
+) -> tuple[dict[str, pl.Series], str | None]:
+    """The columns of an all-text frame that hold numbers or must, and its decimal mark if known.
 
     A column that is mostly numbers may hold no word: that would quietly turn it into a label.
     """
     plain = frame.select(pl.all().cast(pl.Float64, strict=False))
-    truths = {name: _truth_values(frame[name]) for name in insist if name in frame.columns}
-    plain = plain.with_columns(plain[name].fill_null(truth) for name, truth in truths.items())
+    plain = plain.with_columns(
+        column.fill_null(_truth_values(frame[column.name]))
+        for column in plain
+        if column.null_count() and column.name in insist
+    )
     gaps = zip(frame.columns, frame.null_count().row(0), plain.null_count().row(0), strict=True)
     readings = _read(frame, [name for name, before, after in gaps if after > before])
     words = {name for name, reading in readings.items() if not reading.is_numeric()} - set(insist)
@@ -63,6 +67,7 @@ def parse_numbers(
     if _matches(head, _DECIMAL_POINT).any():
         marks.add(".")
     commas = decimal == "," or (decimal is None and "," in marks)
+    known_mark = decimal or ("," if commas else "." if marks else None)
     if commas:
         notes.append("Read commas as decimal marks (--decimal overrides).")
     if commas or (not (marks or decimal) and _points_may_group(head, separator)):
@@ -70,8 +75,15 @@ def parse_numbers(
     elif not any(reading.text.str.contains(",").any() for reading in readings.values()):
         marks = {"."}
     for name, reading in readings.items():
-        numbers[name] = _chosen(reading, decimal, marks)
-    return _with_long_integers(frame, numbers)
+        numbers[name] = _chosen(reading, decimal, marks, first_row)
+    return _with_long_integers(frame, numbers), known_mark
+
+
+def filled(column: pl.Series) -> pl.Series:
+    """Whether each cell holds anything but a mark for a missing value."""
+    if column.dtype != pl.String:
+        return column.is_not_null()
+    return ~column.str.strip_chars().str.to_lowercase().is_in(MISSING_MARKS).fill_null(True)
 
 
 def zero_padded(frame: pl.DataFrame) -> list[str]:
@@ -132,7 +144,9 @@ def _points_may_group(head: list[pl.Series], separator: str | None) -> bool:
     return bool((grouped if separator == ";" else grouped & _matches(head, r"^\s*-?\d+\s*$")).any())
 
 
-def _chosen(reading: _Reading, decimal: str | None, file_marks: set[str]) -> pl.Series:
+def _chosen(
+    reading: _Reading, decimal: str | None, file_marks: set[str], first_row: int
+) -> pl.Series:
     text, by_mark = reading
     marks = [decimal] if decimal else reading.best_marks()
     if len(marks) == 2 and len(file_marks) == 1:
@@ -149,9 +163,9 @@ def _chosen(reading: _Reading, decimal: str | None, file_marks: set[str]) -> pl.
     strays = (numbers.is_null() & text.is_not_null()).arg_true()
     if len(strays):
         raise InputError(
-            f"Data row {strays[0] + 1:,} of column {text.name!r} holds {text[strays[0]][:60]!r}, "
-            "which is not a number. Correct or empty the cell, or set the column aside with "
-            "--id, --label or --exclude."
+            f"Data row {first_row + strays[0] + 1:,} of column {text.name!r} holds "
+            f"{text[strays[0]][:60]!r}, which is not a number. Correct or empty the cell, or set "
+            "the column aside with --id, --label or --exclude."
         )
     return numbers
 

@@ -1,91 +1,85 @@
 """A file, a data frame or an array as a `Table`."""
 
-import json
 import math
-import os
 from decimal import Decimal
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from eigenlens.arrays import as_source
 from eigenlens.errors import InputError
-from eigenlens.frames import column_values, is_frame
+from eigenlens.frames import column_values
+from eigenlens.parts.base import Parts, naming
+from eigenlens.tables.npy import mapped, npy_parts
+from eigenlens.tables.paths import paths_of
 from eigenlens.tables.table import Table, TextOptions, distinct_names
 
+if TYPE_CHECKING:
+    from eigenlens.tables.files import Files
+
+_FORMATS = {".npy": "npy", ".parquet": "parquet", ".pq": "parquet"}
 _OTHER_FORMATS = {
     *(".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npz", ".mat", ".mtx", ".arrow", ".feather"),
     *(".h5", ".hdf5", ".gz", ".zip", ".pkl"),
 }
 
 
-def read_table(data: object, options: TextOptions) -> Table:
-    if isinstance(data, str | os.PathLike):
-        return _read_file(Path(data).expanduser(), options)
-    return _of_frame(data) if is_frame(data) else _of_array(data)
+def format_of(paths: list[Path]) -> str:
+    kinds: dict[str, Path] = {}
+    for path in paths:
+        suffix = path.suffix.lower()
+        if suffix in _OTHER_FORMATS:
+            raise InputError(
+                f"{suffix} files cannot be read. Save the table as CSV, Parquet or .npy."
+            )
+        kinds.setdefault(_FORMATS.get(suffix, "text"), path)
+    if len(kinds) > 1:
+        first, second, *_ = map(str, kinds.values())
+        raise InputError(f"{first!r} and {second!r} differ in format. Give files of one format.")
+    return next(iter(kinds))
 
 
-def _read_file(path: Path, options: TextOptions) -> Table:
-    suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise InputError(f"{suffix} files cannot be read. Save the table as CSV, Parquet or .npy.")
-    try:
-        if suffix == ".npy":
-            return _read_npy(path)
-        if suffix in (".parquet", ".pq"):
-            return _read_parquet(path)
-        from eigenlens.tables.delimited import read_delimited
+def open_files(paths: list[Path], options: TextOptions) -> "Files":
+    from eigenlens.tables.files import Files
 
-        return read_delimited(path, options)
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {str(path)!r}: {error.strerror or error}. Check the path."
-        ) from None
+    return Files(paths, options, parquet=format_of(paths) == "parquet")
 
 
-def _read_npy(path: Path) -> Table:
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
-        raise InputError(
-            f"{str(path)!r} is not a whole .npy file of numbers ({error}). Save the array again "
-            "with numpy.save."
-        ) from None
-    return _of_array(array)
+def file_parts(data: object) -> Parts:
+    """Every column of the files that `data` names."""
+    paths = paths_of(data)
+    if format_of(paths) == "npy":
+        return npy_parts(paths)
+    files = open_files(paths, TextOptions())
+    return files.parts(files.every_column())
 
 
-def _read_parquet(path: Path) -> Table:
-    import polars as pl
-
-    try:
-        with path.open("rb") as file:  # as a path, Polars would expand a * or [ in the name
-            frame = pl.read_parquet(file)
-            pandas_notes = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(
-            f"{str(path)!r} is not a whole Parquet file ({error}). Copy or save it again."
-        ) from None
-    index = [name for name in pandas_notes.get("index_columns", ()) if name in frame.columns]
-    return _of_frame(frame.select(pl.col(index).cast(pl.String), pl.exclude(index)))
+def read_npy(paths: list[Path], *, whole: bool) -> Table:
+    with naming(repr(str(paths[0]))):
+        array = mapped(paths[0])
+        if array.dtype.names or (whole and len(paths) == 1):
+            if len(paths) > 1:
+                raise InputError("Arrays with named fields are read one at a time. Give one file.")
+            return of_array(array)
+    return Table(npy_parts(paths), _flattening_notes(array))
 
 
-def _of_array(data: Any) -> Table:
-    if getattr(getattr(data, "dtype", None), "names", None):
+def of_array(data: Any) -> Table:
+    if data.dtype.names:
         import polars as pl
 
-        return _of_frame(pl.from_numpy(np.asarray(data)))
-    notes = []
-    if getattr(data, "ndim", 0) > 2:
-        notes.append(f"Each {' x '.join(map(str, data.shape[1:]))} example is one row.")
-        data = data.reshape(len(data), math.prod(data.shape[1:]))
-    values = as_source(data).values
-    assert isinstance(values, np.ndarray)
-    return Table(values, notes)
+        return of_frame(pl.from_numpy(np.asarray(data)))
+    flat = data.reshape(len(data), math.prod(data.shape[1:])) if data.ndim > 2 else data
+    return Table(as_source(flat), _flattening_notes(data))
 
 
-def _of_frame(data: Any) -> Table:
+def _flattening_notes(array: Any) -> list[str]:
+    return [f"Each {' x '.join(map(str, array.shape[1:]))} example is one row."] * (array.ndim > 2)
+
+
+def of_frame(data: Any) -> Table:
     """Numbers keep their types and their memory. A pandas index that says something comes first."""
     import narwhals as nw
     import polars as pl

@@ -1,48 +1,44 @@
-"""Where blocks come from: data in memory, read a block at a time and never copied whole."""
+"""Dense data in memory, read a block at a time and never copied whole."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from eigenlens import progress
 from eigenlens.errors import NonFiniteError
 from eigenlens.precision import DOUBLE, SINGLE, Array, DType, result_type
+from eigenlens.sources.algebra import DENSE, Algebra, Block
+from eigenlens.sources.columns import Columns
+from eigenlens.sources.origin import LOW_BITS, Origin, long_integer_shift
 from eigenlens.threads import THREAD_WORTHY, share_out, slices
 
 T = TypeVar("T")
-Blocks: TypeAlias = Iterator[tuple[slice, Array]]
+Blocks: TypeAlias = Iterator[tuple[slice, Block]]
 
 _EVERYTHING = slice(None)
 _CACHE_BYTES = 2**20  # a block that stays in cache between two steps
 _CELL_OVERHEAD = 16  # operations' worth of time to fetch and shift a cell
 _SHORT_COLUMN = 2048  # cells; shorter ones are gathered first, to spare a call for each
-_LOW_BITS = 2047  # what is left of a 64-bit integer without them is an exact float64
-
-
-class Origin(NamedTuple):
-    """Blocks hold `X / unit - shift - fine`. `None` skips that step.
-
-    A float32 shift says that the data is near enough to zero to be rounded first.
-    """
-
-    shift: Array | None = None  # exactly representable beside the data: see `nearest_shift`
-    unit: Array | None = None  # powers of two, for data whose squares would leave the range
-    fine: Array | None = None  # for data with more digits than a float64 shift has
-
-
-def units_for(sizes: Array) -> Array:
-    """The power of two at or below each size: dividing by it is exact."""
-    return np.ldexp(0.5, np.frexp(sizes)[1])
 
 
 class Source:
-    """A table of numbers: one 2-D array, or one array a column, each of its own type."""
+    """A table of numbers: one 2-D array, or one array a column, each of its own type.
 
-    def __init__(self, values: Array | list[Array], names: Sequence[Hashable] | None = None):
+    Sparse and GPU tables extend it. They too can hand out dense blocks in main memory, and have
+    `native` ones, which are worked on through their `algebra`.
+    """
+
+    kind: Literal["dense", "sparse", "device"] = "dense"
+    algebra: Algebra = DENSE
+    density: float | None = None  # of sparse data
+    home: Any = None  # an empty array of the library and device that results go back to
+
+    def __init__(self, values: Any, names: Sequence[Hashable] | None = None):
         self.values = values
-        self.names = None if names is None else tuple(names)
         self.passes = 0
         self.shape: tuple[int, int]
+        self.dtype: DType
         if isinstance(values, list):
             self.shape = (len(values[0]), len(values))
             types = {column.dtype for column in values}
@@ -50,24 +46,34 @@ class Source:
         else:
             self.shape = values.shape
             self.dtype = values.dtype
+        self.columns = Columns(self.shape[1], None if names is None else tuple(names))
 
     def take_rows(self, rows: Array | slice) -> "Source":
         if isinstance(self.values, list):
-            return Source([column[rows] for column in self.values], self.names)
-        return Source(self.values[rows], self.names)
-
-    def first_row(self) -> Array:
-        row = (
-            [column[0] for column in self.values]
-            if isinstance(self.values, list)
-            else self.values[0]
-        )
-        return np.array(row, DOUBLE)
+            return Source([column[rows] for column in self.values], self.columns.names)
+        return Source(self.values[rows], self.columns.names)
 
     def take_columns(self, columns: Array) -> "Source":
         """The chosen columns, as views."""
         values = self.values if isinstance(self.values, list) else self.values.T
         return Source([values[column] for column in columns])
+
+    def cells(self, rows: slice = _EVERYTHING, columns: slice = _EVERYTHING) -> Array:
+        """Part of the table as one dense array, of the columns' common type."""
+        if isinstance(self.values, list):
+            return np.array([column[rows] for column in self.values[columns]], self.dtype).T
+        return self.values[rows, columns]
+
+    def first_row(self) -> Array:
+        return self.cells(slice(0, 1))[0].astype(DOUBLE)
+
+    def product_type(self, wanted: DType) -> DType:
+        """The type in which native blocks can be multiplied."""
+        return DOUBLE if self.kind == "device" else wanted
+
+    def worth_shifting(self, point: Array, spreads: Array) -> Array:
+        """`point`, with 0 in the columns that a shift would harm more than it helps."""
+        return point
 
     def nearest_shift(self, point: Array) -> Array:
         """The shift nearest to `point` that can be subtracted in the data's own precision."""
@@ -95,14 +101,16 @@ class Source:
         lines: tuple[int, int] = (1, 2**16),
         scratch: int = 0,
         writable: bool = False,
+        native: bool = False,
     ) -> list[T]:
         """One pass: call `work` once a thread, on that thread's blocks of rows.
 
         A block is valid until the next is drawn. `transposed` reads the transposed table.
         `operations` a cell and `scratch` bytes a thread decide how many threads pay; `lines`
-        bounds the rows in a block.
+        bounds the rows in a block. With `native`, `work` must go through `algebra`.
         """
-        self.passes += 1
+        if native and self.kind != "dense":
+            return self._scan_native(work, origin, dtype, transposed, operations)
         length, width = self.shape[::-1] if transposed else self.shape
         step = _CACHE_BYTES // (width * dtype.itemsize)
         if self._by_column() != transposed:  # short runs of memory defeat prefetching
@@ -111,7 +119,11 @@ class Source:
         step = min(max(step, lines[0]), lines[1], length)
         cells = length * width
 
+        advance = self._begin_pass(length)
+
         def run(parts: Iterable[slice]) -> T:
+            if advance:
+                parts = _reported(parts, advance)
             # NaN and overflow show in the sums, where callers look for them.
             with np.errstate(all="ignore"):
                 return work(self._blocks(parts, step, origin, dtype, transposed, writable))
@@ -123,18 +135,15 @@ class Source:
         affordable_workers = spare_bytes // (scratch + step * width * dtype.itemsize)
         return share_out(run, length, step, int(min(busy_workers, affordable_workers)))
 
-    def column_name(self, column: int) -> str:
-        return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
-
     def finite_rows(self) -> Array:
         """Whether each row is free of NaN and infinity."""
         finite = np.empty(self.shape[0], bool)
 
         def work(blocks: Blocks) -> None:
             for rows, block in blocks:
-                np.isfinite(block).all(axis=1, out=finite[rows])
+                finite[rows] = self.algebra.finite_rows(block)
 
-        self.scan(work, Origin(), result_type(self.dtype))
+        self.scan(work, Origin(), self.product_type(result_type(self.dtype)), native=True)
         return finite
 
     def require_finite(self, *, allow_nan: bool = False) -> Array:
@@ -149,9 +158,23 @@ class Source:
             if len(faults):
                 row, column = faults[0]
                 raise NonFiniteError(
-                    int(rows[row]), int(column), self.column_name(int(column)), cells[row, column]
+                    int(rows[row]), int(column), self.columns.name(int(column)), cells[row, column]
                 )
         return finite
+
+    def _scan_native(
+        self,
+        work: Callable[[Blocks], T],
+        origin: Origin,
+        dtype: DType,
+        transposed: bool,
+        operations: float,
+    ) -> list[T]:
+        raise NotImplementedError("the native blocks of dense data are the dense ones")
+
+    def _begin_pass(self, length: int) -> Callable[[float], None] | None:
+        self.passes += 1
+        return progress.begin(f"Pass {self.passes}", length)
 
     def _by_column(self) -> bool:
         if isinstance(self.values, list):
@@ -200,16 +223,20 @@ class Source:
             shift = shift[columns] if shift.ndim == 1 else shift[: len(out)]
         if unit is not None:
             unit = unit[columns]
-        if isinstance(self.values, np.ndarray):
-            _move(self.values[rows, columns], shift, unit, out)
-        elif len(out) < _SHORT_COLUMN and self._one_type:
-            _move(np.array([column[rows] for column in self.values[columns]]).T, shift, unit, out)
+        if not isinstance(self.values, list) or (len(out) < _SHORT_COLUMN and self._one_type):
+            _move(self.cells(rows, columns), shift, unit, out)
         else:
             for at, column in enumerate(self.values[columns]):
                 own_shift = None if shift is None else shift[at]
                 _move(column[rows], own_shift, None if unit is None else unit[at], out[:, at])
         if fine is not None:
             out -= fine[columns]
+
+
+def _reported(parts: Iterable[slice], advance: Callable[[float], None]) -> Iterator[slice]:
+    for part in parts:
+        yield part
+        advance(part.stop - part.start)
 
 
 def _suits_blas(values: Array, dtype: DType) -> bool:
@@ -219,12 +246,11 @@ def _suits_blas(values: Array, dtype: DType) -> bool:
 
 def _move(values: Array, shift: Array | None, unit: Array | None, out: Array) -> None:
     """Write `values / unit - shift` to `out`, as a rule rounding only after the subtraction."""
-    if values.dtype.kind in "iu" and values.itemsize == 8 and shift is not None:
-        whole_shift = shift if unit is None else shift * unit
-        if np.abs(whole_shift).max() > 2.0**52:
-            low = values & _LOW_BITS
-            np.divide((values - low) - whole_shift + low, 1.0 if unit is None else unit, out=out)
-            return
+    whole_shift = long_integer_shift(values.dtype, shift, unit)
+    if whole_shift is not None:
+        low = values & LOW_BITS
+        np.divide((values - low) - whole_shift + low, 1.0 if unit is None else unit, out=out)
+        return
     if unit is not None:
         values = values / unit
     if shift is None:

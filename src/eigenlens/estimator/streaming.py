@@ -1,0 +1,84 @@
+"""What `partial_fit` and `merge` keep between calls."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens import fitting
+from eigenlens.arrays import rows_in_use
+from eigenlens.errors import InputError, NonFiniteError
+from eigenlens.parts.base import Data, Parts, in_piece
+from eigenlens.parts.blocks import block_name
+from eigenlens.precision import DOUBLE
+from eigenlens.settings import Settings
+from eigenlens.tally import Tally
+from eigenlens.weights import checked_weights
+
+_KEPT_COLUMNS = 256  # a wider covariance matrix would outweigh most models
+
+
+class Stream(NamedTuple):
+    """Never changed, so a bad block leaves it as it was."""
+
+    settings: Settings
+    tally: Tally
+    blocks: int = 0
+
+    @classmethod
+    def start(cls, columns: int, settings: Settings) -> "Stream":
+        return cls(settings, Tally(fitting.stream_wanted(columns, settings)))
+
+    @classmethod
+    def left_by(cls, fit: fitting.Fit, settings: Settings, *, once: bool) -> "Stream | None":
+        """A fit that happened to form a small exact matrix can be carried on."""
+        moments = fit.moments
+        small = len(moments.squares) <= _KEPT_COLUMNS and not settings.scales_by("mad")
+        if moments.scatter is None or moments.dtype != DOUBLE or not (once or small):
+            return None
+        return cls(settings, Tally(settings.streamed(), moments), blocks=1)
+
+    def using(self, settings: Settings) -> "Stream":
+        """The number of components may change from block to block."""
+        self._require_same(settings)
+        return self._replace(settings=settings)
+
+    def extended(self, data: Data, sample_weight: object) -> "Stream":
+        settings = self.settings
+        tally, wanted = self.tally, self.tally.wanted
+        if isinstance(data, Parts):
+            data.use(sample_weight, settings.drop)
+            tally = tally.merge(data.reduce(partial(Tally.of, wanted), Tally.merge))
+        elif data.shape[0]:
+            name = block_name(self.blocks)
+            try:
+                given = checked_weights(sample_weight, data.shape[0])
+                if used := rows_in_use(data, given, settings.drop):
+                    tally = tally.merge(Tally.of(wanted, *used))
+            except NonFiniteError as fault:
+                raise fault.inside(name) from None
+            except InputError as error:
+                raise in_piece(name, error) from None
+        return Stream(settings, tally, self.blocks + 1)
+
+    def merge(self, other: "Stream") -> "Stream":
+        self._require_same(other.settings)
+        return Stream(self.settings, self.tally.merge(other.tally), self.blocks + other.blocks)
+
+    def settled(self) -> "Stream":
+        """With no copy of any row."""
+        return self._replace(tally=self.tally.settled())
+
+    def fit(self) -> fitting.Fit:
+        if not self.tally.weight():
+            raise InputError("No row has counted so far. Give partial_fit more blocks first.")
+        return fitting.fit_moments(self.tally.moments(), self.settings)
+
+    def _require_same(self, settings: Settings) -> None:
+        for name in ("scale", "center", "ddof"):
+            ours, theirs = getattr(self.settings, name), getattr(settings, name)
+            if ours is not theirs and not np.array_equal(ours, theirs):
+                raise InputError(
+                    f"Some rows came with {name}={ours!r}, and others with {theirs!r}. Use one "
+                    "value for all of them."
+                )

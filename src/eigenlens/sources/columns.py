@@ -1,0 +1,44 @@
+"""What is known of a table's columns before it is read."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from eigenlens.errors import InputError, listed
+
+
+class Columns(NamedTuple):
+    width: int
+    names: tuple[Hashable, ...] | None = None
+
+    def name(self, column: int) -> str:
+        return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
+
+    def require_names(self, given: "Columns", whose: str) -> None:
+        """Where both tables have names, they must be the same and in the same order."""
+        known, names = self.names, given.names
+        if known is None or names is None or known == names or _mean_the_same(known, names):
+            return
+        known_set, given_set = set(known), set(names)
+        faults = []
+        if missing := [name for name in known if name not in given_set]:
+            faults.append(f"missing: {listed(missing)}")
+        if unknown := [name for name in names if name not in known_set]:
+            faults.append(f"unexpected: {listed(unknown)}")
+        if not faults:
+            found, expected = next(
+                pair for pair in zip(names, known, strict=True) if pair[0] != pair[1]
+            )
+            faults.append(f"their order differs: {found!r} stands where {expected!r} stood")
+        raise InputError(
+            f"The columns are not those {whose} ({'; '.join(faults)}). "
+            f"Select them in this order: {listed(known)}."
+        )
+
+
+def _mean_the_same(known: tuple[Hashable, ...], given: tuple[Hashable, ...]) -> bool:
+    if [str(name).strip() for name in known] == [str(name).strip() for name in given]:
+        return True
+    return any(  # a frame made from a bare array has no names to go by
+        unnamed == tuple(range(len(unnamed))) and all(isinstance(name, str) for name in named)
+        for unnamed, named in ((known, given), (given, known))
+    )
