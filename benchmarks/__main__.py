@@ -14,12 +14,12 @@ from benchmarks.exact import Exact
 from benchmarks.jobs import JOBS, Job
 from benchmarks.peak import peak_extra_bytes
 from benchmarks.peers import Contender, peers
-from eigenlens import PCA
 from eigenlens.precision import Array
 
 PAUSE = 0.25  # seconds; BLAS threads spin for a while after a call
 CORRECT = 0.01  # a peer counts if its variances are this close
 HOPELESS = 4  # a peer this many times slower than the best is not timed again
+SLOW, SLOW_ROUNDS = 3, 5  # a job whose best peer takes more seconds gets fewer rounds
 COLUMNS = [
     *("job", "peer", "peer ms", "our ms", "ratio", "floor", "peer error", "our error"),
     *("extra MB", "limit MB", "our route", "verdict"),
@@ -48,7 +48,7 @@ def correct_peers(
         seconds, variances = timed(contender)
         if seconds < 1:  # a first call can be mostly set-up
             seconds = timed(contender)[0]
-        if exact.error(variances) <= CORRECT:
+        if exact.error(variances) <= CORRECT or job.container == "stream":
             trials[name] = (contender, exact.error(variances), seconds)
     quickest = min(seconds for _, _, seconds in trials.values())
     return {name: trial[:2] for name, trial in trials.items() if trial[2] <= HOPELESS * quickest}
@@ -57,18 +57,22 @@ def correct_peers(
 def run(job: Job, rounds: int, burst: int, library: str) -> tuple[float, bool]:
     X = job.data()
     exact = Exact(job, X)
-    rivals = correct_peers(job, X, exact, library)
-    pca = PCA(job.k, scale=job.scale).fit(X)
+    data = job.contained(X)
+    rivals = correct_peers(job, data, exact, library)
+    pca = job.fit(data)
     contenders = {name: contender for name, (contender, _) in rivals.items()}
-    contenders["ours"] = lambda: PCA(job.k, scale=job.scale).fit(X).explained_variance_
+    contenders["ours"] = lambda: job.fit(data).explained_variance_
     best = dict.fromkeys(contenders, math.inf)
-    for _ in range(rounds):
+    for done in range(rounds):
+        if done >= SLOW_ROUNDS and sorted(best.values())[1] > SLOW:
+            break
         for name, contender in contenders.items():
             best[name] = min(best[name], timed(contender, burst)[0])
     ours = best.pop("ours")
     peer = min(best, key=best.__getitem__)
     ratio = best[peer] / ours
-    extra, limit = peak_extra_bytes(X, job.k, job.scale), 64e6 + X.nbytes / 4
+    extra = peak_extra_bytes(job, X)
+    limit = 64e6 + X.nbytes / 4 if job.group == "A" else math.inf
     checks = {
         "under the floor": ratio >= job.floor,
         "outside the contract": exact.contract_holds(pca),
@@ -79,7 +83,12 @@ def run(job: Job, rounds: int, burst: int, library: str) -> tuple[float, bool]:
         *(job.name, peer, milliseconds(best[peer]), milliseconds(ours)),
         *(f"{ratio:.2f}x", f"{job.floor:g}x"),
         *(f"{rivals[peer][1]:.0e}", f"{exact.error(pca.explained_variance_):.0e}"),
-        *(f"{extra / 1e6:.0f}", f"{limit / 1e6:.0f}", pca.plan_.route, verdict),
+        *(
+            f"{extra / 1e6:.0f}",
+            f"{limit / 1e6:.0f}".replace("inf", "none"),
+            pca.plan_.route,
+            verdict,
+        ),
     )
     return ratio, all(checks.values())
 
@@ -93,7 +102,7 @@ def print_row(*cells: str) -> None:
 
 
 def print_machine() -> None:
-    packages = ("numpy", "scipy", "scikit-learn", "faiss-cpu")
+    packages = ("numpy", "scipy", "numba", "scikit-learn", "faiss-cpu", "dask", "dask-ml")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()},")
     print(", ".join(f"{package} {version(package)}" for package in packages))
     for pool in threadpool_info():

@@ -2,19 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from benchmarks.data import bundled, decay, fashion
-from eigenlens.precision import Array
+from benchmarks.data import bundled, counts, decay, fashion
+from eigenlens import PCA
+
+STREAM_ROWS = 2000
+DASK_CHUNKS = 20
 
 
 @dataclass(frozen=True)
 class Job:
     group: str
     name: str
-    data: Callable[[], Array]
+    data: Callable[[], Any]
     k: int
     floor: float
     scale: str | None = None
+    container: str = "memory"  # or "stream" or "dask"
+
+    def contained(self, X: Any) -> Any:
+        """The data as both sides are given it."""
+        if self.container == "stream":
+            return [X[start : start + STREAM_ROWS] for start in range(0, len(X), STREAM_ROWS)]
+        if self.container == "dask":
+            import dask.array
+
+            return dask.array.from_array(X, (len(X) // DASK_CHUNKS, -1))
+        return X
+
+    def fit(self, data: Any) -> PCA:
+        pca = PCA(self.k, scale=self.scale)
+        if self.container != "stream":
+            return pca.fit(data)
+        for block in data:
+            pca.partial_fit(block)
+        return pca
 
 
 JOBS = [
@@ -31,4 +54,7 @@ JOBS = [
     Job("A", "wide", lambda: decay(500, 50_000, "f8"), 20, 4),
     Job("A", "medium", lambda: decay(5_000, 1_000, "f8"), 20, 2),
     Job("A", "square", lambda: decay(10_000, 5_000, "f4"), 50, 3),
+    Job("B", "sparse", lambda: counts(50_000, 20_000), 50, 5),
+    Job("B", "stream", lambda: fashion("f4"), 50, 15, container="stream"),
+    Job("B", "dask", lambda: decay(4_000_000, 20, "f8"), 5, 15, container="dask"),
 ]

@@ -1,31 +1,37 @@
 """Peak extra memory of one fit, in a fresh process that has no freed pages. Linux only."""
 
+import pickle
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from eigenlens import PCA
-from eigenlens.precision import Array
+from benchmarks.jobs import JOBS, Job
 
 
-def peak_extra_bytes(X: Array, k: int, scale: str | None) -> int:
+def peak_extra_bytes(job: Job, X: Any) -> int:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "data.npy")
-        np.save(path, X)
-        command = [sys.executable, "-m", "benchmarks.peak", str(path), str(k), scale or ""]
+        path = Path(folder, "data.pickle")
+        buffers: list[pickle.PickleBuffer] = []
+        path.write_bytes(pickle.dumps(X, 5, buffer_callback=buffers.append))
+        for number, buffer in enumerate(buffers):  # apart, so that loading makes no copy
+            Path(folder, f"{number:03}.buffer").write_bytes(buffer.raw())
+        command = [sys.executable, "-m", "benchmarks.peak", job.name, folder]
         return int(subprocess.check_output(command, cwd=Path(__file__).parent.parent))
 
 
-def _status_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+def status_bytes(field: str, process: int | str = "self") -> int:
+    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return 1024 * int(found[1]) if found else 0
 
 
 if __name__ == "__main__":
-    data = np.load(sys.argv[1])
-    before = _status_bytes("VmRSS")
-    PCA(int(sys.argv[2]), scale=sys.argv[3] or None).fit(data)
-    print(_status_bytes("VmHWM") - before)
+    job, folder = next(job for job in JOBS if job.name == sys.argv[1]), Path(sys.argv[2])
+    buffers = [path.read_bytes() for path in sorted(folder.glob("*.buffer"))]
+    data = job.contained(pickle.loads((folder / "data.pickle").read_bytes(), buffers=buffers))
+    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
+    before = status_bytes("VmRSS")
+    job.fit(data).components_  # noqa: B018  (a stream decomposes when asked)
+    print(status_bytes("VmHWM") - before)

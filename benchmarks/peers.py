@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import faiss
 import numpy as np
-from sklearn.decomposition import PCA
+from scipy.sparse import issparse
+from sklearn.decomposition import PCA, IncrementalPCA
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.jobs import Job
@@ -16,7 +18,16 @@ Contender = Callable[[], Array]
 _MOST_COVARIANCE_COLUMNS = 20_000  # beyond this, scikit-learn's d × d matrices exhaust memory
 
 
-def peers(job: Job, X: Array) -> dict[str, Contender]:
+def peers(job: Job, X: Any) -> dict[str, Contender]:
+    if job.container == "stream":
+        return {"sklearn IncrementalPCA": partial(_incremental, X, job.k)}
+    if job.container == "dask":
+        return {
+            f"dask-ml {solver}": partial(_dask_ml, solver, X, job.k)
+            for solver in ("full", "randomized")
+        }
+    if issparse(X):  # covariance_eigh, its only other solver for these, takes minutes
+        return {"sklearn arpack": partial(_sklearn, "arpack", X, job.k)}
     rows, columns = X.shape
     solvers = ["full", "arpack", "randomized"]
     if columns <= _MOST_COVARIANCE_COLUMNS:
@@ -34,6 +45,19 @@ def peers(job: Job, X: Array) -> dict[str, Contender]:
 
 def _sklearn(solver: str, X: Array, k: int) -> Array:
     return PCA(k, svd_solver=solver, random_state=0).fit(X).explained_variance_
+
+
+def _incremental(blocks: list[Array], k: int) -> Array:
+    pca = IncrementalPCA(k)
+    for block in blocks:
+        pca.partial_fit(block)
+    return pca.explained_variance_
+
+
+def _dask_ml(solver: str, X: Any, k: int) -> Array:
+    from dask_ml import decomposition
+
+    return decomposition.PCA(k, svd_solver=solver, random_state=0).fit(X).explained_variance_
 
 
 def _faiss(X: Array, k: int) -> Array:

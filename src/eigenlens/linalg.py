@@ -1,17 +1,18 @@
 """Small dense factorisations. Vectors are rows throughout."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from eigenlens.precision import Array
-from eigenlens.threads import serial_blas
+from eigenlens.threads import THREAD_WORTHY, serial_blas, share_out
 
 T = TypeVar("T")
 
 _LAPACK_THREADS_PAY = 600**3
 _STRIP = 2048
+_INDEPENDENT = 1e-2  # of rows whose products lose two digits of orthogonality at most
 _HOLDS_GIL = 500  # NumPy's matmul keeps the GIL for an output of this many cells or fewer
 
 
@@ -79,13 +80,40 @@ def extend_basis(
     Random directions stand in for candidates that bring nothing new. Rows of `basis` before
     `since` are known to hold only rounding errors of the candidates.
     """
-    rows = candidates - (candidates @ basis[since:].T) @ basis[since:]
+    rows = _projected_out(candidates, basis[since:])[0]
     while True:
-        rows = np.linalg.qr(rows.T)[0].T
-        overlaps = rows @ basis.T
-        rows = rows - overlaps @ basis
+        rows, overlaps = _projected_out(_orthonormal(rows), basis)
         removed = np.einsum("ij,ij->i", overlaps, overlaps)
         if removed.sum() < 0.1:
             return rows if removed.sum() < 1e-15 else orthonormalise(rows)
         spent = removed > 1 - 1e-6
         rows[spent] = random.standard_normal((int(spent.sum()), rows.shape[1]))
+
+
+def _orthonormal(rows: Array) -> Array:
+    """Cholesky's way is the quicker on long rows, but only Householder's survives dependence."""
+    if rows.shape[1] > _STRIP:
+        values = np.linalg.eigvalsh(products := rows @ rows.T)
+        if values[0] > _INDEPENDENT * values[-1] > 0:
+            return np.linalg.inv(np.linalg.cholesky(products)) @ rows
+    return np.linalg.qr(rows.T)[0].T
+
+
+def _projected_out(rows: Array, basis: Array) -> tuple[Array, Array]:
+    """`rows` less their parts in `basis`, and their overlaps with it."""
+    workers = int(basis.size * (4 * len(rows) + 64) // THREAD_WORTHY)
+    if workers < 2:
+        overlaps = rows @ basis.T
+        return rows - overlaps @ basis, overlaps
+    size, rest = rows.shape[1], np.empty(rows.shape)
+
+    def overlap(strips: Iterable[slice]) -> Any:
+        return sum(rows[:, strip] @ basis[:, strip].T for strip in strips)
+
+    def subtract(strips: Iterable[slice]) -> None:
+        for strip in strips:
+            np.subtract(rows[:, strip], overlaps @ basis[:, strip], out=rest[:, strip])
+
+    overlaps = sum(share_out(overlap, size, _STRIP, workers, blas_helps=False))
+    share_out(subtract, size, _STRIP, workers, blas_helps=False)
+    return rest, overlaps

@@ -79,7 +79,7 @@ class View(NamedTuple):
             back = algebra.zeros(count if returns else 0, width)
             back_drift = algebra.zeros(count)
             for rows, block in blocks:
-                image = algebra.multiply(operand, block.T)
+                image = algebra.multiply(operand, algebra.transposed(block))
                 image -= offsets[rows] * drift if transposed else drift
                 if factors is not None:
                     image *= factors[rows]

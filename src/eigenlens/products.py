@@ -41,12 +41,12 @@ def self_product(
         for rows, block in blocks:
             if row_factors is not None:
                 block = algebra.weighted(block, row_factors[rows])
-            product = algebra.multiply(block.T, block, scratch)
+            product = algebra.multiply(algebra.transposed(block), block, scratch)
             if squares is None:
                 squares = product if dtype == DOUBLE else product.astype(DOUBLE)
             else:
                 squares += product
-                scratch = product
+            scratch = None if product is squares else product
             sums += algebra.multiply(_part(algebra, partner, rows, dtype), block)
         if squares is None:
             squares = algebra.zeros(width, width)

@@ -99,6 +99,8 @@ def krylov_budget(
     """The size of basis at which iterating has cost as much as the direct route would."""
     single = products == result_type(dtype) and not medium.stored
     cost, _ = _direct_cost(shape, goal, dtype, direct_route(shape), single, medium)
+    if medium.density is not None:  # what is slow on the data is slower still on its full matrix
+        cost += 2 * costs.eigh_cost(min(shape))
     count = costs.expected_count(goal, min(shape))
     vectors = math.ceil(1.5 * costs.expected_vectors(count, medium.stored))
     while _krylov_cost(shape, count, vectors, dtype, products, medium) < cost:

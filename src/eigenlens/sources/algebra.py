@@ -36,6 +36,9 @@ class Algebra:
     def store(self, out: Block, rows: slice, values: Block) -> None:
         out[rows] = values
 
+    def transposed(self, block: Block) -> Block:
+        return block.T
+
     def multiply(self, left: Block, right: Block, out: Array | None = None) -> Block:
         """`out` is scratch that may hold the result."""
         return multiply(left, right, out)

@@ -122,10 +122,13 @@ def _canonical(matrix: Any) -> Any:
     if matrix.format not in ("csr", "csc"):
         own = sparse.csr_array(matrix)
     else:
-        blank = (sparse.csr_array if matrix.format == "csr" else sparse.csc_array)((0, 0))
         stored = matrix.nnz
         own = compressed(
-            blank, matrix.data[:stored], matrix.indices[:stored], matrix.indptr, matrix.shape
+            matrix.format,
+            matrix.data[:stored],
+            matrix.indices[:stored],
+            matrix.indptr,
+            matrix.shape,
         )
     inner = own.shape[own.format == "csr"]
     if own.nnz and own.indices.view(f"u{own.indices.itemsize}").max() >= inner:
@@ -148,10 +151,12 @@ def _block(lines: Any, part: slice, origin: Origin, dtype: DType, transposed: bo
     entries = slice(starts[0], starts[-1])
     shape = (len(starts) - 1, lines.shape[1])
     block = compressed(
-        lines, lines.data[entries], lines.indices[entries], starts - starts[0], shape
+        "csr", lines.data[entries], lines.indices[entries], starts - starts[0], shape
     )
-    block = _moved(block.T, origin.of(part)).T if transposed else _moved(block, origin)
-    block = block.tocsr()
+    if not transposed:
+        block = _moved(block, origin)
+    elif origin.shift is not None or origin.unit is not None:
+        block = _moved(block.T, origin.of(part)).T.tocsr()
     return block if block.dtype == dtype else with_values(block, block.data.astype(dtype))
 
 

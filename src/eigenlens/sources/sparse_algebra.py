@@ -3,20 +3,26 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from eigenlens.precision import Array
 from eigenlens.sources.algebra import Algebra, Block
 
 
-def compressed(like: Any, values: Array, indices: Array, starts: Array, shape: Any) -> Any:
+def compressed(layout: str, values: Array, indices: Array, starts: Array, shape: Any) -> Any:
     """A matrix over these very arrays. SciPy's constructor would copy small views."""
-    matrix = type(like)(shape, dtype=values.dtype)
+    matrix = (sparse.csr_array if layout == "csr" else sparse.csc_array)(shape, dtype=values.dtype)
     matrix.data, matrix.indices, matrix.indptr = values, indices, starts
     return matrix
 
 
 def with_values(matrix: Any, values: Array) -> Any:
-    return compressed(matrix, values, matrix.indices, matrix.indptr, matrix.shape)
+    return compressed(matrix.format, values, matrix.indices, matrix.indptr, matrix.shape)
+
+
+def transposed(matrix: Any) -> Any:
+    layout = "csc" if matrix.format == "csr" else "csr"
+    return compressed(layout, matrix.data, matrix.indices, matrix.indptr, matrix.shape[::-1])
 
 
 class SparseAlgebra(Algebra):
@@ -33,19 +39,23 @@ class SparseAlgebra(Algebra):
     def zeros(self, *shape: int) -> Block:
         return np.zeros(shape, order="F")  # as products come, with their vectors side by side
 
+    def transposed(self, block: Block) -> Block:
+        return transposed(block)
+
     def multiply(self, left: Block, right: Block, out: Array | None = None) -> Block:
         if not isinstance(left, np.ndarray):
             return self._product(left, right)
         if isinstance(right, np.ndarray):
             return super().multiply(left, right, out)
-        return self._product(right.T, left.T).T
+        return self._product(transposed(right), left.T).T
 
     def weighted(self, block: Block, factors: Array) -> Block:
         each = np.repeat(factors.astype(block.dtype), np.diff(block.indptr))
         return with_values(block, np.multiply(block.data, each, out=each))
 
     def column_squares(self, block: Block) -> Block:
-        return with_values(block, np.square(block.data)).T @ np.ones(block.shape[0], block.dtype)
+        squares = transposed(with_values(block, np.square(block.data)))
+        return squares @ np.ones(block.shape[0], block.dtype)
 
     def column_bounds(self, block: Block) -> tuple[Array, Array]:
         rows, columns = block.shape
