@@ -2,7 +2,7 @@ import pytest
 
 from eigenlens.analysis import loading
 from eigenlens.parts import blocks
-from eigenlens.tables import text_file
+from eigenlens.tables import parquet, text_file
 
 
 @pytest.fixture
@@ -12,4 +12,5 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(text_file, "HEAD_BYTES", 2**12)
     monkeypatch.setattr(text_file, "CHUNK_BYTES", 2**15)
     monkeypatch.setattr(text_file, "_MARGIN", 2**11)
+    monkeypatch.setattr(parquet, "_READER_BYTES", 2**15)
     monkeypatch.setattr(loading, "WHOLE_BYTES", dict.fromkeys(loading.WHOLE_BYTES, 0))

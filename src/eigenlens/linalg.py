@@ -114,6 +114,6 @@ def _projected_out(rows: Array, basis: Array) -> tuple[Array, Array]:
         for strip in strips:
             np.subtract(rows[:, strip], overlaps @ basis[:, strip], out=rest[:, strip])
 
-    overlaps = sum(share_out(overlap, size, _STRIP, workers, blas_helps=False))
+    overlaps = np.sum(share_out(overlap, size, _STRIP, workers, blas_helps=False), axis=0)
     share_out(subtract, size, _STRIP, workers, blas_helps=False)
     return rest, overlaps

@@ -63,7 +63,7 @@ class _Batches:
 def of_lazy_frame(frame: Any) -> Parts:
     """Polars runs its query again for each pass."""
     first = as_block(frame.clear().collect())
-    return Parts(_Numbered(_Batches(frame, 1 + BLOCK_BYTES // 16 // first.shape[1])), first, None)
+    return Parts(_Numbered(_Batches(frame, block_rows(16 * first.shape[1]))), first, None)
 
 
 def _drained(blocks: list[object]) -> Iterator[object]:
@@ -83,9 +83,13 @@ def of_store(array: Any) -> Parts:
     return Parts(pieces, as_block(np.empty((0, columns), array.dtype)), rows, whole=whole)
 
 
+def block_rows(row_bytes: int) -> int:
+    return max(_LEAST_ROWS, BLOCK_BYTES // max(1, row_bytes))
+
+
 def row_ranges(rows: int, row_bytes: int, chunk_rows: int = 1) -> list[slice]:
     """Blocks of whole chunks, unless one chunk's rows would be several blocks."""
-    step = max(_LEAST_ROWS, BLOCK_BYTES // max(1, row_bytes))
+    step = block_rows(row_bytes)
     if chunk_rows <= 4 * step:
         step = chunk_rows * max(1, step // chunk_rows)
     else:

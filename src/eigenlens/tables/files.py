@@ -11,9 +11,7 @@ from eigenlens.errors import InputError, listed
 from eigenlens.parts.base import Parts, Piece, naming
 from eigenlens.sources.dense import Source
 from eigenlens.tables.numbers import parse_numbers
-from eigenlens.tables.parquet import ParquetFile
 from eigenlens.tables.table import Choice, Stretch, Table, TextOptions
-from eigenlens.tables.text_file import TextFile
 
 
 class TableFile(Protocol):
@@ -47,9 +45,7 @@ class Files:
         for path in paths:
             name = repr(str(path))
             with naming(name):
-                self._files.append(
-                    (name, ParquetFile(path) if parquet else TextFile(path, options))
-                )
+                self._files.append((name, _opened(path, options, parquet)))
         self.is_text = not parquet
         self.size = sum(file.size for _, file in self._files)
 
@@ -119,6 +115,16 @@ class Files:
         likely_rows = first.likely_rows * self.size / max(first.size, 1)
         empty = as_block(pl.DataFrame(schema=dict(choice.numbers)))
         return Parts(pieces, empty, rows, likely_rows=likely_rows)
+
+
+def _opened(path: Path, options: TextOptions, parquet: bool) -> TableFile:
+    if parquet:
+        from eigenlens.tables.parquet import ParquetFile
+
+        return ParquetFile(path)
+    from eigenlens.tables.text_file import TextFile
+
+    return TextFile(path, options)
 
 
 def _blocks(file: TableFile, choice: Choice, stretch: Stretch) -> Iterator[Source]:

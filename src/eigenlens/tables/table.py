@@ -39,6 +39,7 @@ class Stretch(NamedTuple):
 
     start: int
     rows: int | None
+    groups: tuple[int, ...] = ()  # Parquet's row groups
 
 
 class Choice(NamedTuple):

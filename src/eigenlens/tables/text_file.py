@@ -1,7 +1,6 @@
 """A delimited text file, whole or a chunk at a time."""
 
 import codecs
-import io
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import cached_property
@@ -16,7 +15,7 @@ from eigenlens.tables.numbers import parse_numbers
 from eigenlens.tables.table import Choice, Stretch, Table, TextOptions
 
 HEAD_BYTES = 2**19
-CHUNK_BYTES = 2**25
+CHUNK_BYTES = 2**24
 _HEAD_LINES = 64
 _MARGIN = 2**17  # bytes: the longest cell that spans lines, and the longest notes at the end
 _COMMON_MARKS = ["NA", "N/A", "#N/A", "null", "NULL", "None", "?", "-", "."]
@@ -66,12 +65,15 @@ class TextFile:
         layout = None
         line = row = 0
         for data, last in _chunks(self._path):
-            lines = data.count(b"\n") or data.count(b"\r")
             if layout is None:
-                layout, text, line_above, _ = find_table(decoded(data), self._options)
+                layout, text, line, _ = find_table(decoded(data), self._options)
                 choice.require_columns(layout.names)
-                data, line, lines = text.encode(), line_above, lines - line_above
+                data = text.encode()
             frame = _typed_cells(_Chunk(data, last), layout, choice)
+            if frame is not None and b'"' not in data:
+                lines = frame.height
+            else:
+                lines = data.count(b"\n") or data.count(b"\r")
             if frame is None:
                 frame = cells_of(layout.tidied(decoded(data)), layout, line)
                 frame = without_notes(frame, []) if last else frame
@@ -83,7 +85,7 @@ class TextFile:
                 frame = frame.with_columns(list(numbers.values()))
             line, row = line + lines, row + frame.height
             del data
-            yield frame
+            yield frame.rechunk()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_start"}
@@ -113,7 +115,7 @@ def _typed_cells(chunk: _Chunk, layout: Layout, choice: Choice) -> pl.DataFrame 
         return None
     try:
         frame = pl.read_csv(
-            io.BytesIO(data.rstrip(b"\r\n") if chunk.last and data[-3:].count(b"\n") > 1 else data),
+            data.rstrip(b"\r\n") if chunk.last and data[-3:].count(b"\n") > 1 else data,
             has_header=False,
             separator=separator,
             schema={name: choice.numbers.get(name, pl.String) for name in layout.names},
