@@ -169,11 +169,12 @@ class Parts:
     def _reduce(self, reduction: Reduction) -> tuple[int, Any]:
         advance = progress.begin(f"Pass {self.passes}", self.rows or self.likely_rows)
         rows, total = 0, None
-        for piece in self.pieces:
-            given = None if self.given is None else self.given[rows:]
-            count, result = reduction.of(piece, given, advance)
-            rows, total = rows + count, reduction.merged(total, result)
-            del result
+        with progress.muted():  # a merge may measure the blocks that have waited
+            for piece in self.pieces:
+                given = None if self.given is None else self.given[rows:]
+                count, result = reduction.of(piece, given, advance)
+                rows, total = rows + count, reduction.merged(total, result)
+                del result
         return rows, total
 
 
