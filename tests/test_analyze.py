@@ -1,7 +1,6 @@
 """`analyze`: roles, defaults and the quantities that it reports."""
 
-import importlib
-
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,6 +9,7 @@ from numpy.testing import assert_allclose
 from oracle import EXAMPLES, with_spectrum
 
 from eigenlens import EigenlensError, analyze
+from eigenlens.analysis import decomposing
 
 IRIS = pd.read_csv(EXAMPLES / "iris.csv")
 X = IRIS.iloc[:, :4].to_numpy()
@@ -54,8 +54,50 @@ def test_measurements_with_odd_names_or_types_are_kept():
     assert_allclose(result.pca.transform(frame), result.scores)
 
 
-def test_constant_columns_are_pointed_out():
-    assert analyze(IRIS.assign(same=2.5)).decisions[-1].endswith("without effect: 'same'.")
+@pytest.mark.parametrize("k", [None, 4, "mle"])
+def test_constant_columns_are_set_aside(k):
+    frame = IRIS.assign(same=2.5).iloc[:, ::-1]
+    result = analyze(frame, k=k)
+    assert "Set aside as constant: 'same' (--include overrides)." in result.decisions
+    assert result.columns == list(IRIS.columns[3::-1])
+    assert_allclose(result.variances, STANDARDISED)
+    assert_allclose(result.scores, analyze(IRIS.iloc[:, ::-1], k=k).scores, atol=1e-12)
+    assert_allclose(result.pca.transform(frame), result.scores, atol=1e-12)
+    assert analyze(frame, include="same").columns[0] == "same"
+    assert "without effect: 'x4'" in " ".join(analyze(np.c_[X, X[:, 0] * 0]).decisions)
+
+
+def test_class_codes_are_pointed_out_and_kept():
+    result = analyze(IRIS.assign(Species=np.arange(150) // 50))
+    assert "Species" in result.columns
+    assert "class codes: 'Species' (--label overrides)" in " ".join(result.decisions)
+    answers = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (80, 6))).add_prefix("q")
+    assert "class codes" not in " ".join(analyze(answers).decisions)
+    assert "class codes: 'group'" in " ".join(analyze(answers.assign(group=answers.q0)).decisions)
+
+
+def test_numbers_that_a_frame_holds_as_text():
+    frame = IRIS.astype({"Sepal.Width": str}).assign(zip=[str(10000 + at) for at in range(150)])
+    assert_allclose(analyze(frame).variances, STANDARDISED)
+    frame.loc[7, "Sepal.Width"] = "oops"
+    with pytest.raises(EigenlensError, match=r"row 8 of column 'Sepal.Width' holds 'oops'"):
+        analyze(frame)
+
+
+@pytest.mark.parametrize(
+    "in_parts",
+    [
+        lambda frame: [frame[:0], frame[:70], frame[70:].iloc[:, ::-1]],
+        lambda frame: dd.from_pandas(frame, npartitions=3),
+        lambda frame: pl.from_pandas(frame).lazy(),
+    ],
+)
+def test_frames_in_parts_get_roles_too(in_parts, tmp_path):
+    frame = IRIS.assign(id=np.arange(150) + 1000, w=1.0)
+    result = analyze(in_parts(frame), weight="w", scores=tmp_path / "s.csv")
+    assert_allclose(result.variances, STANDARDISED)
+    assert_allclose(np.asarray(result.scores), analyze(IRIS).scores, atol=1e-12)
+    assert pd.read_csv(tmp_path / "s.csv").iloc[:, :2].equals(frame[["id", "Species"]])
 
 
 def test_weights_are_rescaled_to_a_mean_of_one():
@@ -80,8 +122,7 @@ def test_total_row_is_pointed_out():
 
 @pytest.mark.parametrize(("slope", "k"), [(-0.5, 100), (-2, 2)])
 def test_large_data_keeps_at_most_100_components(monkeypatch, slope, k):
-    module = importlib.import_module("eigenlens.analysis.analyze")
-    monkeypatch.setattr(module, "_is_too_large", lambda *_: True)
+    monkeypatch.setattr(decomposing, "_is_too_large", lambda *_: True)
     result = analyze(with_spectrum(400, 300, np.arange(1.0, 301) ** slope)[0])
     assert result.k == k
     assert ("Stopped at 100" in result.decisions[-1]) == (k == 100)

@@ -1,5 +1,6 @@
 """Files as people save them give the result of a clean one, or a message that names the cause."""
 
+import gzip
 import re
 
 import numpy as np
@@ -8,7 +9,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from eigenlens import EigenlensError, analyze
+from eigenlens import PCA, EigenlensError, analyze
+from eigenlens.analysis import loading
 
 CLEAN = """city,people,income,rate
 Zürich,421878,7820.5,-0.25
@@ -52,6 +54,8 @@ SAME = {
     "cr": CLEAN.replace("\n", "\r"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
+    "utf-16-with-no-mark": CLEAN.encode("utf-16-le"),
+    "gzipped": gzip.compress(CLEAN.encode()),
     "windows": CLEAN.encode("cp1252"),
     "title": "Cities, by size\n\n" + CLEAN,
     "padded-title": "Cities,,,\n,,,\n" + CLEAN,
@@ -131,7 +135,8 @@ def test_missing_marks(read, mark):
     with pytest.raises(
         EigenlensError, match=r"row 3 of column 'income' is missing.*--missing drop"
     ):
-        read(content)
+        read(content, missing="error")
+    assert "Filled 1 missing cell (5.6%)" in " ".join(read(content).decisions)
     assert_allclose(read(content, missing="drop").pca.mean_, np.delete(VALUES, 2, 0).mean(axis=0))
 
 
@@ -149,7 +154,7 @@ def test_missing_marks(read, mark):
         (bytes(range(256)), "t.csv", "is not text"),
         (CLEAN, "t.npy", "not a whole .npy"),
         (CLEAN, "t.parquet", "not a whole Parquet"),
-        (CLEAN, "t.xlsx", "Save the table as CSV"),
+        (CLEAN, "t.xlsx", "not a whole Excel workbook"),
     ],
 )
 def test_faults_are_named(read, content, name, message):
@@ -168,3 +173,60 @@ def test_pickled_npy_is_not_loaded(tmp_path):
     np.save(tmp_path / "t.npy", VALUES.astype(object))
     with pytest.raises(EigenlensError, match="Python objects"):
         analyze(tmp_path / "t.npy")
+
+
+def test_points_that_group_thousands_only_far_down(read):
+    content = "a;b\n" + "".join(f"{at:,};{at % 7}\n".replace(",", ".") for at in range(500, 1500))
+    with pytest.raises(EigenlensError, match=r"'1.000'.*--decimal"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names", "given"),
+    [
+        ("cp1252", ["Größe", "µg/m³"], None),
+        ("cp1251", ["население", "доход"], None),
+        ("cp932", ["身長", "体重のデータ"], None),
+        ("cp1250", ["výška", "šířka"], "cp1250"),
+    ],
+)
+def test_code_pages(read, encoding, names, given):
+    result = read(f"{names[0]};{names[1]}\n1;2\n3;5\n4;4\n".encode(encoding), encoding=given)
+    assert result.columns == names
+    assert (f"as {encoding} (--encoding" in " ".join(result.decisions)) == (given is None)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("survey,of,six,cities\n" + CLEAN, {"skip": 1}),
+        (CLEAN + "Mean,1,2,3\nSource: a survey\n", {"skip_footer": 1}),
+        (CLEAN + "Nowhere,-999.0,n.d.,-999\n", {"na": [-999, "N.D."]}),
+        (CLEAN.replace(",", ":"), {"sep": ":"}),
+    ],
+)
+def test_options_settle_what_cannot_be_seen(read, content, options):
+    result = read(content, **options)
+    assert (result.rows, result.columns) == (6, ["people", "income", "rate"])
+    assert_allclose(result.pca.mean_, VALUES.mean(axis=0))
+
+
+def test_summary_row_is_pointed_out_and_kept(read):
+    result = read(CLEAN + "Average,1,2,3\n")
+    assert result.rows == 7
+    assert "--skip-footer 1" in " ".join(result.decisions)
+
+
+def test_names_that_look_like_patterns(read, tmp_path):
+    assert read(CLEAN.replace("people,income", "*,^r.*$")).columns == ["*", "^r.*$", "rate"]
+    (tmp_path / "t.csv").write_text("*,^r.*$,r\n1,2,3\n2,2,5\n")
+    assert list(PCA().fit(tmp_path / "t.csv").mean_) == [1.5, 2, 4]
+
+
+def test_whole_numbers_turn_to_decimals_a_million_rows_down(read, monkeypatch):
+    content = "a,b\n" + "2,7\n4,5\n" * 500_000 + "0.5,6.25\n"
+    for whole_bytes in (2**30, 0):
+        monkeypatch.setattr(loading, "WHOLE_BYTES", whole_bytes)
+        assert_allclose(
+            read(content).pca.mean_ * 1_000_001, [3_000_000.5, 6_000_006.25], rtol=1e-13
+        )

@@ -161,7 +161,7 @@ def test_refusals(tmp_path):
     FRAME.assign(kind="x").to_csv(tmp_path / "t.csv", index=False)
     save(X, tmp_path / "t.npy")
     for data, message in [
-        (tmp_path / "t.csv", "no numbers: 'kind'. Use eigenlens.analyze"),
+        (tmp_path / "t.csv", "no plain numbers: 'kind'. Use eigenlens.analyze"),
         (tmp_path / "*.parquet", "matches no file"),
         (tmp_path, "differ in format"),
     ]:
@@ -240,3 +240,12 @@ def test_weight_column_in_parts(tmp_path, write):
     result = analyze(path, weight="w", missing="drop")
     assert result.rows == 2990
     assert_contract(result.pca, SMALL[10:].to_numpy(), weights[10:] / weights[10:].mean())
+
+
+def test_total_and_notes_at_the_end_of_a_file_in_parts(tmp_path):
+    frame = pd.concat([SMALL.abs(), SMALL.abs().sum().to_frame().T])
+    (tmp_path / "t.csv").write_text(frame.to_csv(index=False) + "Source: a survey\n")
+    decisions = " ".join(analyze(tmp_path / "t.csv").decisions)
+    assert "sum of the others" in decisions
+    assert "Source: a survey" in decisions
+    assert_contract(analyze(tmp_path / "t.csv", skip_footer=1).pca, SMALL.abs().to_numpy())

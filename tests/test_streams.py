@@ -207,7 +207,7 @@ def test_pickle_holds_no_rows():
 def test_nothing_is_merged_inexactly():
     wide = PCA(2).fit(X[:10])
     for attempt in (lambda: wide.partial_fit(X), lambda: PCA(2).partial_fit(X).merge(wide)):
-        with pytest.raises(ValueError, match="fit kept none"):
+        with pytest.raises(ValueError, match="kept none"):
             attempt()
     with pytest.raises(ValueError, match="scale=None, and others with 'std'"):
         PCA().partial_fit(X).merge(PCA(scale="std").partial_fit(X))
@@ -265,3 +265,18 @@ def test_other_doors():
     assert [len(block) for block in pca.transform_blocks(iter(blocks))] == [1, 99, 2900]
     assert_allclose(pca.score(iter(blocks)), pca.score(X))
     assert_allclose(pca.reconstruction_error(blocks), pca.reconstruction_error(X))
+
+
+@every_way
+def test_names_count_from_the_first_block_that_has_any(way):
+    frame = pd.DataFrame(known(), columns=[*"abc"])
+    with pytest.raises(ValueError, match="order differs"):
+        way([known(), frame, frame[[*"cba"]]])
+
+
+def test_blocks_keep_their_pandas_index():
+    frame = pd.DataFrame(known(8), index=[*"stuvwxyz"])
+    pca = PCA(2).set_output(transform="pandas").fit(frame)
+    blocks = [frame[:3], frame[3:]]
+    for scores in (pca.transform(blocks), pd.concat(pca.transform_blocks(blocks))):
+        pd.testing.assert_frame_equal(scores, pca.transform(frame))

@@ -4,8 +4,8 @@ from eigenlens.analysis.analyze import analyze
 from eigenlens.analysis.result import Analysis
 from eigenlens.errors import EigenlensError
 from eigenlens.estimator.covariance import covariance
-from eigenlens.estimator.pca import PCA
+from eigenlens.estimator.pca import PCA, load
 from eigenlens.estimator.scaler import Scaler
 
 __version__ = "0.1.0"
-__all__ = ["PCA", "Analysis", "EigenlensError", "Scaler", "analyze", "covariance"]
+__all__ = ["PCA", "Analysis", "EigenlensError", "Scaler", "analyze", "covariance", "load"]

@@ -32,6 +32,7 @@ def as_block(data: Any) -> Source:
         source = data
     elif is_frame(data):
         source = frame_source(data)
+        source.index = getattr(data, "index", None)
     elif is_sparse(data):
         from eigenlens.sources.sparse import SparseSource
 
@@ -137,6 +138,8 @@ def _from_pydata(array: Any) -> Any:
 
 
 def _as_array(data: Any) -> Array:
+    if isinstance(data, list | tuple) and data and len(getattr(data[0], "shape", ())) == 2:
+        raise InputError("Expected a table, and got a list of them. Of a batch (X, y), pass X.")
     try:
         array = np.asarray(data)
     except ValueError as error:

@@ -17,7 +17,10 @@ class InputTypeError(InputError, TypeError):
 
 
 class NonFiniteError(InputError):
-    """A cell is missing or infinite. `row` and `column` count from 0."""
+    """A cell is missing or infinite. `row` and `column` count from 0.
+
+    With no `column_name`, every cell of the row is missing.
+    """
 
     def __init__(
         self, row: int, column: int, column_name: str, value: float, within: str | None = None
@@ -26,17 +29,27 @@ class NonFiniteError(InputError):
         self.row, self.column, self.column_name, self.value = row, column, column_name, value
         self.within = within  # the block or file in which `row` counts
 
-    def inside(self, name: str, first_row: int = 0) -> "NonFiniteError":
-        return NonFiniteError(first_row + self.row, self.column, self.column_name, self.value, name)
+    def inside(self, name: str | None, first_row: int = 0) -> "NonFiniteError":
+        return type(self)(first_row + self.row, self.column, self.column_name, self.value, name)
+
+    @property
+    def place(self) -> str:
+        column = f", {self.column_name}" if self.column_name else ""
+        return f"Row {self.row}{column} (counting from 0)" + f" of {self.within}" * bool(
+            self.within
+        )
 
     def __str__(self) -> str:
-        place = f"Row {self.row}, {self.column_name} (counting from 0)"
-        if self.within is not None:
-            place += f" of {self.within}"
+        place = self.place
+        if not self.column_name:
+            return (
+                f"{place} is empty, so there is nothing to fill it in from. Leave it out, as "
+                'PCA(missing="drop") does.'
+            )
         if math.isnan(self.value):
             return (
-                f"{place} is missing (NaN). Fill it in, or leave such rows out, "
-                'as PCA(missing="drop") does.'
+                f'{place} is missing (NaN). PCA(missing="impute") fills such cells in, and '
+                'PCA(missing="drop") leaves their rows out.'
             )
         return f"{place} is infinite ({self.value}). Replace the value, or leave the row out."
 

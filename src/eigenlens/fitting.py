@@ -19,7 +19,14 @@ from eigenlens.settings import Settings
 from eigenlens.solvers.costs import Medium
 from eigenlens.solvers.direct import solve_direct
 from eigenlens.solvers.krylov import solve_krylov
-from eigenlens.solvers.plan import Plan, choose, direct_route, krylov_budget, memory_needed
+from eigenlens.solvers.plan import (
+    IN_PARTS,
+    Plan,
+    choose,
+    direct_route,
+    krylov_budget,
+    memory_needed,
+)
 from eigenlens.solvers.spectrum import Spectrum, Task, TooCoarse, TooSlow
 from eigenlens.solvers.svd import solve_svd
 from eigenlens.sources.dense import Source
@@ -60,12 +67,12 @@ def stream_wanted(columns: int, settings: Settings) -> Wanted:
     return settings.streamed()
 
 
-def fit_moments(moments: Moments, settings: Settings) -> Fit:
-    """From the scatter matrix alone."""
+def fit_moments(moments: Moments, settings: Settings, data: Parts | None = None) -> Fit:
+    """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
     goal = settings.goal((moments.rows, len(moments.squares)), moments.weights)
-    task, scale = _task(None, moments.weights, moments, settings, goal, DOUBLE, transposed=False)
+    task, scale = _task(data, moments.weights, moments, settings, goal, DOUBLE, transposed=False)
     spectrum = solve_direct(task)
-    reason = "a stream is read once, so its covariance matrix is kept"
+    reason = "a stream is read once, so its covariance matrix is kept" if data is None else IN_PARTS
     plan = Plan("covariance", reason, passes=1, residual=float(spectrum.residual))
     return Fit(_model(task, spectrum, moments, scale, settings, goal), plan, moments)
 

@@ -131,7 +131,7 @@ def numbers_of(cells: Array, names: Sequence[Hashable] | None) -> Array:
 
 
 def to_frame(values: Any, names: Sequence[Hashable], library: str, like: object) -> Any:
-    """A pandas frame keeps the index of `like`, where that has one."""
+    """A pandas frame keeps the index that `like` is or has."""
     if hasattr(values, "to_dask_dataframe"):
         if library != "pandas":
             raise InputError('A Dask result cannot be a Polars frame. Ask for "pandas".')
@@ -143,5 +143,11 @@ def to_frame(values: Any, names: Sequence[Hashable], library: str, like: object)
         return polars.from_numpy(values, schema=[str(name) for name in names], orient="row")
     import pandas
 
-    index = like.index if isinstance(like, pandas.DataFrame) else None
+    index = (
+        like
+        if isinstance(like, pandas.Index)
+        else like.index
+        if isinstance(like, pandas.DataFrame)
+        else None
+    )
     return pandas.DataFrame(values, index=index, columns=names, copy=False)

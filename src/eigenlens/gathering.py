@@ -50,8 +50,8 @@ def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
         memory.require_memory(
             2 * data.count_rows() * row_bytes, "The gram route", 'Use svd_solver="auto".'
         )
-        source, weights = joined(data.reduce(_copied, add))
-        source.home = data.home
+        source, weights = joined(data.reduce(partial(_copied, settings.impute), add))
+        source.home, source.columns = data.home, data.columns
         return _in_memory(source, weights, settings)._replace(read=data)
     return Job(data, None, (max(rows, columns), columns), goal, data)
 
@@ -99,7 +99,7 @@ def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:
     return Job(source, weights, source.shape, settings.goal(source.shape, weights), source)
 
 
-def _copied(source: Source, weights: Weights) -> list[tuple[Source, Weights]]:
+def _copied(allow_nan: bool, source: Source, weights: Weights) -> list[tuple[Source, Weights]]:
     """Whoever made the block may fill it again."""
-    source.require_finite()
+    source.require_finite(allow_nan=allow_nan)
     return [(source.take_rows(np.arange(source.shape[0])), weights)]

@@ -1,9 +1,11 @@
 """A fitted PCA: a few frozen fields, from which everything else is derived."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from eigenlens.filling import NO_NOISE, Filling
 from eigenlens.moments import Point
 from eigenlens.precision import Array, DType, norm
 
@@ -21,6 +23,8 @@ class Model:
     count: float  # rows, or the sum of their weights
     ddof: float
     dtype: DType  # of the results
+    filling: Filling | None = None  # what filled the training rows' gaps, if they had any
+    filled_cells: int = 0
 
     @property
     def total_spread(self) -> float:
@@ -36,6 +40,29 @@ class Model:
         kept, columns = self.axes.shape
         return self.dropped_spread / (columns - kept) ** 0.5 if kept < columns else 0.0
 
+    def gap_filling(self) -> Filling:
+        """With no variance dropped, the last axis stands for the noise, which loses nothing."""
+        if self.filling is not None:
+            return self.filling
+        real = self.spreads[self.spreads > 0]
+        noise = self.noise_spread
+        if len(real) == self.axes.shape[1]:
+            noise = real[-1]
+        elif len(real):
+            noise = max(noise, NO_NOISE[self.dtype] * real[-1])
+        return Filling.of(self.mean, self.scale, self.axes, self.spreads, float(noise))
+
+    def of_columns(self, columns: Array) -> "Model":
+        """Without the other columns, which must be constant."""
+        own = np.flatnonzero(np.abs(self.axes[:, columns]).max(axis=1) > 0)
+        return replace(
+            self,
+            **_chosen(self, columns) | {"axes": self.axes[np.ix_(own, columns)]},
+            spreads=self.spreads[own],
+            column_spreads=self.column_spreads[columns],
+            filling=self.filling and replace(self.filling, **_chosen(self.filling, columns)),
+        )
+
     def truncated(self, count: int) -> "Model":
         return replace(
             self,
@@ -43,3 +70,8 @@ class Model:
             spreads=self.spreads[:count].copy(),
             dropped_spread=norm(np.append(self.spreads[count:], self.dropped_spread)),
         )
+
+
+def _chosen(part: Model | Filling, columns: Array) -> dict[str, Any]:
+    mean = Point(*(each[columns] for each in part.mean))
+    return {"mean": mean, "scale": part.scale[columns], "axes": part.axes.take(columns, axis=1)}

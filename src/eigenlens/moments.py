@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.precision import DOUBLE, Array, DType
+from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin, units_for
 from eigenlens.weights import Weights
 
@@ -20,6 +21,23 @@ class Point(NamedTuple):
 
     def value(self) -> Array:
         return np.add(self.shift, self.remainder)
+
+
+def origin_near(
+    point: Point, source: Source, lengths: Array, spreads: Array
+) -> tuple[Origin, Array]:
+    """Where to read `source` from, and what is then left of `point` to subtract.
+
+    `lengths` are the sizes of the columns' deviations, to see whether units are needed, and
+    `spreads` their own standard deviations.
+    """
+    shift = source.nearest_shift(source.worth_shifting(point.value(), spreads))
+    remainder = (point.shift - shift) + point.remainder
+    if lengths.min() > 1e-250 and lengths.max() < 1e250:
+        return Origin(shift), remainder
+    sizes = np.maximum(np.abs(shift), lengths).clip(1e-308, 1e308)
+    unit = units_for(sizes)
+    return Origin(shift / unit, unit), remainder / unit
 
 
 class Moments(NamedTuple):

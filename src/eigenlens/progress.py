@@ -4,7 +4,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 DELAY = 2.0  # seconds of work before the bar appears
 
@@ -80,6 +83,16 @@ def muted() -> Iterator[None]:
         yield
     finally:
         _bar.reset(token)
+
+
+def quietly(items: Iterator[T]) -> Iterator[T]:
+    """Muted while it draws each item, but not while its caller uses that."""
+    while True:
+        with muted():
+            drawn = list(islice(items, 1))
+        if not drawn:
+            return
+        yield drawn.pop()
 
 
 def begin(title: str, total: float | None) -> Callable[[float], None] | None:

@@ -6,13 +6,13 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from eigenlens.errors import InputError
+from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.model import Model
-from eigenlens.moments import Point
+from eigenlens.moments import origin_near
 from eigenlens.precision import DOUBLE, SINGLE, Array, DType, result_type
 from eigenlens.sources.algebra import DENSE, Block
 from eigenlens.sources.dense import Blocks, Source
-from eigenlens.sources.origin import Origin, units_for
+from eigenlens.sources.origin import Origin
 from eigenlens.splitting import Frame, split_rows
 
 Whiten: TypeAlias = bool | Literal["zca"]
@@ -20,23 +20,6 @@ Whiten: TypeAlias = bool | Literal["zca"]
 # Rows are multiplied uncentred where that costs a score no more than this many roundings.
 _UNCENTRED_ROUNDINGS = {SINGLE: 32, DOUBLE: 256}
 _SINGLE_CONTRAST = 1e-3  # float32 products blur the scores of components smaller than this
-
-
-def origin_near(
-    point: Point, source: Source, lengths: Array, spreads: Array
-) -> tuple[Origin, Array]:
-    """Where to read `source` from, and what is then left of `point` to subtract.
-
-    `lengths` are the sizes of the columns' deviations, to see whether units are needed, and
-    `spreads` their own standard deviations.
-    """
-    shift = source.nearest_shift(source.worth_shifting(point.value(), spreads))
-    remainder = (point.shift - shift) + point.remainder
-    if lengths.min() > 1e-250 and lengths.max() < 1e250:
-        return Origin(shift), remainder
-    sizes = np.maximum(np.abs(shift), lengths).clip(1e-308, 1e308)
-    unit = units_for(sizes)
-    return Origin(shift / unit, unit), remainder / unit
 
 
 def _column_lengths(model: Model) -> tuple[Array, Array]:
@@ -116,16 +99,30 @@ class Projection:
 class Projector:
     """The scores of rows of any type. It prepares a projection for each type, once."""
 
-    def __init__(self, model: Model, whiten: Whiten, allow_nan: bool) -> None:
-        self._model, self._whiten, self._allow_nan = model, whiten, allow_nan
+    def __init__(self, model: Model, whiten: Whiten, missing: str) -> None:
+        self._model, self._whiten, self._missing = model, whiten, missing
         self._projections: dict[tuple[DType, str], Projection] = {}
         self.width = model.axes.shape[whiten == "zca"]
 
     def __call__(self, source: Source) -> Block:
+        return with_gaps(self._scores, self._model, self._missing, source)
+
+    def _scores(self, model: Model, source: Source, *, allow_nan: bool) -> Block:
         key = (source.dtype, source.kind)
         if key not in self._projections:
-            self._projections[key] = Projection(self._model, self._whiten, source)
-        return self._projections[key](source, allow_nan=self._allow_nan)
+            self._projections[key] = Projection(model, self._whiten, source)
+        return self._projections[key](source, allow_nan=allow_nan)
+
+
+def with_gaps(work: Callable[..., Block], model: Model, missing: str, source: Source) -> Block:
+    """`work` on rows that may have missing cells. One that cannot be filled gives NaN."""
+    try:
+        return work(model, source, allow_nan=missing == "drop")
+    except NonFiniteError:
+        if missing != "impute":
+            raise
+    source.require_finite(allow_nan=True)
+    return work(model, model.gap_filling().filled(source), allow_nan=True)
 
 
 def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool) -> Block:
@@ -192,3 +189,12 @@ def missed_and_kept(model: Model, source: Source, *, allow_nan: bool) -> Array:
         return np.column_stack([misses, np.einsum("ij,ij->i", scores, scores), ~np.isnan(misses)])
 
     return np.nansum(map_split_rows(model, source, summary, allow_nan=allow_nan), axis=0)
+
+
+def filled_cells(model: Model, source: Source) -> Array:
+    if source.kind == "sparse":
+        raise InputError(
+            "impute would make sparse data dense. transform fills it without doing so."
+        )
+    source.require_finite(allow_nan=True)
+    return model.gap_filling().filled(source).cells()

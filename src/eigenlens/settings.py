@@ -1,5 +1,6 @@
 """What the user asked of a fit, once checked."""
 
+from numbers import Integral
 from typing import NamedTuple
 
 from eigenlens.errors import InputError
@@ -16,6 +17,14 @@ class Settings(NamedTuple):
     ddof: float = 1
     route: str = "auto"
     drop: bool = False  # leave out the rows that have a missing cell
+    impute: bool = False
+    skip_empty: bool = False  # in imputation, leave out the rows with no value, rather than refuse
+    fill_rank: object = None  # stands for `n_components` in imputation
+
+    def filling_rank(self) -> int | None:
+        """None leaves it to the data."""
+        rank = self.n_components if self.fill_rank is None else self.fill_rank
+        return int(rank) if isinstance(rank, Integral) and int(rank) > 0 else None
 
     def scales_by(self, method: str) -> bool:
         return isinstance(self.scale, str) and self.scale == method

@@ -7,6 +7,7 @@ import numpy as np
 from eigenlens.arrays import joined
 from eigenlens.measuring import Wanted, measure
 from eigenlens.moments import Moments
+from eigenlens.parts.base import merged
 from eigenlens.precision import DOUBLE
 from eigenlens.sources.dense import Source
 from eigenlens.weights import Weights
@@ -42,7 +43,7 @@ class Tally(NamedTuple):
             first = self.settled()
         tally = Tally(
             self.wanted,
-            _merged(first.measured, other.measured),
+            merged(Moments.merge, first.measured, other.measured),
             first.waiting + other.waiting,
             first.waiting_rows + other.waiting_rows,
         )
@@ -57,7 +58,7 @@ class Tally(NamedTuple):
             return self
         source, weights = joined(self.waiting)
         moments = measure(source, weights, DOUBLE, self.wanted)
-        return Tally(self.wanted, _merged(self.measured, moments))
+        return Tally(self.wanted, merged(Moments.merge, self.measured, moments))
 
     def moments(self) -> Moments:
         moments = self.settled().measured
@@ -81,7 +82,3 @@ def _layout(tally: Tally) -> tuple[int, object]:
     by_column = isinstance(source.values, list)
     types = [column.dtype for column in source.values] if by_column else source.dtype.str
     return source.shape[1], (source.kind, types)
-
-
-def _merged(first: Moments | None, second: Moments | None) -> Moments | None:
-    return first or second if first is None or second is None else first.merge(second)

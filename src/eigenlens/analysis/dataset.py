@@ -1,19 +1,19 @@
 """A table whose columns have been given their roles."""
 
 import difflib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from eigenlens.arrays import as_source
-from eigenlens.errors import InputError, listed
+from eigenlens.errors import InputError, NonFiniteError, listed
 from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
-
-if TYPE_CHECKING:
-    import polars as pl
+from eigenlens.sources.columns import Columns
+from eigenlens.tables.matching import TableNotes
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,17 @@ class Roles:
 
 @dataclass(frozen=True)
 class Dataset:
-    source: Data
+    source: Data  # in memory, a table's source carries its labels
     names: list[str]
-    has_named_columns: bool
-    labels: dict[str, "pl.Series"] = field(default_factory=dict)  # the id first, if there is one
+    notes: TableNotes | None = None  # None for a bare array
     weights: Array | None = None
-    labelled: Parts | None = None  # for files in parts: the same rows, each block with its labels
+    kept: Sequence[str] = ()  # columns to analyse even if they are constant
+    labelled: Parts | None = None  # for a table in parts: the same rows, each block with its labels
+    late_notes: Callable[[], list[str]] = list  # choices made as the parts were read
+
+
+def as_names(names: Any) -> tuple[str, ...]:
+    return tuple(map(str, [names] if np.isscalar(names) else () if names is None else names))
 
 
 def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
@@ -77,8 +82,8 @@ def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
     """Every column is a measurement."""
     if roles != Roles():
         raise InputError(
-            "A bare array or a Dask frame has no columns for --id, --label, --exclude, --include "
-            "or --weight to refer to. Leave them out, or use a CSV or Parquet file."
+            "A bare array has no column names for --id, --label, --exclude, --include or "
+            "--weight to refer to. Leave them out, or use a CSV or Parquet file."
         )
     if transpose:
         whole = data.whole if isinstance(data, Parts) else data
@@ -87,7 +92,7 @@ def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
         data = as_source(whole.values.T)
     width, names = data.columns
     given = [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
-    return Dataset(data, given, names is not None)
+    return Dataset(data, given)
 
 
 def rescaled_weights(weights: Array, name: str) -> Array:
@@ -100,3 +105,18 @@ def rescaled_weights(weights: Array, name: str) -> Array:
     if not weights.any():
         raise InputError(f"Every weight in {name!r} is zero. Choose another column with --weight.")
     return np.asarray(weights / weights.mean())
+
+
+def in_table_terms(fault: NonFiniteError, columns: Columns, transpose: bool) -> InputError:
+    name = f"x{fault.column}" if columns.names is None else columns.names[fault.column]
+    place = f"Data row {fault.row + 1:,} of column {name!r}"
+    if transpose:
+        place = f"{name!r} of example {fault.row + 1:,}"
+    if fault.within is not None:
+        place += f" in {fault.within}"
+    if math.isnan(fault.value):
+        return InputError(
+            f"{place} is missing. Have such cells filled in with --missing impute, or leave their "
+            "rows out with --missing drop."
+        )
+    return InputError(f"{place} is infinite. Correct the cell, or have it filled in with --na inf.")

@@ -7,85 +7,83 @@ import numpy as np
 
 from eigenlens.analysis.dataset import Dataset, Roles, of_bare, rescaled_weights
 from eigenlens.errors import InputError
-from eigenlens.estimator.inputs import as_data
-from eigenlens.frames import is_frame
-from eigenlens.parts.base import Parts
+from eigenlens.estimator.new_rows import Opened, open_data
+from eigenlens.parts.base import Parts, naming
+from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin
-from eigenlens.tables.paths import names_files, paths_of
-from eigenlens.tables.reading import format_of, of_array, of_frame, open_files, read_npy
-from eigenlens.tables.table import Table, TextOptions
+from eigenlens.tables.paths import names_files
+from eigenlens.tables.table import Choice, ReadOptions, Table
 
 if TYPE_CHECKING:
-    from eigenlens.tables.files import Files
+    from eigenlens.tables.files import Tables
 
-# Bytes up to which files are read whole, so that every row has a say in the columns' roles.
-WHOLE_BYTES = {"text": 2**25, "parquet": 2**27, "npy": 2**28}
+WHOLE_BYTES = 2**25  # up to here one file is read whole, so that every row has a say in the roles
+MAPPED_BYTES = 2**28  # up to here a mapped file is fitted as if in memory
 
 
 def load(
     data: Any,
     roles: Roles,
-    options: TextOptions,
+    options: ReadOptions,
     *,
     transpose: bool,
     whole: bool | None,
     decisions: list[str],
 ) -> Dataset:
     """`whole` says whether files must be read whole or in parts; None goes by their size."""
-    if names_files(data):
-        paths = paths_of(data)
-        kind = format_of(paths)
-        if len(paths) > 1:
-            decisions.append(f"Read {len(paths):,} files as one table.")
-        if kind == "npy":
-            if whole is None:
-                whole = len(paths) == 1 and not _is_larger(paths[0], WHOLE_BYTES[kind])
-            table = read_npy(paths, whole=whole)
-        else:
-            files = open_files(paths, options)
-            if not (files.size <= WHOLE_BYTES[kind] if whole is None else whole):
-                return _in_parts(files, roles, options, decisions)
-            table = files.whole()
-    elif is_frame(data) and not type(data).__module__.startswith("dask"):
-        table = of_frame(data)
-    else:
-        table = of_array(data) if _is_plain_array(data) else Table(as_data(data))
-    decisions += table.notes
-    if not table.is_frame:
-        return of_bare(table.cells, roles, transpose)
+    found = open_data(data, options, decisions)
+    if isinstance(found, Parts) and names_files(data) and found.whole and whole is not False:
+        found = found.whole if found.whole.values.nbytes <= MAPPED_BYTES else found
+    return dataset_of(found, roles, options, transpose=transpose, whole=whole, decisions=decisions)
+
+
+def dataset_of(
+    found: Opened,
+    roles: Roles,
+    options: ReadOptions,
+    *,
+    transpose: bool,
+    whole: bool | None,
+    decisions: list[str],
+) -> Dataset:
+    if isinstance(found, Source | Parts):
+        return of_bare(found, roles, transpose)
     from eigenlens.analysis.roles import assign_roles
 
-    return assign_roles(table, roles, options.decimal, decisions, transpose=transpose)[0]
+    if not isinstance(found, Table):
+        if not (found.is_smaller(WHOLE_BYTES) if whole is None else whole):
+            return _in_parts(found, roles, options, decisions, keep=whole is None)
+        found = found.whole()
+    decisions += found.notes
+    return assign_roles(found, roles, options, decisions, transpose=transpose)[0]
 
 
-def _is_larger(path: Any, size: int) -> bool:
-    return path.is_file() and path.stat().st_size > size
+def _in_parts(
+    tables: "Tables", roles: Roles, options: ReadOptions, decisions: list[str], *, keep: bool
+) -> Dataset:
+    import polars as pl
 
-
-def _is_plain_array(data: object) -> bool:
-    return isinstance(data, np.ndarray) and (data.ndim != 2 or data.dtype.names is not None)
-
-
-def _in_parts(files: "Files", roles: Roles, options: TextOptions, decisions: list[str]) -> Dataset:
     from eigenlens.analysis.roles import assign_roles
 
-    head = files.head()
+    head = tables.head()
     decisions += head.notes
-    dataset, choice = assign_roles(head, roles, options.decimal, decisions, head_only=True)
+    with naming(tables.name):
+        dataset, choice, weight = assign_roles(head, roles, options, decisions, head_only=True)
     decisions.append(
-        f"The data is read in parts, so its first {len(head.cells):,} rows decided the columns' "
-        "roles."
+        f"The data is read in parts, so its first {head.frame.height:,} rows decided the columns' "
+        "roles (--include and --label override)."
     )
+    labelled = tables.parts(choice, keep=keep)
+    source = labelled if labelled.cheap_labels else tables.parts(choice._replace(labels=()))
     weights = None
-    if choice.weight is not None:
-        column = files.parts(choice.only_weight()).map(lambda source: source.read(Origin())[:, 0])
-        weights = rescaled_weights(np.concatenate(list(column)), choice.weight)
+    if weight is not None:
+        if source.once:
+            raise InputError("A weight column takes a pass of its own. Give a list of frames.")
+        only = Choice(choice.columns, {weight: pl.Float64}, decimal=choice.decimal, na=choice.na)
+        column = tables.parts(only).map(lambda block: block.read(Origin())[:, 0])
+        weights = rescaled_weights(np.concatenate(list(column)), weight)
     return replace(
-        dataset,
-        source=files.parts(choice._replace(labels=())),
-        labels={},
-        labelled=files.parts(choice),
-        weights=weights,
+        dataset, source=source, labelled=labelled, weights=weights, late_notes=tables.late_notes
     )
 
 

@@ -1,41 +1,39 @@
 """The findings of `analyze`."""
 
 import os
-from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from eigenlens.analysis.applying import column_names, score_names, scored_blocks
 from eigenlens.analysis.dataset import Dataset
+from eigenlens.analysis.decomposing import Decomposition
 from eigenlens.analysis.summary import summary
 from eigenlens.arrays import on_host
 from eigenlens.errors import InputError
-from eigenlens.estimator.pca import PCA
+from eigenlens.estimator.inputs import mapped
 from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
+from eigenlens.projection import Projector
+from eigenlens.sources.dense import Source
 from eigenlens.tables.paths import names_files
-from eigenlens.tables.writing import Rows, checked_output, write_table
+from eigenlens.tables.writing import checked_output, checked_target, write_table
 
 
 class Analysis:
     """A fitted table. Quantities for columns have one row a component, and one entry a column."""
 
     def __init__(
-        self,
-        dataset: Dataset,
-        rows: int,
-        pca: PCA,
-        widest: PCA,
-        rules: dict[str, int],
-        decisions: list[str],
-        origin: object,
+        self, dataset: Dataset, decomposition: Decomposition, decisions: list[str], origin: object
     ) -> None:
+        pca, widest, rules, used = decomposition
+        self._scorer = partial(_scores, pca._projector(), used)
         self._dataset = dataset
         self._origin = origin if names_files(origin) else None
         self.pca = pca
-        self.columns = dataset.names
-        self.rows = rows
+        self.columns = column_names(pca)
+        self.rows = round(pca.n_samples_)
         self.scale = (
             pca.scale if isinstance(pca.scale, str) else "none" if pca.scale is None else "given"
         )
@@ -71,20 +69,16 @@ class Analysis:
     @cached_property
     def scores(self) -> Any:
         """One row a data row, and one column a component."""
-        return self.pca._scores(self._source())
+        return mapped(self._source(), self._scorer, self.k)
 
     def write_scores(self, path: str | os.PathLike[str]) -> None:
-        """The id and label columns, then PC1, PC2, ... as .csv, .tsv or .parquet; or as .npy."""
-        names = [f"PC{number}" for number in range(1, self.k + 1)]
-        source, projector = self._dataset.labelled or self._source(), self.pca._projector()
-        blocks: Iterable[Rows]
-        if isinstance(source, Parts):
-            blocks = source.map(
-                lambda block: Rows(getattr(block, "labels", {}), on_host(projector(block)))
-            )
-        else:
-            blocks = [Rows(self._dataset.labels, on_host(self.scores))]
-        write_table(checked_output(path, self._origin), names, blocks)
+        """The id and label columns, then PC1, PC2, ..., in the format of the path's extension."""
+        blocks = scored_blocks(self._source(labelled=True), self._scorer, self.k)
+        write_table(checked_output(path, self._origin), score_names(self.pca), blocks)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, which also records the columns' roles."""
+        self.pca.save(checked_target(path, self._origin))
 
     def to_dict(self) -> dict[str, Any]:
         """What `eigenlens analyze --json` prints. A number out of range is `None`."""
@@ -107,8 +101,8 @@ class Analysis:
             "decisions": list(self.decisions),
         }
 
-    def _source(self) -> Data:
-        source = self._dataset.source
+    def _source(self, *, labelled: bool = False) -> Data:
+        source = (labelled and self._dataset.labelled) or self._dataset.source
         if isinstance(source, Parts) and source.once:
             raise InputError("The blocks could be read only once. Pass them to pca.transform.")
         return source
@@ -117,6 +111,10 @@ class Analysis:
         return summary(self)
 
     __repr__ = __str__
+
+
+def _scores(projector: Projector, used: Array | None, block: Source) -> Any:
+    return projector(block if used is None else block.take_columns(used))
 
 
 def _as_lists(values: Array) -> Any:

@@ -1,58 +1,74 @@
 """Which columns of a table are measurements, and which name or label its rows."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from eigenlens.analysis.dataset import Dataset, Roles, rescaled_weights, resolved
-from eigenlens.arrays import as_source
 from eigenlens.errors import InputError, listed
 from eigenlens.sources.dense import Source
-from eigenlens.tables.numbers import parse_numbers, zero_padded
-from eigenlens.tables.table import Choice, Table, distinct_names
+from eigenlens.tables.blocks import LabelledSource, block_of, numeric_columns
+from eigenlens.tables.cells import as_text
+from eigenlens.tables.matching import TableNotes
+from eigenlens.tables.table import Choice, ReadOptions, Table, distinct_names
+from eigenlens.tables.totals import Totals
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.])?id)|.*[a-z](Id|ID)")
 _COUNTER_NAME = re.compile(r"(?i)index|row|no\.?|#|unnamed: 0|column 1")
 _DATE_NAME = re.compile(r"(?i)(.*(?<!to)[ _.])?date")
+_CLASS_NAME = re.compile(r"(?i)(.*[ _.])?(class|label|target|group|type|category|species|code|y)")
 _COUNTER_ROWS = 20  # in fewer, 1, 2, 3 may well be measurements
+_MOST_CLASSES = 12
+_HEAD_ROWS = 200
 
 
 def assign_roles(
     table: Table,
     roles: Roles,
-    decimal: str | None,
+    options: ReadOptions,
     decisions: list[str],
     *,
     transpose: bool = False,
     head_only: bool = False,
-) -> tuple[Dataset, Choice]:
-    """The table's dataset, and how to read more rows like these. With `head_only`, some follow."""
+) -> tuple[Dataset, Choice, str | None]:
+    """The dataset, how to read more rows like these, and the weights' column.
+
+    With `head_only`, such rows follow.
+    """
     frame = table.frame
     if frame.height == 0:
         raise InputError("The table has no rows of data. Check that the file was saved whole.")
     roles = resolved(roles, frame.columns)
+    columns = {column.name: column for column in frame.get_columns()}
     insist = [*roles.include, *filter(None, [roles.weight])]
     named = {roles.id, *roles.label, *roles.exclude}
-    awaited = insist if head_only else []  # their values may come further down
-    blank = [
-        column.name
-        for column in frame
-        if column.null_count() == frame.height and column.name not in awaited
-    ]
-    free = frame.drop({*filter(None, named), *blank})
-    numbers, decimal = _numeric_columns(free, insist, table.separator, decimal, decisions)
-    blank += [name for name, column in numbers.items() if column.null_count() == frame.height]
-    empty = dict.fromkeys(name for name in blank if name not in named and name not in awaited)
+    free = [name for name in columns if name not in named]
+    numbers, mark = numeric_columns(table, free, insist, options, decisions)
+    awaited = set(insist if head_only else ())  # their values may come further down
+    empty = {
+        name: None
+        for name in free
+        if name not in awaited and numbers.get(name, columns[name]).null_count() == frame.height
+    }
     if empty:
         decisions.append(f"Left out as empty: {listed(empty)}.")
     if faulty := [name for name in insist if name in empty or name not in numbers]:
         raise InputError(f"Column {faulty[0]!r} holds no numbers. Name another column.")
     numbers = {name: column for name, column in numbers.items() if name not in empty}
-    codes = [name for name, column in numbers.items() if name not in insist and _is_code(column)]
-    text = [name for name in free.columns if name not in numbers and name not in empty]
+    forced = set(insist)
+    codes = [
+        name for name, column in numbers.items() if name not in forced and _is_code(column, table)
+    ]
+    text = [name for name in free if name not in numbers and name not in empty]
+    if nested := [name for name in text if columns[name].dtype.is_nested()]:
+        decisions.append(
+            f"Left out, as their cells hold lists: {listed(nested)} (--label carries one)."
+        )
+        text = [name for name in text if not columns[name].dtype.is_nested()]
     id_column = roles.id or next(
-        (name for name in text + codes if frame[name].n_unique() == frame.height), None
+        (name for name in text + codes if columns[name].n_unique() == frame.height), None
     )
     if id_column is not None and roles.id is None:
         decisions.append(f"{id_column!r} is the id of each row (--id overrides).")
@@ -69,83 +85,92 @@ def assign_roles(
     if roles.weight is not None:
         given = numbers.pop(roles.weight).cast(pl.Float64).to_numpy()
         weights = None if head_only else rescaled_weights(given, roles.weight)
-        decisions.append(f"Rows are weighted by {roles.weight!r}, rescaled to a mean of 1.")
+        decisions.append(
+            f"Rows are weighted by {roles.weight!r}, rescaled to a mean of 1 (--weight)."
+        )
     for name in codes:
         del numbers[name]
-    measurements = pl.DataFrame(list(numbers.values()))
-    if measurements.width == 0:
+    if not numbers:
         raise InputError(
             f"No column holds measurements; the table has {listed(frame.columns)}. If they were "
-            "split wrongly, name the separator with --sep; "
-            "if they are numbers, name them with --include."
-        )
-    if not transpose:
-        decisions.append(f"Analysed: {listed(measurements.columns, 12)} (--exclude overrides).")
-    if not head_only and _ends_in_totals(measurements):
-        decisions.append(
-            "The last row is the sum of the others, and was analysed with them. If it is a total, "
-            "delete it: it outweighs every real row."
+            "split wrongly, name the separator with --sep; if they are numbers, name them with "
+            "--include; if they are lists, give each entry a column."
         )
     aside = {*text, *codes, *roles.label}
-    carried = [*filter(None, [id_column]), *(name for name in frame.columns if name in aside)]
-    printable = {name: frame[name] for name in carried if not frame[name].dtype.is_nested()}
-    choice = Choice(
-        frame.columns, measurements.schema, list(printable), list(empty), roles.weight, decimal
+    carried = list(
+        dict.fromkeys([*filter(None, [id_column]), *filter(aside.__contains__, columns)])
     )
+    choice = Choice(
+        [name for name in columns if name not in table.row_names],
+        {name: column.dtype for name, column in numbers.items()},
+        carried,
+        [name for name in empty if name not in table.row_names],
+        mark,
+        options.na,
+    )
+    block = block_of(
+        pl.DataFrame(list((columns | numbers).values())), choice._replace(empty=(), na=())
+    )
+    ignored = [
+        name for name in columns if name not in numbers and name not in aside and name != id_column
+    ]
+    notes = TableNotes(carried, ignored, {}, list(numbers), list(options.na), table.has_header)
     if transpose:
         if weights is not None:
             raise InputError("--weight cannot be used with --transpose. Leave one of them out.")
-        return _transposed(measurements, None if id_column is None else frame[id_column]), choice
-    return Dataset(as_source(measurements), measurements.columns, True, printable, weights), choice
+        return _transposed(block, id_column and columns[id_column], notes), choice, None
+    decisions.append(f"Analysed: {listed(numbers, 12)} (--exclude overrides).")
+    if classes := [name for name in _class_codes(block, list(numbers)) if name not in forced]:
+        decisions.append(
+            f"Analysed, but with so few whole numbers they may be class codes: {listed(classes)} "
+            "(--label overrides)."
+        )
+    if not head_only:
+        totals = Totals()
+        totals.add(block, (column[-1] for column in block.labels.values()))
+        decisions += totals.notes()
+    dataset = Dataset(block, list(numbers), notes, weights, kept=roles.include)
+    return dataset, choice, roles.weight
 
 
-def _numeric_columns(
-    frame: pl.DataFrame,
-    insist: list[str],
-    separator: str | None,
-    decimal: str | None,
-    notes: list[str],
-) -> tuple[dict[str, pl.Series], str | None]:
-    text = frame.select(pl.col(pl.String))
-    parsed: dict[str, pl.Series] = {}
-    if text.width:
-        text = text.drop([name for name in zero_padded(text) if name not in insist])
-    if text.width:
-        parsed, decimal = parse_numbers(text, insist, decimal, separator, notes)
-    numbers = {}
-    for column in frame:
-        if column.dtype.is_numeric() or (column.dtype == pl.Boolean and column.name in insist):
-            numbers[column.name] = column
-        elif column.name in parsed and (separator is not None or column.name in insist):
-            numbers[column.name] = parsed[column.name]  # a typed table means its text as text
-    return numbers, decimal
-
-
-def _is_code(column: pl.Series) -> bool:
+def _is_code(column: pl.Series, table: Table) -> bool:
     """Whether it counts the rows, or holds whole numbers under a name such as `id` or `date`."""
-    called_code = _ID_NAME.fullmatch(column.name) or _DATE_NAME.fullmatch(column.name)
+    name = column.name
+    called_code = _ID_NAME.fullmatch(name) or _DATE_NAME.fullmatch(name) or name in table.row_names
     if not called_code and column[0] not in (0, 1):
         return False
     values = column.cast(pl.Float64).drop_nulls().to_numpy()
     if called_code:
         return bool((values == np.rint(values)).all())
     counts = len(values) == len(column) and (np.diff(values) == 1).all()
-    return bool(counts and (len(values) >= _COUNTER_ROWS or _COUNTER_NAME.fullmatch(column.name)))
+    return bool(counts and (len(values) >= _COUNTER_ROWS or _COUNTER_NAME.fullmatch(name)))
 
 
-def _ends_in_totals(measurements: pl.DataFrame) -> bool:
-    if measurements.height < 4:
-        return False
-    first = measurements.select(pl.nth(range(min(measurements.width, 20))).cast(pl.Float64))
-    last, whole = first.tail(1).to_numpy(), first.sum().to_numpy()
-    return bool(np.mean(np.isclose(2 * last, whole, rtol=1e-3, atol=0) & (last != 0)) > 0.5)
+def _class_codes(block: Source, names: list[str]) -> list[str]:
+    """Where many columns are alike in this, as a survey's answers are, only names count."""
+    head = block.cells(slice(0, _HEAD_ROWS)).astype(float)
+    small = np.flatnonzero(
+        (np.isnan(head) | ((head == np.rint(head)) & (np.abs(head) < 100))).all(axis=0)
+    )
+    if len(small) > max(_MOST_CLASSES, len(names) / 2):
+        small = np.array([at for at in small if _CLASS_NAME.fullmatch(names[at])], int)
+    found = []
+    for at in small[:100]:
+        values = np.unique(block.cells(columns=slice(at, at + 1)))
+        values = values[~np.isnan(values)]
+        few = 2 <= len(values) <= min(_MOST_CLASSES, block.shape[0] / 3)
+        if few and (values == np.rint(values)).all():
+            found.append(names[at])
+    many = len(found) > len(names) / 2
+    return [name for name in found if not many or _CLASS_NAME.fullmatch(name)]
 
 
-def _transposed(measurements: pl.DataFrame, ids: pl.Series | None) -> Dataset:
+def _transposed(block: Source, ids: pl.Series | str | None, notes: TableNotes) -> Dataset:
     """The id column names the measurements, and the header names the examples."""
-    if ids is None:
-        names = [f"x{at}" for at in range(measurements.height)]
+    if isinstance(ids, pl.Series):
+        names = distinct_names(as_text(ids).fill_null(""))
     else:
-        names = distinct_names(ids.cast(pl.String).fill_null(""))
-    source = Source(measurements.to_numpy().T, names)
-    return Dataset(source, names, True, {"id": pl.Series(measurements.columns)})
+        names = [f"x{at}" for at in range(block.shape[0])]
+    source = LabelledSource(block.cells().T, names)
+    source.labels = {"id": pl.Series(notes.order)}
+    return Dataset(source, names, replace(notes, order=names, header=True, transposed=True))

@@ -1,35 +1,26 @@
-"""The command's options. Each is a keyword of `eigenlens.analyze`."""
+"""The commands. Each option of `analyze` is a keyword of `eigenlens.analyze`."""
 
 import json
 import sys
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 import click
 
-from eigenlens import __version__, analyze
+from eigenlens import __version__, analyze, load
+from eigenlens.analysis.applying import Job, write_rebuilt, write_scores
+from eigenlens.analysis.dataset import Roles
 from eigenlens.analysis.summary import BAR
-from eigenlens.cli.interrupts import interruptible, stop_now
+from eigenlens.cli import options
+from eigenlens.cli.interrupts import Stopped, interruptible, stop_now
 from eigenlens.errors import EigenlensError, printable
 from eigenlens.progress import showing
 from eigenlens.scaling import METHODS
+from eigenlens.tables.table import ReadOptions
 from eigenlens.tables.writing import checked_output
 
-
-def _count_or_share(context: click.Context, option: click.Parameter, text: str | None) -> object:
-    if text is None or text.lower() == "mle":
-        return text and "mle"
-    try:
-        if text.endswith("%"):
-            return float(text[:-1]) / 100
-        return int(text) if text.lstrip("+-").isdigit() else float(text)
-    except ValueError:
-        raise click.BadParameter(
-            "give a count (3), a share of the variance (0.9), or mle."
-        ) from None
-
-
-def _separator(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    return "\t" if text in ("tab", "\\t") else text
+T = TypeVar("T")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -39,10 +30,10 @@ def main() -> None:
 
 
 @main.command("analyze")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.files
 @click.option(
     "-k",
-    callback=_count_or_share,
+    callback=options.count_or_share,
     metavar="K",
     help="Components to keep: a count, a share of the variance, or mle.  [default: 0.95]",
 )
@@ -52,51 +43,105 @@ def main() -> None:
     default="auto",
     help="What each column is divided by. auto is std for a table, none for a bare array.",
 )
-@click.option("--id", metavar="COLUMN", help="The column that names each row.")
-@click.option("--label", multiple=True, metavar="COLUMN", help="Carry it along, unanalysed.")
-@click.option("--exclude", multiple=True, metavar="COLUMN", help="Leave it out.")
+@options.roles
 @click.option("--include", multiple=True, metavar="COLUMN", help="Analyse it, whatever it seems.")
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @click.option(
     "--missing",
-    type=click.Choice(["error", "drop"], case_sensitive=False),
-    default="error",
-    help="Stop at a missing cell (the default), or leave its row out.",
+    type=options.MISSING,
+    default="impute",
+    help="Fill missing cells in (the default), leave their rows out, or stop.",
 )
 @click.option("--transpose", is_flag=True, help="The examples are stored as columns.")
-@click.option("--scores", metavar="OUT", help="Write the scores (.csv, .tsv, .parquet or .npy).")
+@click.option("--scores", metavar="OUT", help="Write the scores, in the format of its extension.")
+@click.option("--model", metavar="OUT", help="Save the model, for transform and reconstruct.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
-@click.option("--sep", callback=_separator, metavar="CHAR", help="The separator, or tab.")
-@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
-@click.option("--header/--no-header", default=None, help="Whether the first row holds names.")
+@options.reading
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Read and reduce the files on this Dask cluster."
 )
-def analyze_command(
-    files: tuple[str, ...], as_json: bool, scores: str | None, **options: Any
+def analyze_command(files: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Print the principal components of a table: files, folders, globs, or - for standard input."""
+    if given["scores"] == "-":
+        raise click.BadParameter(
+            "name a file, as the findings go to standard output.", param_hint="--scores"
+        )
+
+    def findings() -> str:
+        result = analyze(files, **given)
+        return json.dumps(result.to_dict()) if as_json else str(result)
+
+    _print(_run(findings))
+
+
+@main.command("transform")
+@options.applying
+def transform_command(**given: Any) -> None:
+    """Write the scores of new rows on a saved MODEL, with their ids and labels."""
+    _apply(write_scores, **given)
+
+
+@main.command("reconstruct")
+@options.applying
+@click.option(
+    "--from",
+    "kind",
+    type=click.Choice(["scores", "rows"], case_sensitive=False),
+    help="What the input holds.  [default: as its columns show]",
+)
+def reconstruct_command(kind: str | None, **given: Any) -> None:
+    """Write rows as a saved MODEL rebuilds them, in their own units, from scores or raw rows."""
+    _apply(partial(write_rebuilt, given=kind), **given)
+
+
+def _apply(
+    write: Callable[[Job], int],
+    model: str,
+    files: tuple[str, ...],
+    output: str,
+    missing: str | None,
+    id: str | None,
+    label: tuple[str, ...],
+    exclude: tuple[str, ...],
+    **reading: Any,
 ) -> None:
-    """Print the principal components of a table: CSV, Parquet or .npy files, folders or globs."""
+    notes: list[str] = []
+
+    def work() -> int:
+        checked_output(output, files, model)
+        pca = load(model)
+        pca.missing = missing or pca.missing
+        return write(
+            Job(pca, files, output, Roles(id, label, exclude), ReadOptions(**reading), notes)
+        )
+
+    rows = _run(work)
+    notes.append(
+        f"Wrote {rows:,} row{'s' * (rows != 1)}" + f" to {output!r}" * (output != "-") + "."
+    )
+    _print("\n".join(map(printable, dict.fromkeys(notes))), to_errors=True)
+
+
+def _run(work: Callable[[], T]) -> T:
+    """Whatever goes wrong, the user gets one sentence and a status."""
     try:
-        if scores is not None:
-            checked_output(scores, files)
         with showing(sys.stderr.isatty()):
-            result = interruptible(lambda: analyze(files, **options))
-            if scores is not None:
-                result.write_scores(scores)
-        text = json.dumps(result.to_dict()) if as_json else str(result)
-    except KeyboardInterrupt:
-        stop_now()
+            return interruptible(work)
+    except (KeyboardInterrupt, Stopped) as reason:
+        stop_now(reason)
     except EigenlensError as error:
-        raise click.ClickException(printable(str(error))) from None
+        message = str(error)
     except MemoryError:
-        raise click.ClickException("Memory ran out. Try a smaller -k, or fewer rows.") from None
-    except Exception as error:
-        raise click.ClickException(
-            printable(
-                f"eigenlens failed with {error!r}. Please report this, with the options used."
-            )
-        ) from None
-    encoding = sys.stdout.encoding or "ascii"
+        message = "Memory ran out. Try a smaller -k, or fewer rows."
+    except BrokenPipeError:
+        raise
+    except BaseException as error:  # a panic in Polars is no Exception
+        message = f"eigenlens failed with {error!r}. Please report this, with the options used."
+    raise click.ClickException(printable(message))
+
+
+def _print(text: str, *, to_errors: bool = False) -> None:
+    encoding = (sys.stderr if to_errors else sys.stdout).encoding or "ascii"
     if not BAR.encode(encoding, "ignore"):
         text = text.replace(BAR, "#")
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=to_errors)

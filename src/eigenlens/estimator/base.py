@@ -177,10 +177,14 @@ class Transformer:
                 f"{self.n_features_in_} features as input. Pass the columns that it was fitted on."
             )
 
-    def _in_container(self, values: Any, like: object) -> Any:
+    def _library(self) -> str:
         library = getattr(self, "_sklearn_output_config", {}).get("transform")
         if library is None and "sklearn" in sys.modules:
             library = sys.modules["sklearn"].get_config()["transform_output"]
-        if library in (None, "default"):
+        return library or "default"
+
+    def _in_container(self, values: Any, like: object) -> Any:
+        library = self._library()
+        if library == "default":
             return values
         return to_frame(on_host(values), list(self.get_feature_names_out()), library, like)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
+from itertools import chain, islice
 from operator import add
 from typing import Any
 
@@ -13,34 +14,41 @@ from eigenlens.errors import InputError
 from eigenlens.frames import is_frame
 from eigenlens.memory import new_output
 from eigenlens.parts.base import Data, Parts
-from eigenlens.parts.blocks import of_iterable, of_lazy_frame, of_store
+from eigenlens.parts.blocks import Describe, drained, is_store, of_iterable, of_lazy_frame, of_store
 from eigenlens.precision import Array, result_type
 from eigenlens.sources.dense import Source
 from eigenlens.tables.paths import names_files
-from eigenlens.tables.reading import file_parts
+from eigenlens.tables.reading import file_data
 from eigenlens.weights import Weights
 
 
-def as_data(data: Any, *, may_be_empty: bool = False) -> Data:
+def as_data(data: Any, *, may_be_empty: bool = False, describe: Describe | None = None) -> Data:
     in_memory = as_block if may_be_empty else as_source
     if type(data) is np.ndarray:
         return in_memory(data)
     if isinstance(data, Source | Parts):
         return data
     if names_files(data):
-        return file_parts(data)
+        return file_data(data)
     library = type(data).__module__.partition(".")[0]
     if library == "xarray" and hasattr(data, "variable"):
         return as_data(data.data)
     if library in ("dask", "dask_expr"):
         from eigenlens.parts.distributed import of_collection
 
-        return of_collection(data)
+        return of_collection(data, describe)
     if "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
-        return of_lazy_frame(data)
-    if (isinstance(data, np.memmap) or _is_store(data)) and 0 not in data.shape:
+        return of_lazy_frame(data, describe)
+    if (isinstance(data, np.memmap) or is_store(data)) and 0 not in data.shape:
         return of_store(data)
-    return of_iterable(data) if _holds_blocks(data) else in_memory(data)
+    if not _holds_blocks(data):
+        return describe(data) if describe and is_frame(data) else in_memory(data)
+    if isinstance(data, Iterator):  # such as that of Path.glob, whose order is the disk's
+        first = list(islice(data, 1))
+        names_paths, data = names_files(first), chain(drained(first), data)
+        if names_paths:
+            return file_data(sorted(data))
+    return of_iterable(data, describe)
 
 
 def require_rereadable(data: object) -> None:
@@ -95,13 +103,10 @@ def _unweighted(work: Callable[[Source], Array], source: Source, weights: Weight
     return work(source)
 
 
-def _is_store(data: object) -> bool:
-    """As HDF5's and Zarr's arrays are: sliced like NumPy's, and perhaps chunked."""
-    return hasattr(type(data), "chunks") and isinstance(getattr(data, "dtype", None), np.dtype)
-
-
 def _holds_blocks(data: Any) -> bool:
     if isinstance(data, Sequence):  # or else it holds rows
+        if len(data) and type(data[0]).__module__.startswith("dask"):
+            raise InputError("Join Dask's pieces into one array or data frame, and pass that.")
         return len(data) > 0 and len(getattr(data[0], "shape", ())) == 2
     if hasattr(data, "__array__") or is_frame(data) or is_sparse(data) or is_device_array(data):
         return False

@@ -2,30 +2,45 @@
 
 import copy
 import math
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from eigenlens import fitting, likelihood
+from eigenlens import fitting, imputing, likelihood, store
 from eigenlens.arrays import on_host, sent_home
-from eigenlens.errors import InputError
+from eigenlens.drafts import written_whole
+from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.estimator.base import Transformer, checked_ddof, published
 from eigenlens.estimator.inputs import as_data, each_block, mapped, require_rereadable, summed
+from eigenlens.estimator.new_rows import matched, open_data, options_for
+from eigenlens.estimator.saving import notes_of, state_of
 from eigenlens.estimator.streaming import Stream
 from eigenlens.model import Model
 from eigenlens.parts.base import Data, Parts, naming
 from eigenlens.parts.blocks import block_name
 from eigenlens.precision import CONTRACTS, Array
 from eigenlens.progress import showing
-from eigenlens.projection import Projector, Whiten, missed_and_kept, reconstruct
+from eigenlens.projection import (
+    Projector,
+    Whiten,
+    filled_cells,
+    missed_and_kept,
+    reconstruct,
+    with_gaps,
+)
 from eigenlens.rank import goal_of
 from eigenlens.scaling import checked_scale
 from eigenlens.settings import Settings
 from eigenlens.solvers.plan import Plan, checked_route
 from eigenlens.sources.columns import Columns
+from eigenlens.tables.matching import TableNotes
+from eigenlens.tables.table import ReadOptions
+from eigenlens.tables.writing import checked_target
 
 
 class PCA(Transformer):
@@ -44,8 +59,9 @@ class PCA(Transformer):
         1 divides sums of squares by m - 1, and 0 by m. It governs "std" too.
     whiten : bool or "zca"
         Give the scores unit variance; "zca" then rotates them back to the original columns.
-    missing : "error" or "drop"
-        "drop" fits on the complete rows, and gives NaN scores to the others.
+    missing : "error", "drop" or "impute"
+        "drop" fits on the complete rows, and gives NaN scores to the others. "impute" fills
+        missing cells by regularised iterative PCA, and scores a row from the cells that it has.
     svd_solver : "auto", "covariance", "gram", "svd" or "krylov"
         Every route meets the accuracy contract. scikit-learn's names are accepted too.
     progress : bool
@@ -59,6 +75,7 @@ class PCA(Transformer):
 
     _result: tuple[Model, Plan] | None
     _stream: Stream | None
+    _table: TableNotes | None = None  # where `analyze` made the model
 
     def __init__(
         self,
@@ -116,8 +133,11 @@ class PCA(Transformer):
             stream = (
                 stream.using(settings) if stream else Stream.start(data.columns.width, settings)
             )
-            self._adopt(None, stream.extended(data, on_host(sample_weight)))
-        if not fitted:
+            try:
+                self._adopt(None, stream.extended(data, on_host(sample_weight)))
+            except NonFiniteError as fault:
+                raise imputing.in_a_stream(fault) if settings.impute else fault from None
+        if not fitted or self._columns.names is None:
             self._remember_columns(data)
         return self
 
@@ -132,6 +152,7 @@ class PCA(Transformer):
         stream = other._held_stream("merge")
         if self.__sklearn_is_fitted__():
             self._require_columns(other._columns, "The other model")
+            merged._columns = self._columns if self._columns.names else other._columns
         else:
             merged._columns, merged._home = other._columns, other._home
             merged.n_features_in_ = other.n_features_in_
@@ -146,29 +167,44 @@ class PCA(Transformer):
         with showing(self.progress):
             data = as_data(X)
             self._fit(data, sample_weight)
-            return self._in_container(self._scores(data), X)
+            return self._scores(data, X)
 
     def transform(self, X: object) -> Any:
         """The scores of the rows of `X`: lazy for a Dask collection, on its device for a tensor."""
         with showing(self.progress):
-            return self._in_container(self._scores(self._new_rows(X)), X)
+            return self._scores(self._new_rows(X), X)
 
     def transform_blocks(self, X: object) -> Iterator[Any]:
         """The scores of `X` a block at a time, for when they too are larger than memory."""
-        blocks = each_block(self._new_rows(X), self._projector())
-        return (self._in_container(block, None) for block in blocks)
+        blocks = self._indexed_scores(self._new_rows(X))
+        return (self._in_container(scores, index) for scores, index in blocks)
 
     def inverse_transform(self, X: object) -> Any:
         """Rows in their original units, rebuilt from their scores."""
-        work = partial(reconstruct, self._fitted, self._whitening(), allow_nan=self._drops_rows())
+        work = partial(
+            reconstruct, self._fitted, self._whitening(), allow_nan=self._missing() != "error"
+        )
         return mapped(as_data(X), work, self.n_features_in_)
+
+    def impute(self, X: object) -> Any:
+        """`X` as an array, with each missing cell filled from the other cells of its row."""
+        return mapped(self._new_rows(X), partial(filled_cells, self._fitted), self.n_features_in_)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, whole or not at all. `eigenlens.load` reads it."""
+        self._require_fitted()
+        self._settings(self._columns)
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        notes = notes_of(self.get_params(), self._columns, self.plan_, self._table, output)
+        with written_whole(checked_target(path)) as file:
+            store.write_model(file, store.Stored(self._fitted, notes))
 
     def reconstruction_error(self, X: object) -> float:
         """Squared projection error over total variation, both in centred, scaled units.
 
         On the training rows this is 1 minus the share of variance kept.
         """
-        work = partial(missed_and_kept, self._fitted, allow_nan=self._drops_rows())
+        work = partial(with_gaps, missed_and_kept, self._fitted, self._missing())
         missed, kept, rows = summed(self._new_rows(X), work)
         return float(missed / (missed + kept)) if missed else 0.0 if rows else math.nan
 
@@ -190,14 +226,12 @@ class PCA(Transformer):
 
     def score_samples(self, X: object) -> Any:
         """The log-likelihood of each row under probabilistic PCA."""
-        work = partial(likelihood.log_likelihoods, self._fitted, allow_nan=self._drops_rows())
+        work = partial(with_gaps, likelihood.log_likelihoods, self._fitted, self._missing())
         return mapped(self._new_rows(X), work, None)
 
     def score(self, X: object, y: object = None) -> float:
         """The mean log-likelihood of the rows."""
-        work = partial(
-            likelihood.summed_log_likelihoods, self._fitted, allow_nan=self._drops_rows()
-        )
+        work = partial(with_gaps, likelihood.summed_log_likelihoods, self._fitted, self._missing())
         total, rows = summed(self._new_rows(X), work)
         return float(total / rows) if rows else math.nan
 
@@ -265,6 +299,11 @@ class PCA(Transformer):
         count = self._fitted.count if self._stream is None else self._stream.tally.weight()
         return int(count) if count == int(count) else count
 
+    @property
+    def n_imputed_(self) -> int:
+        """The number of missing cells that were filled in the training rows."""
+        return self._fitted.filled_cells
+
     n_samples_seen_ = n_samples_  # IncrementalPCA's name
 
     def __getstate__(self) -> dict[str, Any]:
@@ -290,13 +329,13 @@ class PCA(Transformer):
     def _adopt(self, result: tuple[Model, Plan] | None, stream: Stream | None) -> None:
         """With no result, the stream is decomposed when one is asked for."""
         self._result, self._stream = result, stream
-        self._projectors: dict[tuple[Whiten, bool], Projector] = {}
+        self._projectors: dict[tuple[Whiten, str], Projector] = {}
 
     def _held_stream(self, method: str) -> Stream:
         if self._stream is None:
             raise InputError(
-                f"{method} needs the covariance matrix of the earlier rows, and fit kept none. "
-                "Start from a new PCA, and give every block to partial_fit."
+                f"{method} needs the covariance matrix of the earlier rows, and this model kept "
+                "none. Start from a new PCA, and give every block to partial_fit."
             )
         return self._stream
 
@@ -310,22 +349,45 @@ class PCA(Transformer):
             bool(self.center),
             checked_ddof(self.ddof),
             checked_route(self.svd_solver),
-            self._drops_rows(),
+            self._missing() == "drop",
+            self._missing() == "impute",
         )
 
-    def _fit(self, data: Data, sample_weight: object) -> None:
-        settings = self._settings(data.columns)
-        fit = fitting.fit(data, on_host(sample_weight), settings)
+    def _fit(self, data: Data, sample_weight: object, **overrides: Any) -> None:
+        settings = self._settings(data.columns)._replace(**overrides)
+        fit = (imputing.fit if settings.impute else fitting.fit)(
+            data, on_host(sample_weight), settings
+        )
         once = isinstance(data, Parts) and data.once
         self._adopt(fit[:2], Stream.left_by(fit, settings, once=once))
+        self._table = None
         self._remember_columns(data)
 
-    def _scores(self, data: Data) -> Any:
+    def _new_rows(self, X: object) -> Data:
+        """A model that `analyze` made finds its own columns in a table."""
+        table = self._table
+        if table is None or table.transposed or type(X) is np.ndarray:
+            return super()._new_rows(X)
+        options = options_for(self._columns, table, ReadOptions())
+        return matched(open_data(X, options, []), self._columns, table, options)
+
+    def _scores(self, data: Data, like: object = None) -> Any:
+        if isinstance(data, Parts) and not hasattr(data, "lazy") and self._library() == "pandas":
+            blocks, indexes = zip(*self._indexed_scores(data), strict=True)
+            labelled = all(index is not None for index in indexes)
+            index = indexes[0].append(list(indexes[1:])) if labelled else None
+            return self._in_container(np.concatenate(list(map(on_host, blocks))), index)
         projector = self._projector()
-        return mapped(data, projector, projector.width)
+        return self._in_container(mapped(data, projector, projector.width), like)
+
+    def _indexed_scores(self, data: Data) -> Iterator[tuple[Any, Any]]:
+        projector = self._projector()
+        return each_block(
+            data, lambda block: (sent_home(projector(block), block.home), block.index)
+        )
 
     def _projector(self) -> Projector:
-        key = (self._whitening(), self._drops_rows())
+        key = (self._whitening(), self._missing())
         if key not in self._projectors:
             self._projectors[key] = Projector(self._fitted, *key)
         return self._projectors[key]
@@ -335,15 +397,34 @@ class PCA(Transformer):
             raise InputError(f'whiten={self.whiten!r} is not valid. Use False, True or "zca".')
         return self.whiten
 
-    def _drops_rows(self) -> bool:
-        if self.missing not in ("error", "drop"):
-            raise InputError(f'missing={self.missing!r} is not valid. Use "error" or "drop".')
-        return self.missing == "drop"
+    def _missing(self) -> str:
+        if self.missing not in ("error", "drop", "impute"):
+            raise InputError(
+                f'missing={self.missing!r} is not valid. Use "error", "drop" or "impute".'
+            )
+        return self.missing
 
     def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
         if self.whiten == "zca":
             return names_in
         return [f"pca{at}" for at in range(self.n_components_)]
+
+
+def load(path: str | os.PathLike[str]) -> PCA:
+    """The model that `PCA.save` or `eigenlens analyze --model` wrote. No code in it is run."""
+    with naming(repr(str(path))):
+        model, notes = store.read_model(Path(os.path.expanduser(path)))
+        try:
+            parameters, columns, plan, table, output = state_of(notes, model.axes.shape[1])
+            if parameters["scale"] == "given":
+                parameters["scale"] = model.scale
+            pca = PCA(**parameters).set_output(transform=output)
+            pca._settings(columns)
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise store.damaged(error) from None
+    pca._adopt((model, plan), None)
+    pca.n_features_in_, pca._columns, pca._home, pca._table = columns.width, columns, None, table
+    return pca
 
 
 def _truncated_count(model: Model, k_or_share: float) -> int:

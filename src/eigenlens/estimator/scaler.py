@@ -11,10 +11,9 @@ from eigenlens.estimator.base import Transformer, checked_ddof, published
 from eigenlens.estimator.inputs import as_data, mapped, require_rereadable
 from eigenlens.gathering import weighted_moments
 from eigenlens.measuring import Wanted
-from eigenlens.moments import Point
+from eigenlens.moments import Point, origin_near
 from eigenlens.parts.base import Data
 from eigenlens.precision import DOUBLE, Array, result_type
-from eigenlens.projection import origin_near
 from eigenlens.scaling import divisors
 from eigenlens.sources.algebra import Block
 from eigenlens.sources.dense import Blocks, Source

@@ -34,7 +34,12 @@ class Stream(NamedTuple):
         """A fit that happened to form a small exact matrix can be carried on."""
         moments = fit.moments
         small = len(moments.squares) <= _KEPT_COLUMNS and not settings.scales_by("mad")
-        if moments.scatter is None or moments.dtype != DOUBLE or not (once or small):
+        if (
+            fit.model.filling is not None
+            or moments.scatter is None
+            or moments.dtype != DOUBLE
+            or not (once or small)
+        ):
             return None
         return cls(settings, Tally(settings.streamed(), moments), blocks=1)
 

@@ -25,38 +25,56 @@ BLOCK_BYTES = 2**26
 class Piece(NamedTuple):
     """Rows that can be read on their own, on any machine that can see their store."""
 
-    name: str  # for messages
+    name: str | None  # for messages
     read: Callable[..., Iterable[object]]  # gives blocks
     inputs: tuple[Any, ...] = ()  # of `read`; on Dask, they may be results still to come
     rows: int | None = None
     first_row: int = 0  # within what `name` names
 
-    def results(self, columns: Columns, work: Callable[[Source], T]) -> Iterator[T]:
-        """`work` on each block that has rows. An error says where it arose."""
+    def results(self, columns: "Agreement", work: Callable[[Source], Iterable[T]]) -> Iterator[T]:
+        """What `work` gives for each block that has rows. An error says where it arose."""
         row = self.first_row
         try:
             for block in self.read(*self.inputs):
                 source = as_block(block)
                 if source.shape[0]:
-                    _require_columns(columns, source.columns)
-                    with progress.muted():
-                        result = work(source)
+                    columns.require(source.columns)
+                    yield from work(source)
                     row += source.shape[0]
-                    del block, source  # or two blocks would be held while the next is read
-                    yield result
+                del block, source  # or two blocks would be held while the next is read
         except NonFiniteError as fault:
             raise fault.inside(self.name, row) from None
-        except (InputError, OSError) as error:
-            raise in_piece(self.name, error) from None
+        except (InputError, OSError):
+            with naming(self.name):
+                raise
+
+
+class Agreement:
+    """Blocks must have the width of the first, and the names of the first that has any."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+
+    def require(self, given: Columns) -> None:
+        known = self._columns
+        known.require_names(given, "of the earlier blocks")
+        if given.width != known.width:
+            raise InputError(
+                f"There are {given.width:,} columns, and the first block has {known.width:,}. Give "
+                "every block the same columns."
+            )
+        if known.names is None:
+            self._columns = given
 
 
 class Reduction(NamedTuple):
     """What a pass does with each block, and how it combines the results."""
 
-    columns: Columns
+    columns: Agreement
     work: Work[Any]
     merge: Merge[Any]
-    drop: bool
+    drop: bool = False
+    fill: Callable[[Source], Source] | None = None
 
     def of(
         self,
@@ -67,24 +85,31 @@ class Reduction(NamedTuple):
         """The piece's rows and its result, if it has one. `given` starts at its first row."""
         rows, total = 0, None
 
-        def step(source: Source) -> Any:
+        def step(source: Source) -> list[Any]:
             nonlocal rows
             start, rows = rows, rows + source.shape[0]
             if given is not None and rows > len(given):
                 raise InputError("sample_weight ends before the rows do. Give one weight a row.")
+            if self.fill is not None and not source.finite_rows().all():
+                source = self.fill(source)
             used = rows_in_use(source, None if given is None else given[start:rows], self.drop)
             if advance:
                 advance(source.shape[0])
-            return None if used is None else self.work(*used)
+            return [] if used is None else [self.work(*used)]
 
         for result in piece.results(self.columns, step):
             total = self.merged(total, result)
         return rows, total
 
     def merged(self, first: Any, second: Any) -> Any:
-        if first is None or second is None:
-            return second if first is None else first
-        return self.merge(first, second)
+        return merged(self.merge, first, second)
+
+
+def merged(merge: Merge[T], first: T | None, second: T | None) -> T | None:
+    """None stands for no rows."""
+    if first is None or second is None:
+        return second if first is None else first
+    return merge(first, second)
 
 
 class Parts:
@@ -92,6 +117,7 @@ class Parts:
 
     kind = "parts"
     once = False  # the pieces can be read only once
+    cheap_labels = True  # its blocks would come no quicker without them
 
     def __init__(
         self,
@@ -104,14 +130,18 @@ class Parts:
     ) -> None:
         """`first` is any block, with rows or without. `whole` is the table as a memory map."""
         self.pieces = pieces
-        self.columns, self.dtype = first.columns, first.dtype
-        self.density, self.home = first.density, first.home
+        self.describe(first)
         self.rows = rows  # known after the first pass, if not before
         self.whole = whole
         self.passes = 0
         self.given: Array | None = None
         self.drop = False
+        self.fill: Callable[[Source], Source] | None = None  # for blocks with missing cells
         self.likely_rows = likely_rows
+
+    def describe(self, first: Source) -> None:
+        self.columns, self.dtype = first.columns, first.dtype
+        self.density, self.home = first.density, first.home
 
     def use(self, sample_weight: object, drop: bool) -> None:
         """Weigh the rows in later passes, and perhaps leave out the incomplete ones."""
@@ -122,7 +152,9 @@ class Parts:
     def reduce(self, work: Work[T], merge: Merge[T]) -> T:
         """One pass."""
         self.passes += 1
-        rows, total = self._reduce(Reduction(self.columns, work, merge, self.drop))
+        rows, total = self._reduce(
+            Reduction(Agreement(self.columns), work, merge, self.drop, self.fill)
+        )
         self._counted(rows)
         require_one_each(self.given, rows)
         if total is None:
@@ -141,11 +173,14 @@ class Parts:
         return self.rows
 
     def map(self, work: Callable[[Source], T]) -> Iterator[T]:
+        return self.flat_map(lambda source: [work(source)])
+
+    def flat_map(self, work: Callable[[Source], Iterable[T]]) -> Iterator[T]:
         """One pass, in order, over every row."""
         advance = progress.begin("Transforming", self.rows or self.likely_rows)
-        rows = 0
+        columns, rows = Agreement(self.columns), 0
 
-        def step(source: Source) -> T:
+        def step(source: Source) -> Iterable[T]:
             nonlocal rows
             rows += source.shape[0]
             if rows > (self.rows or rows):
@@ -154,9 +189,12 @@ class Parts:
                 advance(source.shape[0])
             return work(source)
 
-        for piece in self.pieces:
-            yield from piece.results(self.columns, step)
+        for piece in self.local_pieces():
+            yield from progress.quietly(piece.results(columns, step))
         self._counted(rows)
+
+    def local_pieces(self) -> Iterable[Piece]:
+        return self.pieces
 
     def _counted(self, rows: int) -> None:
         if self.rows not in (None, rows):
@@ -189,11 +227,13 @@ def over_rows(data: Data, weights: Weights, work: Work[T], merge: Merge[T]) -> T
 
 
 @contextmanager
-def naming(name: str) -> Iterator[None]:
+def naming(name: str | None) -> Iterator[None]:
     """Errors inside say which block or file they concern."""
     try:
         yield
     except (InputError, OSError) as error:
+        if name is None:
+            raise
         raise in_piece(name, error) from None
 
 
@@ -209,12 +249,3 @@ def _with_mean_weight(work: Work[T], mean: float, source: Source, weights: Weigh
 
 def _one(source: Source, weights: Weights) -> int:
     return 1
-
-
-def _require_columns(known: Columns, given: Columns) -> None:
-    known.require_names(given, "of the first block")
-    if given.width != known.width:
-        raise InputError(
-            f"There are {given.width:,} columns, and the first block has {known.width:,}. Give "
-            "every block the same columns."
-        )

@@ -1,9 +1,9 @@
 """An iterable of blocks, and an array in a store: a memory map, HDF5, Zarr and their like."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from eigenlens.arrays import as_block, as_source, require_table
 from eigenlens.errors import InputError
 from eigenlens.parts.base import BLOCK_BYTES, Parts, Piece, naming
 from eigenlens.sources.dense import Source
+
+Describe: TypeAlias = Callable[[Any], Source]  # takes the place of `as_block` on the first block
 
 _LEAST_ROWS = 16
 
@@ -30,14 +32,14 @@ def block_name(number: int) -> str:
     return f"block {number}"
 
 
-def of_iterable(blocks: Iterable[object]) -> Parts:
+def of_iterable(blocks: Iterable[object], describe: Describe | None) -> Parts:
     """An iterator is read once. Anything else is asked for a new one at each pass."""
     iterator = iter(blocks)
     seen: list[object] = []
     for block in iterator:
         seen.append(block)
         with naming(block_name(len(seen) - 1)):
-            first = as_block(block)
+            first = (describe or as_block)(block)
         if first.shape[0]:
             break
     else:
@@ -45,9 +47,11 @@ def of_iterable(blocks: Iterable[object]) -> Parts:
             "The iterable gave no rows. If it is a generator that was used before, make a new one."
         )
     rows = None
-    if isinstance(blocks, list | tuple) and all(getattr(each, "shape", 0) for each in blocks):
+    if isinstance(blocks, list | tuple) and all(
+        isinstance(getattr(each, "shape", 0), tuple) and each.shape for each in blocks
+    ):
         rows = sum(each.shape[0] for each in blocks)
-    parts = Parts(_Numbered(blocks, chain(_drained(seen), iterator)), first, rows)
+    parts = Parts(_Numbered(blocks, chain(drained(seen), iterator)), first, rows)
     parts.once = iterator is blocks
     return parts
 
@@ -60,15 +64,37 @@ class _Batches:
         return iter(self._frame.collect_batches(chunk_size=self._rows))
 
 
-def of_lazy_frame(frame: Any) -> Parts:
+def of_lazy_frame(frame: Any, describe: Describe | None) -> Parts:
     """Polars runs its query again for each pass."""
-    first = as_block(frame.clear().collect())
-    return Parts(_Numbered(_Batches(frame, block_rows(16 * first.shape[1]))), first, None)
+    rows = block_rows(16 * len(frame.collect_schema()))
+    first = describe(frame.head(rows).collect()) if describe else as_block(frame.clear().collect())
+    return Parts(_Numbered(_Batches(frame, rows)), first, None)
 
 
-def _drained(blocks: list[object]) -> Iterator[object]:
+def drained(blocks: list[object]) -> Iterator[object]:
     while blocks:
         yield blocks.pop(0)
+
+
+def of_source(source: Source) -> Parts:
+    """Ranges of its rows, as views."""
+    rows, columns = source.shape
+    pieces = [
+        Piece(None, iter, ([source.take_rows(part)],), part.stop - part.start, part.start)
+        for part in row_ranges(rows, 2 * columns)
+    ]
+    return Parts(pieces, source, rows)
+
+
+def is_store(data: Any) -> bool:
+    """As HDF5's and Zarr's arrays are: sliced like NumPy's, and perhaps chunked."""
+    if not hasattr(type(data), "chunks"):
+        return False
+    if hasattr(type(data), "id") and not data.id:
+        raise InputError(
+            "The HDF5 data set's file is closed. Keep it open while the data is in use."
+        )
+    return isinstance(getattr(data, "dtype", None), np.dtype)
 
 
 def of_store(array: Any) -> Parts:

@@ -3,7 +3,7 @@
 import math
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import reduce
 from itertools import accumulate
@@ -14,8 +14,8 @@ import numpy as np
 from eigenlens import progress
 from eigenlens.arrays import as_block, require_table
 from eigenlens.errors import InputError, MissingExtraError
-from eigenlens.parts.base import BLOCK_BYTES, Parts, Piece, Reduction
-from eigenlens.parts.blocks import block_name
+from eigenlens.parts.base import BLOCK_BYTES, Agreement, Parts, Piece, Reduction
+from eigenlens.parts.blocks import Describe, block_name
 from eigenlens.precision import Array, DType
 from eigenlens.sources.columns import Columns
 from eigenlens.sources.dense import Source
@@ -27,6 +27,7 @@ try:
 except ImportError:
     raise MissingExtraError("Work on a cluster", "dask") from None
 
+_WORKER_SECONDS = 30
 _FAN_IN = 4  # results that one task holds and merges
 _MOST_STRIPE_BYTES = 4 * BLOCK_BYTES
 
@@ -35,7 +36,6 @@ class DaskParts(Parts):
     """It runs on the current client or, with none, on Dask's local threads."""
 
     pieces: list[Piece]
-    frame: Any = None  # the Dask data frame that the pieces came from
 
     @classmethod
     def of(cls, parts: Parts) -> "DaskParts":
@@ -59,10 +59,8 @@ class DaskParts(Parts):
         ]
         return dask.array.concatenate(blocks, allow_unknown_chunksizes=True)
 
-    def map(self, work: Callable[[Source], Any]) -> Iterator[Any]:
-        local = Parts.__new__(Parts)
-        vars(local).update(vars(self), pieces=map(_computed, self.pieces))
-        return local.map(work)
+    def local_pieces(self) -> Iterable[Piece]:
+        return map(_computed, self.pieces)
 
     def _reduce(self, reduction: Reduction) -> tuple[int, Any]:
         weights: Sequence[Array | None] = [None] * len(self.pieces)
@@ -93,7 +91,7 @@ class DaskParts(Parts):
         """Weights can be dealt out only to pieces of known length."""
         if any(piece.rows is None for piece in self.pieces):
             self.passes += 1
-            job = _constant(Reduction(self.columns, _nothing, max, drop=False))
+            job = _constant(Reduction(Agreement(self.columns), _nothing, max))
             counted = dask.compute(*self._leaves(job, [None] * len(self.pieces)))
             self.pieces = [
                 piece._replace(rows=rows)
@@ -102,15 +100,18 @@ class DaskParts(Parts):
         return [piece.rows or 0 for piece in self.pieces]
 
 
-def of_collection(collection: Any) -> DaskParts:
+def of_collection(collection: Any, describe: Describe | None) -> DaskParts:
     if hasattr(collection, "npartitions") and hasattr(collection, "columns"):
         pieces = [
             Piece(f"partition {number}", _stripe, (partition,))
             for number, partition in enumerate(collection.to_delayed())
         ]
-        parts = DaskParts(pieces, _frame_columns(collection), None)
-        parts.frame = collection
-        return parts
+        if describe is None:
+            return DaskParts(pieces, _frame_columns(collection), None)
+        for piece in pieces:
+            if (first := describe(_computed(piece).inputs[0])).shape[0]:
+                break
+        return DaskParts(pieces, first, None)
     if not hasattr(collection, "chunks"):
         raise InputError("Of Dask's collections, pass an array or a data frame of numbers.")
     require_table(collection.shape)
@@ -144,7 +145,13 @@ def connected(address: str) -> Iterator[None]:
     with client:
         if not client.nthreads():
             progress.begin("Waiting for a worker to join the cluster", None)
-            client.wait_for_workers(1)
+            try:
+                client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            except TimeoutError:
+                raise InputError(
+                    f"No worker joined {address!r} in {_WORKER_SECONDS} seconds. Start one with "
+                    "`dask worker ADDRESS`."
+                ) from None
         yield
 
 
@@ -212,7 +219,7 @@ def _computed(piece: Piece) -> Piece:
 
 def _reduced(job: _Opaque, own: _Opaque, *inputs: Any) -> tuple[int, Any]:
     piece, given, shared = own.value
-    with alone() if shared else nullcontext():
+    with alone() if shared else nullcontext(), progress.muted():
         return job.value.of(_filled(piece, inputs), given)
 
 
@@ -226,7 +233,9 @@ def _mapped(job: _Opaque, piece: _Opaque, *inputs: Any) -> Array:
     columns: Columns
     columns, work, nothing = job.value
     with alone():
-        blocks = list(_filled(piece.value, inputs).results(columns, work))
+        blocks = list(
+            _filled(piece.value, inputs).results(Agreement(columns), lambda source: [work(source)])
+        )
     return blocks[0] if len(blocks) == 1 else np.concatenate([nothing, *blocks])
 
 

@@ -23,6 +23,7 @@ ROUTES = {
 
 ONE_PASS_COLUMNS = 2000  # stored data this narrow is read once, whatever a second pass might save
 
+IN_PARTS = "one pass over the blocks gives the covariance matrix"
 _SMALL = 2e8  # operations; a job this small runs in float64 and is not worth planning
 _POLISH_MUST_GAIN = 0.9
 _MUST_GAIN = 0.85  # a route that may have to start again must promise this share of the time
@@ -71,7 +72,7 @@ def choose(
     if asked:
         reason = "svd_solver asked for it"
     elif medium.stored:
-        reason = "the data is read in parts, and one pass gives its covariance matrix"
+        reason = IN_PARTS
     elif direct == "covariance":
         reason = "there are no fewer rows than columns, so the covariance matrix is the smaller"
     else:

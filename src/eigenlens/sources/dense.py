@@ -32,6 +32,7 @@ class Source:
     kind: Literal["dense", "sparse", "device"] = "dense"
     algebra: Algebra = DENSE
     density: float | None = None  # of sparse data
+    index: Any = None  # of the pandas frame that it came from
     home: Any = None  # an empty array of the library and device that results go back to
 
     def __init__(self, values: Any, names: Sequence[Hashable] | None = None):
@@ -145,6 +146,10 @@ class Source:
 
         self.scan(work, Origin(), self.product_type(result_type(self.dtype)), native=True)
         return finite
+
+    def starts_finite(self) -> bool:
+        """A quick look, to spare a pass that is bound to fail."""
+        return bool(np.isfinite(self.cells(slice(0, 1 + 4096 // self.shape[1]))).all())
 
     def require_finite(self, *, allow_nan: bool = False) -> Array:
         """Name the first cell that is not a finite number. Returns the rows that have none."""

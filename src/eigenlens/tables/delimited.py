@@ -8,15 +8,16 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-import charset_normalizer
 import polars as pl
 
 from eigenlens.errors import InputError, listed
+from eigenlens.limits import CELL_CHARACTERS, COLUMNS, require_within
+from eigenlens.precision import Array
 from eigenlens.tables.header import is_header, looks_numeric
-from eigenlens.tables.table import TextOptions, distinct_names
+from eigenlens.tables.table import ReadOptions, distinct_names
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
+_EMPTY_ROWS = "Skipped the empty rows within the table."
 _HEAD_RECORDS = 60
 _SNIFF_CHARACTERS = 20_000
 
@@ -31,6 +32,7 @@ class Layout(NamedTuple):
     separator: str
     names: list[str]
     has_row_names: bool = False  # the first column has no name of its own
+    has_header: bool = True
     padded_quotes: bool = False
 
     @property
@@ -43,24 +45,36 @@ class Layout(NamedTuple):
         return re.sub(r'("[^"]*")|(?<=[,;\t|]) +(?=")', r"\1", text) if self.padded_quotes else text
 
 
-def find_table(text: str, options: TextOptions) -> tuple[Layout, str, int, list[str]]:
-    """The layout, the text of the data rows, the lines above those, and the choices made."""
-    declared = re.match(r'"?sep=(.)"?\n', text)  # Excel's way to name the separator
+def find_table(text: str, options: ReadOptions, notes: list[str]) -> tuple[Layout, str, int]:
+    """The layout, the text of the data rows, and the number of lines above those."""
+    above = min(options.skip or 0, len(text))
+    if above:
+        *skipped, text = text.split("\n", above)
+        if len(skipped) < above:
+            raise InputError(f"It has fewer than {above + 1:,} lines. Lower --skip.")
+    declared = re.match(
+        r'(?i)"?sep=([\t -!#-~])"?[,;\t]*\n', text
+    )  # Excel's way to name the separator
     if declared:
         text = text[declared.end() :]
     separator = options.sep or (declared[1] if declared else _separator_of(text))
-    if len(separator.encode()) != 1:
-        raise InputError(f"--sep takes one ASCII character, not {separator!r}.")
     layout = Layout(separator, [], padded_quotes=f'{separator} "' in text[:_SNIFF_CHARACTERS])
     text = layout.tidied(text)
 
-    head = list(islice(_records(text, separator), _HEAD_RECORDS))
+    above += bool(declared)
+    head = []
+    for record in islice(_records(text, separator, above), _HEAD_RECORDS):
+        require_within(COLUMNS, len(record.cells))
+        head.append(record)
     if not head:
         raise InputError("It holds no table. Check that it was saved whole.")
     width = Counter(len(record.cells) for record in reversed(head)).most_common(1)[0][0]
-    top = _table_top(head, width)
+    top = _table_top(head, width) if options.skip is None else 0
     first, body = head[top], [record.cells for record in head[top + 1 :]]
-    notes = [f"Skipped {top} line{'s' * (top > 1)} of text above the table."] if top else []
+    if top:
+        notes.append(
+            f"Skipped {top} line{'s' * (top > 1)} of text above the table (--skip overrides)."
+        )
     names = first.cells
     if (names[0] == "#" and len(names) > width) or names[0].startswith("# "):  # as NumPy writes one
         names = names[1:] if names[0] == "#" else [names[0][2:], *names[1:]]
@@ -68,26 +82,16 @@ def find_table(text: str, options: TextOptions) -> tuple[Layout, str, int, list[
     if len(names) == width - 1 and last_is_filled and options.header is not False:
         names = ["", *names]  # R writes no name over the row names
     names = names + [""] * (width - len(names))
-    has_header = is_header(names, body, notes) if options.header is None else options.header
+    has_header = (
+        is_header(names, body, options.na, notes) if options.header is None else options.header
+    )
     layout = layout._replace(
         names=distinct_names(names if has_header else [""] * width),
         has_row_names=has_header and not names[0],
+        has_header=has_header,
     )
     start = first.end if has_header else first.start
-    return layout, text[start:], text.count("\n", 0, start) + bool(declared), notes
-
-
-def decoded(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
-    ).best()
-    text = "\0" if match is None else str(match)
-    if "\0" in text[:_SNIFF_CHARACTERS]:
-        raise InputError(
-            "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV, or give it "
-            "the extension of its format (.parquet or .npy)."
-        )
-    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
+    return layout, text[start:], text.count("\n", 0, start) + above
 
 
 def _separator_of(text: str) -> str:
@@ -128,8 +132,8 @@ def _records(text: str, separator: str, lines_above: int = 0) -> Iterator[_Recor
             begin = end
     except csv.Error as error:
         raise InputError(
-            f"Line {lines_above + _line_at(text, begin):,} cannot be read ({error}). Look for an "
-            "unclosed quote."
+            f"Line {lines_above + _line_at(text, begin):,} cannot be read ({error}). A cell may "
+            f"hold {CELL_CHARACTERS.most:,} characters. Look for an unclosed quote."
         ) from None
 
 
@@ -156,7 +160,7 @@ def _table_top(head: list[_Record], width: int) -> int:
     return 0
 
 
-def cells_of(text: str, layout: Layout, lines_above: int) -> pl.DataFrame:
+def cells_of(text: str, layout: Layout, lines_above: int, notes: list[str]) -> pl.DataFrame:
     separator, names = layout.separator, layout.names
     try:
         # Polars takes the width from the first row, so an empty one of full width goes first.
@@ -168,18 +172,32 @@ def cells_of(text: str, layout: Layout, lines_above: int) -> pl.DataFrame:
         )
     except pl.exceptions.PolarsError:
         # Polars is strict about quotes and names no line; the csv module is slow, but does both.
-        rows = [
+        rows = [[None] * len(names)] + [
             _fitted(text, record, len(names), lines_above)
             for record in _records(text, separator, lines_above)
         ]
         frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
-    suspects = frame.with_row_index("\0row").filter(
-        pl.nth(-1).str.strip_chars().fill_null("") == ""
-    )
-    empty = [
-        row for row, *cells in suspects.iter_rows() if not "".join(filter(None, cells)).strip()
-    ]
-    return frame[1:] if empty == [0] else frame.filter(~pl.int_range(pl.len()).is_in(empty))
+    require_short(frame)
+    empty = _is_blank(frame[:, -1])
+    if empty[1:].any():
+        cells = pl.concat(frame.filter(empty).get_columns(), rechunk=True)
+        empty[empty] = _is_blank(cells).reshape(len(names), -1).all(axis=0)
+    if not empty[1:].any():
+        return frame[1:]
+    if (empty[1:-1] & ~empty[2:]).any() and _EMPTY_ROWS not in notes:
+        notes.append(_EMPTY_ROWS)
+    return frame.filter(~empty)
+
+
+def _is_blank(cells: pl.Series) -> Array:
+    return (cells.str.strip_chars().fill_null("") == "").to_numpy(writable=True)
+
+
+def require_short(frame: pl.DataFrame) -> None:
+    if text := [column for column in frame.get_columns() if column.dtype == pl.String]:
+        cells = pl.concat(text)
+        if (cells.str.len_bytes() > CELL_CHARACTERS.most).any():
+            require_within(CELL_CHARACTERS, cells.str.len_chars().max())  # type: ignore[arg-type]
 
 
 def _fitted(text: str, record: _Record, width: int, lines_above: int) -> list[str | None]:
@@ -197,7 +215,17 @@ def _fitted(text: str, record: _Record, width: int, lines_above: int) -> list[st
     return [cell or None for cell in (record.cells + [""] * width)[:width]]
 
 
-def without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def without_footer(frame: pl.DataFrame, rows: int | None, notes: list[str]) -> pl.DataFrame:
+    """Drop the notes at the end and then so many rows; with 0, nothing."""
+    if rows == 0:
+        return frame
+    frame = _without_notes(frame, notes)
+    if rows is not None:
+        notes.append(f"Left out the last {rows:,} row{'s' * (rows > 1)} of data (--skip-footer).")
+    return frame.head(max(0, frame.height - (rows or 0)))
+
+
+def _without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """Drop the last rows where they hold a little text and no number."""
     count = 0
     for back in range(1, min(_HEAD_RECORDS, frame.height - 1)):
@@ -208,5 +236,8 @@ def without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         count += 1
     if count:
         texts = (next(filter(None, cells))[:40] for cells in frame.tail(count).iter_rows())
-        notes.append(f"Skipped the lines at the end that hold no number: {listed(texts, 3)}.")
+        notes.append(
+            f"Skipped the lines at the end that hold no number: {listed(texts, 3)} "
+            "(--skip-footer 0 overrides)."
+        )
     return frame.head(frame.height - count)

@@ -1,147 +1,187 @@
-"""CSV or Parquet files with the same columns, as one table."""
+"""Files or frames with the same columns, as one table."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
 from typing import Protocol
 
 import polars as pl
 
-from eigenlens.arrays import as_block
-from eigenlens.errors import InputError, listed
+from eigenlens.errors import InputError
 from eigenlens.parts.base import Parts, Piece, naming
 from eigenlens.sources.dense import Source
-from eigenlens.tables.numbers import parse_numbers
-from eigenlens.tables.table import Choice, Stretch, Table, TextOptions
+from eigenlens.tables.blocks import block_of, no_rows
+from eigenlens.tables.numbers import filled
+from eigenlens.tables.paths import Input
+from eigenlens.tables.table import Choice, ReadOptions, Stretch, Table, TableFile, matches, picked
+from eigenlens.tables.totals import Totals
+
+KEPT_BYTES = 2**28  # up to here, text is parsed once and its blocks are kept
+_LABEL_BYTES = 32
 
 
-class TableFile(Protocol):
-    @property
-    def names(self) -> list[str]: ...
-    @property
-    def row_names(self) -> list[str]:
-        """Columns that pandas or R wrote for the rows' names."""
+class Tables(Protocol):
+    """Rows of named columns that come in parts."""
 
-    @property
-    def rows(self) -> int | None: ...
-    @property
-    def likely_rows(self) -> float: ...
-    @property
-    def size(self) -> float:
-        """Roughly its bytes in memory."""
+    name: str | None  # of where the first rows come from
 
+    def is_smaller(self, size: int) -> bool: ...
     def head(self) -> Table: ...
     def whole(self) -> Table: ...
-    def stretches(self, choice: Choice) -> list[Stretch]: ...
-    def frames(self, choice: Choice, stretch: Stretch) -> Iterator[pl.DataFrame]: ...
-
-
-class LabelledSource(Source):
-    labels: dict[str, pl.Series]
+    def parts(self, choice: Choice, *, keep: bool = False) -> Parts: ...
+    def late_notes(self) -> list[str]: ...
 
 
 class Files:
-    def __init__(self, paths: list[Path], options: TextOptions, *, parquet: bool) -> None:
+    def __init__(self, inputs: list[Input], options: ReadOptions) -> None:
         self._files: list[tuple[str, TableFile]] = []
-        for path in paths:
-            name = repr(str(path))
-            with naming(name):
-                self._files.append((name, _opened(path, options, parquet)))
-        self.is_text = not parquet
+        for each in inputs:
+            with naming(each.name):
+                self._files.append((each.name, _opened(each, options)))
+        self._is_typed = inputs[0].format in ("parquet", "arrow")
+        self.name: str | None = inputs[0].name
         self.size = sum(file.size for _, file in self._files)
 
+    def is_smaller(self, size: int) -> bool:
+        """Several files are read in turn, so that each can have a spelling of its own."""
+        return len(self._files) == 1 and self.size <= size
+
     def head(self) -> Table:
-        """The first rows that there are."""
+        """The first rows that there are. Later files show what an empty column holds."""
+        head = None
         for name, file in self._files:
             with naming(name):
                 table = file.head()
-            if len(table.cells):
+            if head is None or head.frame.height == 0:
+                head, self.name = table, name
+            elif table.frame.height:
+                head = replace(head, frame=_with_examples(head.frame, table.frame))
+            if head.frame.height and (
+                len(self._files) == 1 or all(filled(each).any() for each in head.frame)
+            ):
                 break
-        return table
+        assert head is not None
+        return head
 
     def whole(self) -> Table:
-        tables: list[Table] = []
+        frames: list[pl.DataFrame] = []
         for name, file in self._files:
             with naming(name):
-                tables.append(file.whole())
-                Choice(tables[0].frame.columns, {}).require_columns(tables[-1].frame.columns)
-        first = tables[0]
-        if len(tables) == 1:
-            return first
-        frames = [table.frame.select(first.frame.columns) for table in tables]
-        notes = list(dict.fromkeys(note for table in tables for note in table.notes))
-        return Table(pl.concat(frames, how="vertical_relaxed"), notes, first.separator)
+                table = file.whole()
+                if not frames:
+                    first = table
+                frames.append(_like(first, table))
+        return replace(
+            first, frame=pl.concat(frames, how="vertical_relaxed") if frames[1:] else frames[0]
+        )
 
-    def every_column(self) -> Choice:
-        """For a fit on all the columns but the rows' names, which must then hold numbers."""
-        name, first = self._files[0]
-        head = self.head()
-        frame = head.frame.drop(first.row_names)
-        numbers, decimal = {column.name: column for column in frame}, None
-        with naming(name):
-            if self.is_text and frame.width:
-                numbers, decimal = parse_numbers(frame, (), None, head.separator, [])
-                last = frame.columns[-1]  # a separator at the end of each line makes no column
-                if last == f"column {head.frame.width}" and not frame[last].count():
-                    frame = frame.drop(last)
-            words = [
-                each
-                for each in frame.columns
-                if each not in numbers
-                or not (numbers[each].dtype.is_numeric() or numbers[each].dtype == pl.Boolean)
-            ]
-            if words:
-                raise InputError(
-                    f"Every column is fitted, and these hold no numbers: {listed(words)}. Use "
-                    "eigenlens.analyze, which sets them aside, or pass a lazy frame without them, "
-                    "such as polars.scan_csv(path).drop(...)."
-                )
-        types = {each: numbers[each].dtype for each in frame.columns}
-        return Choice(head.frame.columns, types, decimal=decimal)
-
-    def parts(self, choice: Choice) -> Parts:
+    def parts(self, choice: Choice, *, keep: bool = False) -> Parts:
+        """`keep` allows parsed text to stay in memory between passes."""
+        first = self._files[0][1]
+        likely_rows = first.likely_rows * self.size / max(first.size, 1)
+        size = likely_rows * (8 * len(choice.numbers) + _LABEL_BYTES * len(choice.labels))
+        keep &= not self._is_typed and 0 < size <= KEPT_BYTES
         pieces = []
         for name, file in self._files:
             with naming(name):
-                if not self.is_text:  # a text file is not opened until its turn
-                    choice.require_columns(file.names)
                 for stretch in file.stretches(choice):
-                    inputs = (file, choice, stretch)
-                    pieces.append(Piece(name, _blocks, inputs, stretch.rows, stretch.start))
-        first = self._files[0][1]
+                    read = _Keeper() if keep else _blocks
+                    pieces.append(
+                        Piece(name, read, (file, choice, stretch), stretch.rows, stretch.start)
+                    )
         rows = None
-        if len(self._files) == 1 or not self.is_text:
+        if len(self._files) == 1 or self._is_typed:  # text is not opened until its turn
             counts = [file.rows for _, file in self._files]
             rows = None if None in counts else sum(filter(None, counts))
-        likely_rows = first.likely_rows * self.size / max(first.size, 1)
-        empty = as_block(pl.DataFrame(schema=dict(choice.numbers)))
-        return Parts(pieces, empty, rows, likely_rows=likely_rows)
+        parts = Parts(pieces, no_rows(choice), rows, likely_rows=likely_rows)
+        parts.cheap_labels = keep
+        return parts
+
+    def late_notes(self) -> list[str]:
+        several = len(self._files) > 1
+        known = self._files[0][1].head().notes
+        return [
+            f"{name}: " * several + note
+            for name, file in self._files
+            for note in file.notes
+            if note not in known
+        ]
 
 
-def _opened(path: Path, options: TextOptions, parquet: bool) -> TableFile:
-    if parquet:
+class _Keeper:
+    def __init__(self) -> None:
+        self._kept: list[Source] | None = None
+
+    def __call__(self, file: TableFile, choice: Choice, stretch: Stretch) -> Iterator[Source]:
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept: list[Source] | None = []
+        size = 0
+        for block in _blocks(file, choice, stretch):
+            size += 8 * block.shape[0] * block.shape[1]
+            kept = None if kept is None or size > 1.25 * KEPT_BYTES else [*kept, block]
+            yield block
+        self._kept = kept
+
+
+def _opened(file: Input, options: ReadOptions) -> TableFile:
+    if file.format == "parquet":
         from eigenlens.tables.parquet import ParquetFile
 
-        return ParquetFile(path)
+        return ParquetFile(file.path)
+    if file.format == "arrow":
+        from eigenlens.tables.arrow import ArrowFile
+
+        return ArrowFile(file.path)
+    if file.format == "jsonl":
+        from eigenlens.tables.json_lines import JsonLinesFile
+
+        return JsonLinesFile(file.path, options)
+    if file.format == "excel":
+        from eigenlens.tables.workbook import sheet_file
+
+        return sheet_file(file.path, options)
     from eigenlens.tables.text_file import TextFile
 
-    return TextFile(path, options)
+    return TextFile(file.path, options)
 
 
 def _blocks(file: TableFile, choice: Choice, stretch: Stretch) -> Iterator[Source]:
-    row = stretch.start
+    row, totals = stretch.start, Totals()
     for frame in file.frames(choice, stretch):
-        choice.require_still_empty(frame, row)
-        columns = {column.name: column for column in frame}
-        numbers = [columns[name] for name in choice.numbers]
-        if text := [column for column in numbers if column.dtype == pl.String]:
-            parsed, _ = parse_numbers(
-                pl.DataFrame(text), choice.numbers, choice.decimal, None, [], row
-            )
-            numbers = [parsed.get(column.name, column) for column in numbers]
-        block = as_block(pl.DataFrame(numbers))
-        source = LabelledSource(block.values, block.columns.names)
-        source.labels = {name: columns[name] for name in choice.labels}
+        block = block_of(frame, choice, row)
         row += frame.height
-        del frame, columns, numbers, block
-        yield source
-        del source
+        if frame.height and stretch.rows is None:
+            totals.add(block, (column[-1] for column in block.labels.values()))
+        del frame
+        yield block
+        del block  # before the next is read
+    file.notes += totals.notes()
+
+
+def _with_examples(head: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    def example(column: pl.Series, own: str | None) -> pl.Series:
+        if own is None or filled(column).any():
+            return column
+        values = later[own].filter(filled(later[own])).head(len(column)).alias(column.name)
+        return values.extend_constant(None, len(column) - len(values)) if len(values) else column
+
+    return pl.DataFrame(list(map(example, head, matches(head.columns, later.columns))))
+
+
+def _like(first: Table, table: Table) -> pl.DataFrame:
+    """A later file's rows, with the first one's columns."""
+    if table is first:
+        return table.frame
+    frame = table.frame.clone()
+    frame.columns = Choice(first.frame.columns, {}).spellings(frame.columns)
+    frame = picked(frame, first.frame.columns)
+    for known, column in zip(first.frame, frame, strict=True):
+        if known.dtype != column.dtype and not (
+            known.dtype.is_numeric() and column.dtype.is_numeric()
+        ):
+            raise InputError(
+                f"Column {column.name!r} holds {column.dtype}, and in the first file "
+                f"{known.dtype}. Save the files with the same types."
+            )
+    return frame

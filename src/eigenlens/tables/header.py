@@ -1,11 +1,12 @@
 """Whether the first row of a text table names the columns."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from eigenlens.errors import InputError
-from eigenlens.tables.numbers import MISSING_MARKS
+from eigenlens.tables.numbers import missing_marks
 
 _MOST_COLUMNS = 300  # enough to judge by
 _NUMERIC = re.compile(r"[-+−(]?[$€£¥]?\s?-?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£¥)]?")
@@ -15,17 +16,18 @@ def looks_numeric(cell: str) -> bool:
     return _NUMERIC.fullmatch(cell.strip()) is not None
 
 
-def is_header(first: list[str], body: list[list[str]], notes: list[str]) -> bool:
+def is_header(first: list[str], body: list[list[str]], na: Sequence[str], notes: list[str]) -> bool:
     """Words over numbers are names. So are numbers, such as years, unlike those beneath them."""
+    marks = missing_marks(na)
     body = [row[:_MOST_COLUMNS] for row in body if len(row) == len(first)]
     first = first[:_MOST_COLUMNS]
     numeric = [
         place
         for place in range(len(first))
         if 2 * sum(looks_numeric(row[place]) for row in body)
-        > sum(row[place].lower() not in MISSING_MARKS for row in body)
+        > sum(row[place].lower() not in marks for row in body)
     ]
-    tops = [place for place in numeric if first[place].lower() not in MISSING_MARKS]
+    tops = [place for place in numeric if first[place].lower() not in marks]
     if not tops or not all(looks_numeric(first[place]) for place in tops):
         return True
     row = np.array([_rough_value(first[place]) for place in tops])

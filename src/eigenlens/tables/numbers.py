@@ -1,6 +1,6 @@
 """Columns of text as numbers, however the numbers are spelled."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -39,11 +39,33 @@ class _Reading(NamedTuple):
         return 2 * self.by_mark[self.best_marks()[0]].count() >= self.text.count()
 
 
+class Spelling(NamedTuple):
+    separator: str | None  # of the text file, if it is one
+    decimal: str | None = None  # the mark, if it is known
+    usual: str | None = None  # the mark to take where the cells leave it open
+    na: Sequence[str] = ()  # further marks for a missing cell
+
+
+def missing_marks(na: Sequence[str]) -> list[str]:
+    return [*MISSING_MARKS, *(mark.strip().lower() for mark in na)]
+
+
+def codes_among(na: Sequence[str]) -> list[float]:
+    """The marks that are numbers, such as -999, which may also be spelled -999.0."""
+    return pl.Series(na, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
+
+
+def without_codes(column: pl.Series, na: Sequence[str]) -> pl.Series:
+    if not na or not column.dtype.is_numeric():
+        return column
+    coded = column.cast(pl.Float64).is_in(codes_among(na))
+    return column.clone().scatter(coded.arg_true(), None) if coded.any() else column
+
+
 def parse_numbers(
     frame: pl.DataFrame,
     insist: Collection[str],
-    decimal: str | None,
-    separator: str | None,
+    spelling: Spelling,
     notes: list[str],
     first_row: int = 0,
 ) -> tuple[dict[str, pl.Series], str | None]:
@@ -51,32 +73,39 @@ def parse_numbers(
 
     A column that is mostly numbers may hold no word: that would quietly turn it into a label.
     """
-    plain = frame.select(pl.all().cast(pl.Float64, strict=False))
-    plain = plain.with_columns(
-        column.fill_null(_truth_values(frame[column.name]))
-        for column in plain
-        if column.null_count() and column.name in insist
-    )
-    gaps = zip(frame.columns, frame.null_count().row(0), plain.null_count().row(0), strict=True)
-    readings = _read(frame, [name for name, before, after in gaps if after > before])
-    words = {name for name, reading in readings.items() if not reading.is_numeric()} - set(insist)
-    readings = {name: reading for name, reading in readings.items() if name not in words}
-    numbers = {column.name: column for column in plain if column.name not in words}
-    head = [frame[name].head(_HEAD_ROWS) for name in numbers]
+    separator, decimal, usual, na = spelling
+    codes = set(zero_padded(frame)).difference(insist)
+    text = {column.name: column for column in frame.get_columns() if column.name not in codes}
+    numbers = {name: column.cast(pl.Float64, strict=False) for name, column in text.items()}
+    odd = [name for name in text if numbers[name].null_count() > text[name].null_count()]
+    for name in filter(insist.__contains__, odd):
+        if text[name].str.contains("(?i)true|false").any():
+            numbers[name] = numbers[name].fill_null(_truth_values(text[name]))
+    odd = [name for name in odd if numbers[name].null_count() > text[name].null_count()]
+    readings = _read([text[name] for name in odd], na)
+    for name in odd:
+        if not (name in insist or readings[name].is_numeric()):
+            del readings[name], numbers[name]
     marks = {best[0] for each in readings.values() if len(best := each.best_marks()) == 1}
-    if _matches(head, _DECIMAL_POINT).any():
+    columns = [text[name] for name in numbers]
+    if _matches([column.head(_HEAD_ROWS) for column in columns], _DECIMAL_POINT).any():
         marks.add(".")
+    in_doubt = not (marks or decimal) and _points_may_group(columns, separator)
+    if in_doubt and _matches(columns, _DECIMAL_POINT).any():
+        marks, in_doubt = {"."}, False
+    if not marks and usual is not None:
+        marks = {usual}
     commas = decimal == "," or (decimal is None and "," in marks)
     known_mark = decimal or ("," if commas else "." if marks else None)
     if commas:
         notes.append("Read commas as decimal marks (--decimal overrides).")
-    if commas or (not (marks or decimal) and _points_may_group(head, separator)):
-        readings |= _read(frame, [name for name in numbers if name not in readings])
+    if commas or in_doubt:
+        readings |= _read([text[name] for name in numbers if name not in readings], na)
     elif not any(reading.text.str.contains(",").any() for reading in readings.values()):
         marks = {"."}
     for name, reading in readings.items():
         numbers[name] = _chosen(reading, decimal, marks, first_row)
-    return _with_long_integers(frame, numbers), known_mark
+    return _with_long_integers(text, numbers), known_mark
 
 
 def filled(column: pl.Series) -> pl.Series:
@@ -101,12 +130,13 @@ def _matches(columns: list[pl.Series], pattern: str) -> Array:
     return np.asarray(found.to_numpy().reshape(len(columns), -1).any(axis=1))
 
 
-def _read(frame: pl.DataFrame, names: list[str]) -> dict[str, _Reading]:
-    if not names:
+def _read(columns: list[pl.Series], na: Sequence[str]) -> dict[str, _Reading]:
+    if not columns:
         return {}
+    names, rows = [column.name for column in columns], len(columns[0])
     cell = pl.first().str.strip_chars()
-    text = pl.concat([frame[name] for name in names], rechunk=True).to_frame()
-    text = text.select(pl.when(~cell.str.to_lowercase().is_in(MISSING_MARKS)).then(cell))
+    text = pl.concat(columns, rechunk=True).alias("cell").to_frame()
+    text = text.select(pl.when(~cell.str.to_lowercase().is_in(missing_marks(na))).then(cell))
     bare = (
         pl.first()
         .str.replace_all("−", "-", literal=True)
@@ -123,7 +153,7 @@ def _read(frame: pl.DataFrame, names: list[str]) -> dict[str, _Reading]:
     )
 
     def own(cells: pl.Series, place: int) -> pl.Series:
-        return cells.slice(place * frame.height, frame.height).alias(names[place])
+        return cells.slice(place * rows, rows).alias(names[place])
 
     return {
         name: _Reading(own(text.to_series(), at), {cells.name: own(cells, at) for cells in parsed})
@@ -136,12 +166,14 @@ def _truth_values(column: pl.Series) -> pl.Series:
     return words.replace_strict({"false": 0, "true": 1}, default=None, return_dtype=pl.Float64)
 
 
-def _points_may_group(head: list[pl.Series], separator: str | None) -> bool:
+def _points_may_group(columns: list[pl.Series], separator: str | None) -> bool:
     """Whether 51.695 could mean 51695: beside semicolons, or among whole numbers."""
     if separator in (None, ","):
         return False
-    grouped = _matches(head, r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$")
-    return bool((grouped if separator == ";" else grouped & _matches(head, r"^\s*-?\d+\s*$")).any())
+    grouped = _matches(columns, r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$")
+    return bool(
+        (grouped if separator == ";" else grouped & _matches(columns, r"^\s*-?\d+\s*$")).any()
+    )
 
 
 def _chosen(
@@ -164,17 +196,19 @@ def _chosen(
     if len(strays):
         raise InputError(
             f"Data row {first_row + strays[0] + 1:,} of column {text.name!r} holds "
-            f"{text[strays[0]][:60]!r}, which is not a number. Correct or empty the cell, or set "
-            "the column aside with --id, --label or --exclude."
+            f"{text[strays[0]][:60]!r}, which is not a number. Correct the cell, have it read as "
+            "missing with --na, or set the column aside with --id, --label or --exclude."
         )
     return numbers
 
 
-def _with_long_integers(frame: pl.DataFrame, numbers: dict[str, pl.Series]) -> dict[str, pl.Series]:
+def _with_long_integers(
+    text: dict[str, pl.Series], numbers: dict[str, pl.Series]
+) -> dict[str, pl.Series]:
     """Nanosecond timestamps, for one, have more digits than a float."""
     for name, column in numbers.items():
         if len(column) and abs(column[0] or 0) > _EXACT_IN_FLOAT:
-            whole = frame[name].str.strip_chars().cast(pl.Int64, strict=False)
+            whole = text[name].str.strip_chars().cast(pl.Int64, strict=False)
             if not whole.null_count():
                 numbers[name] = whole
     return numbers

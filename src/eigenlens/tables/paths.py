@@ -1,14 +1,37 @@
-"""The files that a path, a folder, a glob or a list of those names."""
+"""The files that a path, a folder, a glob or a list of those names, and their formats."""
 
 import glob
 import os
 import re
+import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from eigenlens.drafts import scratch_copy
 from eigenlens.errors import InputError
 
-_IN_FOLDERS = (".npy", ".parquet", ".pq", ".csv", ".tsv")
+STANDARD_STREAM = "-"
+_FORMATS = {
+    "text": (".csv", ".tsv"),
+    "excel": (".xlsx", ".xlsm", ".xls"),
+    "parquet": (".parquet", ".pq"),
+    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
+    "jsonl": (".jsonl", ".ndjson"),
+    "npy": (".npy",),
+    "npz": (".npz",),
+    "mtx": (".mtx",),
+    "mat": (".mat",),
+    "hdf5": (".h5", ".hdf5"),
+}
+_BY_SUFFIX = {suffix: kind for kind, suffixes in _FORMATS.items() for suffix in suffixes}
+_UNREAD = (".ods", ".xlsb", ".json", ".zip", ".bz2", ".xz", ".zst", ".pkl", ".pickle", ".pca")
+MATRIX_FORMATS = ("npy", "npz", "mtx", "mat", "hdf5")
+
+
+class Input(NamedTuple):
+    name: str  # for messages
+    path: Path
+    format: str
 
 
 def names_files(data: object) -> bool:
@@ -17,16 +40,52 @@ def names_files(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def suffix_of(path: Path) -> str:
+    """That of the contents, for a gzipped file."""
+    return (Path(path.stem) if is_gzipped(path) else path).suffix.lower()
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def paths_of(data: Any) -> list[Path]:
     """In the order given. Matches of a glob are in the order of their names, 2 before 10."""
     given = data if isinstance(data, list | tuple) else [data]
-    return [path for each in given for path in _matches(Path(each).expanduser())]
+    return [path for each in given for path in _matches(Path(os.path.expanduser(each)))]
+
+
+def inputs_of(data: object) -> list[Input]:
+    """Files of one format, each named once. A pipe is copied to a file."""
+    inputs: dict[str, Input] = {}
+    for path in paths_of(data):
+        key, name, suffix = os.path.realpath(path), repr(str(path)), suffix_of(path)
+        if key in inputs:
+            raise InputError(f"{name} is given twice. Name each file once.")
+        kind = _BY_SUFFIX.get(suffix, "text")
+        if suffix in _UNREAD or (is_gzipped(path) and kind not in ("text", "jsonl", "mtx")):
+            raise InputError(
+                f"{name} is in a format that cannot be read. Unpack it, or save the table as CSV, "
+                ".xlsx, Parquet, JSON Lines (.jsonl) or .npy."
+            )
+        if str(path) == STANDARD_STREAM:
+            name, path = "standard input", scratch_copy(sys.stdin.buffer)
+        elif os.path.exists(path) and path.is_fifo():
+            with path.open("rb") as pipe:
+                path = scratch_copy(pipe)
+        inputs[key] = Input(name, path, kind)
+    first, *rest = inputs.values()
+    if other := next((each for each in rest if each.format != first.format), None):
+        raise InputError(
+            f"{first.name} and {other.name} differ in format. Give files of one format."
+        )
+    return [first, *rest]
 
 
 def _matches(path: Path) -> list[Path]:
     if os.path.isdir(path):
         found = [each for each in path.rglob("*") if _is_table(each.relative_to(path))]
-        fault = "holds no .npy, Parquet or CSV file. Open a Zarr or HDF5 array, and pass that"
+        fault = "holds no file of a known format. If it is a Zarr array, open it and pass that"
     elif os.path.exists(path) or not re.search(r"[*?[]", str(path)):
         return [path]
     else:
@@ -39,9 +98,9 @@ def _matches(path: Path) -> list[Path]:
 
 
 def _is_table(path: Path) -> bool:
-    """Spark and others keep their own notes under names that start with _ or a dot."""
-    hidden = any(part.startswith((".", "_")) for part in path.parts)
-    return path.suffix.lower() in _IN_FOLDERS and not hidden
+    """Spark, Excel and others keep their own notes under such names."""
+    hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
+    return suffix_of(path) in _BY_SUFFIX and not hidden
 
 
 def _natural_order(path: Path) -> list[int | str]:

@@ -1,8 +1,8 @@
-"""What a reader returns."""
+"""What a reader is asked, and what it returns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from eigenlens.errors import InputError, listed
 
@@ -11,81 +11,125 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class TextOptions:
-    """Settles what a text file leaves ambiguous. `None` means: see what the file shows."""
+class ReadOptions:
+    """Settles what a file leaves ambiguous. `None` means: see what the file shows."""
 
     sep: str | None = None
-    header: bool | None = None
     decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip: int | None = None
+    skip_footer: int | None = None
+    na: tuple[str, ...] = ()
+    sheet: str | int | None = None
+    key: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal={self.decimal!r} is not valid. Use '.' or ','.")
+        if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
+            raise InputError(f"--sep takes one ASCII character, not {self.sep!r}.")
+        for count in (self.skip, self.skip_footer):
+            if count is not None and not (isinstance(count, int) and count >= 0):
+                raise InputError(f"--skip and --skip-footer take a count of lines, not {count!r}.")
+        try:
+            b"ab".decode(self.encoding or "ascii", "ignore")
+        except (LookupError, UnicodeError):
+            raise InputError(
+                f"The encoding {self.encoding!r} is not known. Try utf-8, cp1250 or shift_jis."
+            ) from None
 
 
 @dataclass(frozen=True)
 class Table:
-    cells: Any  # a Polars frame, whose columns have yet to get their roles, or bare numbers
+    """Named columns that have yet to get their roles."""
+
+    frame: "pl.DataFrame"
     notes: list[str] = field(default_factory=list)  # a sentence for each choice made in reading
     separator: str | None = None  # of a text file, whose columns have no types yet
-
-    @property
-    def is_frame(self) -> bool:
-        return hasattr(self.cells, "schema")
-
-    @property
-    def frame(self) -> "pl.DataFrame":
-        return self.cells
+    row_names: Sequence[str] = ()  # columns that pandas or R wrote for the rows' names
+    has_header: bool = True
 
 
 class Stretch(NamedTuple):
     """Rows of a file that can be read on their own."""
 
-    start: int
-    rows: int | None
+    start: int = 0
+    rows: int | None = None
     groups: tuple[int, ...] = ()  # Parquet's row groups
 
 
 class Choice(NamedTuple):
     """What to read of a table that comes in parts, as decided from its first rows."""
 
-    columns: Sequence[str]  # all that it has
+    columns: Sequence[str]  # all that it has, but for the rows' names
     numbers: Mapping[str, Any]  # their Polars types, in the order that they are fitted in
     labels: Sequence[str] = ()
     empty: Sequence[str] = ()  # left out because the first rows had nothing in them
-    weight: str | None = None
     decimal: str | None = None
+    na: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.numbers, *self.labels, *self.empty]))
 
-    def only_weight(self) -> "Choice":
-        import polars as pl
-
-        return Choice(self.columns, {str(self.weight): pl.Float64}, decimal=self.decimal)
-
-    def require_columns(self, names: Sequence[str]) -> None:
-        """Those of another file, in any order."""
-        known, given = set(self.columns), set(names)
+    def spellings(self, names: Sequence[str], row_names: Sequence[str] = ()) -> list[str]:
+        """Another file's columns, as the first file spells them. Their order may differ."""
+        spelled = dict(zip(names, matches(names, self.columns), strict=True))
+        found = set(spelled.values())
         faults = []
-        if missing := [name for name in self.columns if name not in given]:
+        if missing := [name for name in self.columns if name not in found]:
             faults.append(f"missing: {listed(missing)}")
-        if unknown := [name for name in names if name not in known]:
+        if unknown := [name for name in names if spelled[name] is None and name not in row_names]:
             faults.append(f"unexpected: {listed(unknown)}")
         if faults:
             raise InputError(
                 f"The columns are not those of the first file ({'; '.join(faults)}). Give files "
                 "that have the same columns."
             )
+        return [spelled[name] or name for name in names]
 
-    def require_still_empty(self, frame: "pl.DataFrame", first_row: int) -> None:
-        from eigenlens.tables.numbers import filled
 
-        for name in self.empty:
-            rows = filled(frame[name]).arg_true()
-            if len(rows):
-                raise InputError(
-                    f"Column {name!r} is empty in the first rows, but not in data row "
-                    f"{first_row + rows[0] + 1:,}. Leave it out with --exclude, or analyse it "
-                    "with --include and --missing."
-                )
+class TableFile(Protocol):
+    size: float  # roughly its bytes in memory
+    notes: list[str]  # choices made beyond its head, once it has been read
+
+    @property
+    def rows(self) -> int | None: ...
+    @property
+    def likely_rows(self) -> float: ...
+
+    def head(self) -> Table: ...
+    def whole(self) -> Table: ...
+    def stretches(self, choice: Choice) -> list[Stretch]: ...
+    def frames(self, choice: Choice, stretch: Stretch) -> Iterator["pl.DataFrame"]: ...
+
+
+def matches(wanted: Iterable[object], names: Sequence[str]) -> list[str | None]:
+    """For each of `wanted`, the one of `names` that means it: letter case and padding aside."""
+    wanted = [str(name) for name in wanted]
+    exact = set(names).intersection(wanted)
+    loose: dict[str, list[str]] = {}
+    for name in names:
+        if name not in exact:
+            loose.setdefault(_plain(name), []).append(name)
+
+    def find(name: str) -> str | None:
+        alike = loose.pop(_plain(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    return [name if name in exact else find(name) for name in wanted]
+
+
+def _plain(name: str) -> str:
+    """The apostrophe is the one that keeps a name from running as a formula."""
+    return " ".join(name.casefold().split()).removeprefix("'")
+
+
+def picked(frame: "pl.DataFrame", names: Iterable[str]) -> "pl.DataFrame":
+    """Polars's own `select` would take a name such as `*` for a pattern."""
+    columns = {column.name: column for column in frame.get_columns()}
+    return type(frame)([columns[name] for name in names])
 
 
 def distinct_names(names: Iterable[object]) -> list[str]:

@@ -1,23 +1,27 @@
 """Write a table whole or not at all, in the format that its extension names."""
 
+import gzip
 import os
-import tempfile
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from eigenlens.drafts import written_whole
 from eigenlens.errors import InputError
 from eigenlens.precision import Array
-from eigenlens.tables.paths import names_files, paths_of
-from eigenlens.tables.table import distinct_names
+from eigenlens.tables.paths import STANDARD_STREAM, is_gzipped, names_files, paths_of, suffix_of
 
 if TYPE_CHECKING:
     import polars as pl
 
-_FORMATS = (".csv", ".tsv", ".parquet", ".npy")
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_TEXT = (".csv", ".tsv", ".jsonl", ".ndjson")
+_MATRICES = (".npy", ".npz", ".mtx", ".mat")
+_FORMATS = (*_TEXT, ".xlsx", ".parquet", ".pq", ".arrow", ".feather", *_MATRICES)
 
 
 class Rows(NamedTuple):
@@ -25,44 +29,85 @@ class Rows(NamedTuple):
     numbers: Array
 
 
-def checked_output(path: str | os.PathLike[str], data: object = None) -> Path:
-    """Refuse a bad output path before any work is done. `data` may name the input files."""
-    output = Path(path).expanduser()
-    if output.suffix.lower() not in _FORMATS:
-        raise InputError(f"Cannot write {str(output)!r}: end its name with {', '.join(_FORMATS)}.")
-    if not output.parent.is_dir():
-        raise InputError(f"Cannot write {str(output)!r}: its folder does not exist. Create it.")
-    inputs = paths_of(data) if names_files(data) and output.exists() else []
-    if any(each.exists() and output.samefile(each) for each in inputs):
-        raise InputError(f"{str(output)!r} is an input file. Choose another name for the output.")
+def checked_target(path: str | os.PathLike[str], *inputs: object) -> Path:
+    """Refuse a bad output path before any work is done. `inputs` may name files."""
+    output = Path(os.path.expanduser(path))
+    if os.path.isdir(output) or not os.path.isdir(output.parent):
+        fault = "it is a folder" if os.path.isdir(output) else "its folder does not exist"
+        raise InputError(f"Cannot write {str(output)!r}: {fault}. Choose another place.")
+    if not os.path.exists(output):
+        return output
+    if not output.is_file():
+        raise InputError(f"Cannot write {str(output)!r}: it is no ordinary file. Choose another.")
+    for each in chain.from_iterable(paths_of(data) for data in inputs if names_files(data)):
+        if _is_same(output, each):
+            raise InputError(
+                f"{str(output)!r} is an input file. Choose another name for the output."
+            )
     return output
 
 
-def write_table(path: Path, names: list[str], blocks: Iterable[Rows]) -> None:
-    """Label columns, then numbers, a block at a time. A .npy file holds the numbers alone."""
-    target = path.resolve()
-    draft = target.with_name(f".{os.urandom(8).hex()}.part")
-    suffix = path.suffix.lower()
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            if suffix == ".npy":
-                _write_npy(file, blocks)
-            elif suffix == ".parquet":
-                _write_parquet(file, (_frame(names, each, False) for each in blocks), draft.parent)
-            else:
-                for at, block in enumerate(blocks):
-                    _frame(names, block, True).write_csv(
-                        file, separator="\t" if suffix == ".tsv" else ",", include_header=at == 0
-                    )
-        draft.replace(target)
-    except OSError as error:
+def checked_output(path: str | os.PathLike[str], *inputs: object) -> Path:
+    """`checked_target`, for a table."""
+    output = Path(path)
+    if str(path) == STANDARD_STREAM:
+        return output
+    if suffix_of(output) not in (_TEXT if is_gzipped(output) else _FORMATS):
         raise InputError(
-            f"Cannot write {str(path)!r}: {error.strerror or error}. Choose another place."
-        ) from None
-    finally:
-        draft.unlink(missing_ok=True)
+            f"Cannot write {str(output)!r}: end its name with {', '.join(_FORMATS)}, or with .gz "
+            "after a text format."
+        )
+    return checked_target(path, *inputs)
+
+
+def write_table(path: Path, names: list[str], blocks: Iterable[Rows]) -> int:
+    """Label columns, then numbers, a block at a time. Returns the number of rows."""
+    rows = 0
+
+    def counted() -> Iterator[Rows]:
+        nonlocal rows
+        for block in blocks:
+            rows += len(block.numbers)
+            yield block
+        if not rows:
+            raise InputError("The input has no rows of data. Check that it was saved whole.")
+
+    suffix = suffix_of(path) or ".csv"
+    with _opened(path) as file:
+        if suffix == ".npy":
+            _write_npy(file, counted())
+        elif suffix in _MATRICES:
+            _write_matrix(file, suffix, np.concatenate([block.numbers for block in counted()]))
+        else:
+            from eigenlens.tables.sinks import write_frames
+
+            write_frames(file, suffix, names, counted())
+    return rows
+
+
+def _is_same(output: Path, given: Path) -> bool:
+    try:
+        status = os.fstat(sys.stdin.fileno()) if str(given) == STANDARD_STREAM else given.stat()
+    except (OSError, ValueError):
+        return False
+    return os.path.samestat(output.stat(), status)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    if str(path) == STANDARD_STREAM:
+        if sys.stdout.isatty():
+            raise InputError(
+                "A table's text could drive the terminal. Redirect it, or name a file."
+            )
+        yield sys.stdout.buffer
+        return
+    with written_whole(path) as file:
+        if is_gzipped(path):
+            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
+                yield packed
+        else:
+            yield file
 
 
 def _write_npy(file: IO[bytes], blocks: Iterable[Rows]) -> None:
@@ -79,33 +124,13 @@ def _write_npy(file: IO[bytes], blocks: Iterable[Rows]) -> None:
     np.lib.format.write_array_header_1_0(file, header | {"shape": (rows, numbers.shape[1])})
 
 
-def _write_parquet(file: IO[bytes], frames: Iterable["pl.DataFrame"], folder: Path) -> None:
-    """Polars cannot append to a file, but can stream many into one."""
-    import polars as pl
+def _write_matrix(file: IO[bytes], suffix: str, numbers: Array) -> None:
+    if suffix == ".npz":
+        np.savez(file, X=numbers)
+        return
+    from scipy import io
 
-    with tempfile.TemporaryDirectory(prefix=".", suffix=".part", dir=folder) as scratch:
-        scans = []
-        for at, frame in enumerate(frames):
-            frame.write_ipc(Path(scratch, f"{at}.arrow"))
-            scans.append(pl.scan_ipc(Path(scratch, f"{at}.arrow"), glob=False))
-        pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(file)
-
-
-def _frame(names: list[str], block: Rows, as_text: bool) -> "pl.DataFrame":
-    import polars as pl
-
-    columns = list(block.labels.values())
-    titles = distinct_names([*names, *block.labels])[len(names) :]  # a label may be called PC1 too
-    if as_text:
-        titles = distinct_names(_as_inert_text(pl.Series(titles, dtype=pl.String)))
-        columns = [_as_inert_text(column.cast(pl.String)) for column in columns]
-    frame = pl.from_numpy(block.numbers, schema=names, orient="row").fill_nan(None)
-    return pl.DataFrame([*map(pl.Series.alias, columns, titles), *frame])
-
-
-def _as_inert_text(text: "pl.Series") -> "pl.Series":
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    import polars as pl
-
-    number = text.cast(pl.Float64, strict=False).is_finite().fill_null(False)
-    return ("'" + text).zip_with(text.str.contains(_FORMULA).fill_null(False) & ~number, text)
+    if suffix == ".mat":
+        io.savemat(file, {"X": numbers})
+    else:
+        io.mmwrite(file, numbers, symmetry="general")

@@ -1,0 +1,195 @@
+"""A saved model on new files: their scores, or their rows rebuilt. It streams."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eigenlens.analysis.dataset import Roles, in_table_terms, resolved
+from eigenlens.analysis.loading import dataset_of
+from eigenlens.arrays import on_host
+from eigenlens.errors import InputError, NonFiniteError, listed
+from eigenlens.estimator.new_rows import Opened, matched, open_data, options_for
+from eigenlens.estimator.pca import PCA
+from eigenlens.parts.base import Data, Parts
+from eigenlens.precision import Array
+from eigenlens.sources.columns import Columns
+from eigenlens.sources.dense import Source
+from eigenlens.tables.matching import TableNotes, found_names, has_names
+from eigenlens.tables.table import ReadOptions, Table, matches
+from eigenlens.tables.writing import Rows, checked_output, write_table
+from eigenlens.threads import slices
+
+_BLOCK_CELLS = 2**21  # of the output, which can be far wider than the input
+
+
+class Job(NamedTuple):
+    pca: PCA
+    data: Any
+    output: str | os.PathLike[str]
+    roles: Roles
+    options: ReadOptions
+    notes: list[str]  # gains a sentence for each choice made
+
+
+def score_names(pca: PCA) -> list[str]:
+    if pca.whiten == "zca":
+        return column_names(pca)
+    return [f"PC{number}" for number in range(1, pca.n_components_ + 1)]
+
+
+def column_names(pca: PCA) -> list[str]:
+    width, names = pca._columns
+    return [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
+
+
+def write_scores(job: Job) -> int:
+    """Returns the number of rows."""
+    pca = job.pca
+    options = options_for(pca._columns, pca._table, job.options)
+    found = open_data(job.data, options, job.notes)
+    return _write(job, _raw_rows(job, found, options), pca._projector(), score_names(pca))
+
+
+def write_rebuilt(job: Job, given: str | None) -> int:
+    """`given` is "scores" or "rows"; None goes by the input's columns."""
+    pca, table = job.pca, job.pca._table
+    options = options_for(pca._columns, table, job.options)
+    found = open_data(job.data, options, job.notes)
+    scores = _score_columns(pca, found, given)
+    job.notes.append(
+        f"Rebuilt the rows from {'their scores' if scores else 'raw rows'} (--from overrides)."
+    )
+    if scores:
+        notes = table and TableNotes([] if table.transposed else table.labels)
+        data = _matched(job, found, scores, notes, replace(options, na=job.options.na))
+    else:
+        data = _raw_rows(job, found, options)
+    names = table.order if table else column_names(pca)
+    fitted = [at for at, name in enumerate(names) if not (table and name in table.constants)]
+    row = np.array([table.constants.get(name, 0.0) if table else 0.0 for name in names])
+
+    def rebuilt(block: Source) -> Array:
+        numbers = pca.inverse_transform(block if scores else pca._projector()(block))
+        if len(fitted) == len(names):
+            return numbers
+        whole = np.tile(row.astype(numbers.dtype), (len(numbers), 1))
+        whole[:, fitted] = numbers
+        return whole
+
+    return _write(job, data, rebuilt, names)
+
+
+def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> Iterator[Rows]:
+    """`work` on blocks small enough for `width` numbers a row, each with its labels."""
+
+    def pieces(block: Source) -> Iterator[Rows]:
+        labels = getattr(block, "labels", {})
+        for rows in slices(0, block.shape[0], _BLOCK_CELLS // width + 64):
+            piece = block if rows.stop - rows.start == block.shape[0] else block.take_rows(rows)
+            try:
+                numbers = on_host(work(piece))
+            except NonFiniteError as fault:
+                raise fault.inside(None, rows.start) from None
+            yield Rows({name: column[rows] for name, column in labels.items()}, numbers)
+
+    return data.flat_map(pieces) if isinstance(data, Parts) else pieces(data)
+
+
+def _write(job: Job, data: Data, work: Callable[[Source], Array], names: list[str]) -> int:
+    incomplete = 0
+
+    def counted(block: Source) -> Array:
+        nonlocal incomplete
+        incomplete += int(np.count_nonzero(~block.finite_rows()))
+        return work(block)
+
+    try:
+        rows = write_table(
+            checked_output(job.output), names, scored_blocks(data, counted, len(names))
+        )
+    except NonFiniteError as fault:
+        raise in_table_terms(fault, data.columns, _is_transposed(job.pca)) from None
+    if incomplete:
+        fate = (
+            "are left empty"
+            if job.pca.missing == "drop"
+            else "were worked out from their other cells"
+        )
+        job.notes.append(
+            f"Rows with missing cells, {incomplete:,} in all, {fate} (--missing overrides)."
+        )
+    return rows
+
+
+def _is_transposed(pca: PCA) -> bool:
+    return pca._table is not None and pca._table.transposed
+
+
+def _raw_rows(job: Job, found: Opened, options: ReadOptions) -> Data:
+    pca = job.pca
+    if not _is_transposed(pca):
+        return _matched(job, found, pca._columns, pca._table, options)
+    dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
+    source = dataset.source
+    assert isinstance(source, Source)
+    if dataset.notes is None:
+        return matched(source, pca._columns, None, options)
+    places = {name: at for at, name in enumerate(dataset.names)}
+    names = found_names(column_names(pca), dataset.names)
+    chosen: Any = type(source)(source.cells()[:, [places[name] for name in names]], names)
+    chosen.labels = getattr(source, "labels", {})
+    return chosen
+
+
+def _matched(
+    job: Job, found: Opened, columns: Columns, notes: TableNotes | None, options: ReadOptions
+) -> Data:
+    roles, head = job.roles, _head(found)
+    if head is not None:
+        roles = resolved(roles, head.frame.columns)
+        job.notes.extend(head.notes)
+    labels = [*filter(None, [roles.id]), *roles.label]
+    return matched(found, columns, notes, options, labels, roles.exclude)
+
+
+def _head(found: Opened) -> Table | None:
+    if isinstance(found, Source | Parts):
+        return None
+    return found if isinstance(found, Table) else found.head()
+
+
+def _score_columns(pca: PCA, found: Opened, given: str | None) -> Columns | None:
+    """Those of the input that hold scores, if it holds scores."""
+    if given == "rows":
+        return None
+    head, count, width = _head(found), len(score_names(pca)), pca.n_features_in_
+    if head is not None and head.has_header and pca.whiten != "zca":
+        present = head.frame.columns
+        if (
+            given is None
+            and has_names(pca._columns, pca._table)
+            and _has(column_names(pca), present)
+        ):
+            return None
+        for names in (score_names(pca), list(pca.get_feature_names_out())):
+            if _has(names[:1], present):
+                return Columns(count, tuple(found_names(names, present)))
+        if given is None:
+            return None
+        raise InputError(f"The table has no columns {listed(score_names(pca))}. Use --from rows.")
+    if given is None and count == width:
+        raise InputError(
+            f"This model's rows and scores both have {width:,} columns, so the input could be "
+            "either. Say which with --from rows or --from scores."
+        )
+    own = found.columns.width if isinstance(found, Source | Parts) else head and head.frame.width
+    if given is None and own != count:
+        return None
+    return pca._columns if pca.whiten == "zca" else Columns(count)
+
+
+def _has(names: Sequence[str], present: Sequence[str]) -> bool:
+    return all(matches(names, present))

@@ -1,0 +1,74 @@
+"""Options that several commands share, and what is typed for them."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def count_or_share(context: click.Context, option: click.Parameter, text: str | None) -> object:
+    if text is None or text.lower() == "mle":
+        return text and "mle"
+    try:
+        if text.endswith("%"):
+            return float(text[:-1]) / 100
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+    except ValueError:
+        raise click.BadParameter(
+            "give a count (3), a share of the variance (0.9), or mle."
+        ) from None
+
+
+def _separator(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text or "", text)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+MISSING = click.Choice(["impute", "drop", "error"], case_sensitive=False)
+
+files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+roles = _together(
+    click.option("--id", metavar="COLUMN", help="The column that names each row."),
+    click.option("--label", multiple=True, metavar="COLUMN", help="Carry it along, unanalysed."),
+    click.option("--exclude", multiple=True, metavar="COLUMN", help="Leave it out."),
+)
+reading = _together(
+    click.option("--sep", callback=_separator, metavar="CHAR", help="The separator, tab or space."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1250."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the table."),
+    click.option(
+        "--skip-footer",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Rows at the end that are no data.",
+    ),
+    click.option("--na", multiple=True, metavar="TEXT", help="Another mark for a missing cell."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook: its name, or its number from 1."),
+    click.option("--key", metavar="NAME", help="The matrix in a .mat, .npz or HDF5 file."),
+)
+applying = _together(
+    click.argument("model"),
+    files,
+    click.option(
+        "-o",
+        "--output",
+        required=True,
+        metavar="OUT",
+        help="The file to write, in the format of its extension; - for CSV on standard output.",
+    ),
+    click.option("--missing", type=MISSING, help="For missing cells.  [default: as in the fit]"),
+    roles,
+    reading,
+)

@@ -1,0 +1,68 @@
+"""An estimator's state as the JSON of a model file, and back."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import asdict
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from eigenlens.solvers.plan import Plan
+from eigenlens.sources.columns import Columns
+from eigenlens.tables.matching import TableNotes
+
+KEPT_PARAMETERS = ("n_components", "scale", "center", "ddof", "whiten", "missing", "svd_solver")
+
+
+def notes_of(
+    parameters: dict[str, Any],
+    columns: Columns,
+    plan: Plan,
+    table: TableNotes | None,
+    output: str | None,
+) -> dict[str, Any]:
+    kept = {name: parameters[name] for name in KEPT_PARAMETERS}
+    if not isinstance(kept["scale"], str | None):
+        kept["scale"] = "given"  # the divisors are among the arrays
+    residual = plan.residual if math.isfinite(plan.residual) else None
+    return {
+        "columns": columns.names and [_plain(name) for name in columns.names],
+        "parameters": {name: _plain(value) for name, value in kept.items()},
+        "output": output,
+        "plan": asdict(plan) | {"residual": residual},
+        "table": table and asdict(table),
+    }
+
+
+def state_of(
+    notes: dict[str, Any], width: int
+) -> tuple[dict[str, Any], Columns, Plan, TableNotes | None, str | None]:
+    """It raises KeyError, TypeError or ValueError where the notes are damaged."""
+    names = notes["columns"]
+    if names is not None:
+        names = tuple(map(_hashable, names))
+        if len(set(names)) != width or len(names) != width:
+            raise ValueError("its columns do not match its axes")
+    parameters = {name: notes["parameters"][name] for name in KEPT_PARAMETERS}
+    if not all(isinstance(value, str | int | float | None) for value in parameters.values()):
+        raise TypeError("its parameters are not plain values")
+    plan = Plan(**notes["plan"] | {"residual": notes["plan"]["residual"] or 0.0})
+    table = None if notes["table"] is None else TableNotes.from_json(notes["table"])
+    if table is not None and {*table.order} != {*(names or ()), *table.constants}:
+        raise ValueError("its table does not match its columns")
+    return parameters, Columns(width, names), plan, table, notes["output"]
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, bool | np.bool_):
+        return value if value is None else bool(value)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real) and math.isfinite(value):
+        return float(value)
+    return [_plain(part) for part in value] if isinstance(value, tuple) else str(value)
+
+
+def _hashable(name: Any) -> Hashable:
+    return tuple(map(_hashable, name)) if isinstance(name, list) else name

@@ -1,0 +1,148 @@
+"""A text file's bytes, unpacked and cut at the ends of records, and those bytes as text."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from eigenlens.errors import InputError
+from eigenlens.limits import LINE_BYTES, require_within
+
+HEAD_BYTES = 2**19
+CHUNK_BYTES = 2**23
+MARGIN = 2**18  # bytes: the longest cell that spans lines, and the longest notes at the end
+_HEAD_LINES = 64
+_WIDE_LINES = 256  # a chunk's cost is by the column, so a wide one needs more rows
+_SAMPLE_BYTES = 2**25
+_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gbk", "cp949", "cp950"]
+
+
+class Chunk(NamedTuple):
+    """Whole records."""
+
+    data: bytes
+    last: bool
+
+
+@contextmanager
+def unpacked(contents: Path | bytes) -> Iterator[Any]:
+    file = io.BytesIO(contents) if isinstance(contents, bytes) else contents.open("rb")
+    with file:
+        packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        try:
+            yield gzip.GzipFile(fileobj=file) if packed else file
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise InputError(f"It is not a whole gzip file ({error}). Copy it again.") from None
+
+
+def unpacked_size(contents: Path | bytes) -> float:
+    """An estimate, for a large gzipped file."""
+    stored = len(contents) if isinstance(contents, bytes) else contents.stat().st_size
+    with unpacked(contents) as file:
+        if not isinstance(file, gzip.GzipFile):
+            return stored
+        size = sum(len(file.read(2**20)) for _ in range(_SAMPLE_BYTES // 2**20 + 1))
+        packed: Any = file.fileobj
+        return size * stored / max(1, packed.tell())
+
+
+def chunks(
+    contents: Path | bytes, encoding: str | None = None, *, quoted: bool = True
+) -> Generator[Chunk, None, None]:
+    """In UTF-8, or in the file's own code page if `encoding` does not name it."""
+    with unpacked(contents) as raw:
+        encoding = encoding or _wide_encoding(raw)
+        file = raw if encoding is None else _Recoded(raw, encoding)
+        data, size, least_lines = b"", HEAD_BYTES, _HEAD_LINES
+        while True:
+            data += file.read(size)
+            ahead = file.read(MARGIN)
+            if len(ahead) < MARGIN // 4:
+                yield Chunk(data + ahead, last=True)
+                return
+            cut = _last_record_end(data, quoted)
+            require_within(LINE_BYTES, len(data) - cut)
+            if len(data) < 4 * CHUNK_BYTES and not _has_lines(data, least_lines):
+                cut = 0
+            chunk, data = data[:cut], data[cut:] + ahead
+            size = CHUNK_BYTES if cut else min(2 * size, CHUNK_BYTES)
+            if cut:
+                least_lines = _WIDE_LINES
+                yield Chunk(chunk, last=False)
+
+
+def decoded(data: bytes, notes: list[str]) -> str:
+    """UTF-8 or, failing that, a Windows code page. Those of Latin scripts cannot be told apart."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        import charset_normalizer
+
+        # Whole words of high bytes, or bytes that Windows-1252 does not have.
+        not_western = re.search(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]", data)
+        match = charset_normalizer.from_bytes(
+            data,
+            cp_isolation=["cp1252", *(_OTHER_SCRIPTS if not_western else ())],
+            threshold=10,
+            preemptive_behaviour=False,
+        ).best()
+        text = "\0" if match is None else str(match)
+        if match is not None:
+            notes.append(f"Read the text as {match.encoding} (--encoding overrides).")
+    if "\0" in text[: 2**16]:
+        raise InputError(
+            "It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding, "
+            "or give it the extension of its format, such as .xlsx or .parquet."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
+
+
+def _wide_encoding(file: IO[bytes]) -> str | None:
+    """UTF-16 must be known before lines can be found. JSON's rule tells it from four bytes."""
+    import json
+
+    encoding = json.detect_encoding(file.read(4))
+    file.seek(0)
+    return None if encoding.startswith("utf-8") else encoding
+
+
+class _Recoded:
+    def __init__(self, file: IO[bytes], encoding: str) -> None:
+        self._file, self._encoding = file, encoding
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(2 * size)
+        try:
+            return self._decoder.decode(data, final=len(data) < 2 * size).encode()
+        except UnicodeError as error:
+            raise InputError(
+                f"It is not text in {self._encoding} ({error}). Name its encoding with --encoding."
+            ) from None
+
+
+def _has_lines(data: bytes, count: int) -> bool:
+    mark, at = b"\n" if b"\n" in data else b"\r", 0
+    for _ in range(count):
+        at = data.find(mark, at) + 1
+        if not at:
+            return False
+    return True
+
+
+def _last_record_end(data: bytes, quoted: bool) -> int:
+    """The last line end outside quotes. A stray quote makes none seem so; then the very last."""
+    mark = b"\n" if b"\n" in data else b"\r"
+    last = end = data.rfind(mark) + 1
+    odd = quoted and b'"' in data and data.count(b'"', 0, end) % 2
+    while odd and end > max(0, last - MARGIN):
+        before = data.rfind(mark, 0, end - 1) + 1
+        odd ^= data.count(b'"', before, end) % 2
+        end = before
+    return last if odd else end

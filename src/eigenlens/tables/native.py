@@ -1,0 +1,114 @@
+"""Users' data frames as tables: one in memory, or many from an iterable, a query or Dask."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from eigenlens.errors import InputError
+from eigenlens.frames import column_values, is_frame
+from eigenlens.parts.base import Parts, Piece
+from eigenlens.sources.dense import Source
+from eigenlens.tables.blocks import block_of, no_rows
+from eigenlens.tables.table import Choice, Table, distinct_names
+
+
+class Frames:
+    """`raw` gives data frames as its blocks, of which `first` is the first with rows."""
+
+    name: str | None = None
+
+    def __init__(self, raw: Parts, first: Any) -> None:
+        self._raw, self._head = raw, of_frame(first, is_part=True)
+
+    def is_smaller(self, size: int) -> bool:
+        return False
+
+    def whole(self) -> Table:
+        pieces = (
+            block for piece in self._raw.local_pieces() for block in piece.read(*piece.inputs)
+        )
+        frames = [of_frame(block, is_part=True).frame for block in pieces]
+        return replace(self._head, frame=pl.concat(frames, how="diagonal_relaxed"))
+
+    def head(self) -> Table:
+        return self._head
+
+    def parts(self, choice: Choice, *, keep: bool = False) -> Parts:
+        parts = copy.copy(self._raw)
+        pieces = _Chosen(self._raw.pieces, choice)
+        parts.pieces = list(pieces) if isinstance(self._raw.pieces, list) else pieces
+        parts.describe(no_rows(choice))
+        return parts
+
+    def late_notes(self) -> list[str]:
+        return []
+
+
+class _Chosen:
+    def __init__(self, pieces: Iterable[Piece], choice: Choice) -> None:
+        self._pieces, self._choice = pieces, choice
+
+    def __iter__(self) -> Iterator[Piece]:
+        for piece in self._pieces:
+            yield piece._replace(read=partial(_blocks, piece.read, self._choice))
+
+
+def _blocks(read: Callable[..., Iterable[Any]], choice: Choice, *inputs: Any) -> Iterator[Source]:
+    for block in read(*inputs):
+        if not is_frame(block):
+            raise InputError(
+                "It is no data frame, and the first block is. Give blocks of one kind."
+            )
+        table = of_frame(block, is_part=True)
+        table.frame.columns = choice.spellings(table.frame.columns, table.row_names)
+        yield block_of(table.frame, choice)
+
+
+def of_frame(data: Any, *, is_part: bool = False) -> Table:
+    """Numbers keep their types and their memory. A pandas index that says something comes first."""
+    if isinstance(data, pl.DataFrame):
+        frame = data.clone()
+        frame.columns = distinct_names(data.columns)
+        return Table(frame)
+    columns: list[tuple[object, object]] = []
+    has_header = True
+    if nw.dependencies.is_pandas_dataframe(data):
+        index = data.index
+        counts = (
+            index.dtype.kind in "iu" if is_part else index.equals(data.reset_index(drop=True).index)
+        )
+        if list(index.names) != [None] or not counts:
+            columns.append(
+                (index.name or "index", pl.Series([str(key) for key in index], dtype=pl.String))
+            )
+        has_header = list(data.columns) != list(range(data.shape[1]))
+        data = data.set_axis(distinct_names(data.columns), axis=1)
+    indexed = len(columns)
+    for column in nw.from_native(data, eager_only=True).iter_columns():
+        columns.append((column.name, _cells_of(column)))
+    names = distinct_names(name for name, _ in columns)
+    frame = pl.DataFrame(dict(zip(names, (cells for _, cells in columns), strict=True)))
+    return Table(frame, row_names=names[:indexed], has_header=has_header)
+
+
+def _cells_of(column: Any) -> object:
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return column_values(column)
+    gaps, cells = column.is_null().to_list(), column.to_list()
+    cells = [None if gap else cell for gap, cell in zip(gaps, cells, strict=True)]
+    if column.dtype in (nw.Categorical, nw.Enum):
+        kind: Any = pl.Categorical
+    elif column.dtype != nw.String and all(
+        cell is None or isinstance(cell, Real | Decimal) for cell in cells
+    ):
+        return column_values(column)
+    else:
+        kind = pl.String
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=kind)
