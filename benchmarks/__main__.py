@@ -2,27 +2,23 @@
 
 import argparse
 import math
-import os
-import platform
 import statistics
 import time
-from importlib.metadata import version
 
-from threadpoolctl import threadpool_info
-
+from benchmarks.commands import run_command
 from benchmarks.exact import Exact
 from benchmarks.jobs import JOBS, Job
 from benchmarks.peak import peak_extra_bytes
 from benchmarks.peers import Contender, peers
+from benchmarks.timing import PAUSE, Outcome, print_machine, print_row
 from eigenlens.precision import Array
 
-PAUSE = 0.25  # seconds; BLAS threads spin for a while after a call
 CORRECT = 0.01  # a peer counts if its variances are this close
 HOPELESS = 4  # a peer this many times slower than the best is not timed again
 SLOW, SLOW_ROUNDS = 3, 5  # a job whose best peer takes more seconds gets fewer rounds
 COLUMNS = [
     *("job", "peer", "peer ms", "our ms", "ratio", "floor", "peer error", "our error"),
-    *("extra MB", "limit MB", "our route", "verdict"),
+    *("MB", "limit MB", "our route", "verdict"),
 ]
 
 
@@ -54,7 +50,7 @@ def correct_peers(
     return {name: trial[:2] for name, trial in trials.items() if trial[2] <= HOPELESS * quickest}
 
 
-def run(job: Job, rounds: int, burst: int, library: str) -> tuple[float, bool]:
+def run_fit(job: Job, rounds: int, burst: int, library: str) -> Outcome:
     X = job.data()
     exact = Exact(job, X)
     data = job.contained(X)
@@ -70,49 +66,39 @@ def run(job: Job, rounds: int, burst: int, library: str) -> tuple[float, bool]:
             best[name] = min(best[name], timed(contender, burst)[0])
     ours = best.pop("ours")
     peer = min(best, key=best.__getitem__)
-    ratio = best[peer] / ours
-    extra = peak_extra_bytes(job, X)
-    limit = 64e6 + X.nbytes / 4 if job.group == "A" else math.inf
+    return Outcome(
+        peer,
+        best[peer],
+        ours,
+        rivals[peer][1],
+        exact.error(pca.explained_variance_),
+        within_contract=exact.contract_holds(pca),
+        memory=peak_extra_bytes(job, X),
+        memory_limit=64e6 + X.nbytes / 4 if job.group == "A" else math.inf,
+        route=pca.plan_.route,
+    )
+
+
+def run(job: Job, rounds: int, burst: int, library: str) -> tuple[float, bool]:
+    found = run_command(job, rounds) if job.group == "C" else run_fit(job, rounds, burst, library)
+    ratio = found.peer_seconds / found.our_seconds
     checks = {
         "under the floor": ratio >= job.floor,
-        "outside the contract": exact.contract_holds(pca),
-        "over the memory limit": extra <= limit,
+        "outside the contract": found.within_contract,
+        "over the memory limit": found.memory <= found.memory_limit,
     }
     verdict = ", ".join(fault for fault, passed in checks.items() if not passed) or "ok"
     print_row(
-        *(job.name, peer, milliseconds(best[peer]), milliseconds(ours)),
-        *(f"{ratio:.2f}x", f"{job.floor:g}x"),
-        *(f"{rivals[peer][1]:.0e}", f"{exact.error(pca.explained_variance_):.0e}"),
-        *(
-            f"{extra / 1e6:.0f}",
-            f"{limit / 1e6:.0f}".replace("inf", "none"),
-            pca.plan_.route,
-            verdict,
-        ),
+        *(job.name, found.peer, milliseconds(found.peer_seconds), milliseconds(found.our_seconds)),
+        *(f"{ratio:.2f}x", f"{job.floor:g}x", f"{found.peer_error:.0e}", f"{found.our_error:.0e}"),
+        *(f"{found.memory / 1e6:.0f}", f"{found.memory_limit / 1e6:.0f}".replace("inf", "none")),
+        *(found.route, verdict),
     )
     return ratio, all(checks.values())
 
 
 def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:.{2 if seconds < 0.01 else 0}f}"
-
-
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def print_machine() -> None:
-    packages = ("numpy", "scipy", "numba", "scikit-learn", "faiss-cpu", "dask", "dask-ml")
-    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()},")
-    print(", ".join(f"{package} {version(package)}" for package in packages))
-    for pool in threadpool_info():
-        if pool["user_api"] == "blas":
-            owner = os.path.basename(os.path.dirname(pool["filepath"]))
-            print(
-                f"{owner}: {pool['internal_api']} {pool['version']}, "
-                f"{pool.get('architecture', 'unknown')} kernel, {pool['num_threads']} threads"
-            )
-    print()
 
 
 def main() -> int:

@@ -20,6 +20,7 @@ class Job:
     floor: float
     scale: str | None = None
     container: str = "memory"  # or "stream" or "dask"
+    half_the_memory: bool = False  # of the peer
 
     def contained(self, X: Any) -> Any:
         """The data as both sides are given it."""
@@ -57,4 +58,6 @@ JOBS = [
     Job("B", "sparse", lambda: counts(50_000, 20_000), 50, 5),
     Job("B", "stream", lambda: fashion("f4"), 50, 15, container="stream"),
     Job("B", "dask", lambda: decay(4_000_000, 20, "f8"), 5, 15, container="dask"),
+    Job("C", "csv-small", lambda: decay(200, 10, "f8"), 2, 3, "std"),
+    Job("C", "csv-large", lambda: decay(500_000, 50, "f8"), 10, 2, "std", half_the_memory=True),
 ]

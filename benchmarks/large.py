@@ -12,14 +12,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.__main__ import print_machine, print_row
 from benchmarks.data import decay
 from benchmarks.peak import status_bytes
+from benchmarks.timing import print_machine, print_row
 from eigenlens.precision import Array
 
 MEMORY_LIMIT = 500e6
@@ -35,8 +36,10 @@ CASES = {  # columns, and the name of the file or files
 FIT = """
 import json, sys, time, eigenlens, polars
 start = time.perf_counter()
-pca = eigenlens.PCA(int(sys.argv[2])).fit(sys.argv[1])
-print(json.dumps([time.perf_counter() - start, pca.plan_.passes, *pca.explained_variance_]))
+for _ in range(repeats := int(sys.argv[3])):
+    pca = eigenlens.PCA(int(sys.argv[2])).fit(sys.argv[1])
+seconds = (time.perf_counter() - start) / repeats
+print(json.dumps([seconds, pca.plan_.passes, *pca.explained_variance_]))
 """
 
 
@@ -86,26 +89,30 @@ def run(name: str, scratch: Path, rounds: int) -> bool:
     columns, file_name = CASES[name]
     tile = decay(TILE_BYTES // 8 // columns, columns, "f8")
     tile = tile.round(5) if name == "csv" else tile
-    passed, seconds = True, {}
-    for count in (1, 10):
-        folder = scratch / f"{name}-{count}"
-        folder.mkdir()
-        write(folder / file_name, tile, count)
-        subprocess.run(["sync"], check=True)
-        size = sum(path.stat().st_size for path in folder.iterdir())
-        seconds[count], peak = math.inf, 0
-        for _ in range(rounds):
-            output, own_peak = watched([sys.executable, "-c", FIT, str(folder / file_name), str(K)])
-            elapsed, passes, *variances = json.loads(output)
-            seconds[count], peak = min(seconds[count], elapsed), max(peak, own_peak)
-        shutil.rmtree(folder)
+    counts = (1, 10)
+    for count in counts:
+        (scratch / str(count)).mkdir()
+        write(scratch / str(count) / file_name, tile, count)
+    subprocess.run(["sync"], check=True)
+    seconds, peaks, outputs = dict.fromkeys(counts, math.inf), dict.fromkeys(counts, 0), {}
+    for _, count in product(range(rounds), counts):
+        # The same work on each side, or the best of the short runs would be the luckier.
+        command = [sys.executable, "-c", FIT, str(scratch / str(count) / file_name), str(K)]
+        output, peak = watched([*command, str(max(counts) // count)])
+        elapsed, *outputs[count] = json.loads(output)
+        seconds[count], peaks[count] = min(seconds[count], elapsed), max(peaks[count], peak)
+    passed = True
+    for count in counts:
+        size = sum(path.stat().st_size for path in (scratch / str(count)).iterdir())
+        shutil.rmtree(scratch / str(count))
+        passes, *variances = outputs[count]
         error = np.abs(variances / exact_variances(tile, count) - 1).max()
         growth = seconds[count] / seconds[1]
-        passed &= peak < MEMORY_LIMIT and growth <= SCALING_LIMIT and error <= 1e-8
+        passed &= peaks[count] < MEMORY_LIMIT and growth <= SCALING_LIMIT and error <= 1e-8
         print_row(
             *(name, f"{len(tile) * count:,} × {columns:,}", f"{size / 1e9:.1f}"),
-            *(f"{seconds[count]:.2f}", f"{growth:.1f}x", str(passes), f"{peak / 1e6:.0f}"),
-            f"{error:.0e}",
+            *(f"{seconds[count]:.2f}", f"{growth:.1f}x", str(passes)),
+            *(f"{peaks[count] / 1e6:.0f}", f"{error:.0e}"),
         )
     return passed
 

@@ -225,8 +225,7 @@ def test_full_disk_leaves_nothing(name):
 @whole_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_signal_during_a_write_leaves_nothing(number):
-    setup = (
-        f"import os, time; os.fsync = lambda _: (os.kill(os.getpid(), {number}), time.sleep(60))"
-    )
+    stall = f"lambda *_: (os.kill(os.getpid(), {number}), time.sleep(60))"
+    setup = f"import os, pathlib, time; pathlib.Path.replace = {stall}"
     assert command(setup, "transform m.pca in.csv -o s.csv").returncode == 128 + number
     assert sorted(os.listdir()) == ["first.csv", "in.csv", "m.pca"]

@@ -218,7 +218,7 @@ def test_fault_far_down_a_text_file_is_placed(tmp_path, cell, message):
     frame.loc[2500, "b"] = "HERE"
     (tmp_path / "t.csv").write_text(frame.to_csv(index=False).replace("HERE", cell))
     with pytest.raises(ValueError, match=message):
-        analyze(tmp_path / "t.csv")
+        analyze(tmp_path / "t.csv", missing="error")
 
 
 def test_column_that_starts_empty_is_not_lost(tmp_path):

@@ -1,5 +1,6 @@
 """Streamed equals batch, and merged equals sequential."""
 
+import copy
 import pickle
 from functools import reduce
 
@@ -280,3 +281,15 @@ def test_blocks_keep_their_pandas_index():
     blocks = [frame[:3], frame[3:]]
     for scores in (pca.transform(blocks), pd.concat(pca.transform_blocks(blocks))):
         pd.testing.assert_frame_equal(scores, pca.transform(frame))
+
+
+def test_copies_do_not_share_the_buffer():
+    first = streamed(np.split(X[:100], 10), 3)
+    copies = [copy.copy(first), first.truncate(2), first.merge(PCA())]
+    for pca in copies:
+        pca.partial_fit(X[1000:1100])
+    for block in np.split(X[100:], 29):
+        first.partial_fit(block)
+    assert_contract(first, X)
+    for pca in copies:
+        assert_contract(pca, np.vstack([X[:100], X[1000:1100]]))

@@ -15,8 +15,11 @@ _unfinished: dict[Path, int] = {}  # and the process that made each: a forked on
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[IO[bytes]]:
-    """A hidden draft, which takes the place of `path` once it is complete."""
+def written_whole(path: Path, *, lasting: bool = False) -> Iterator[IO[bytes]]:
+    """A hidden draft, which takes the place of `path` once it is complete.
+
+    `lasting` waits for the disk first, so that a power cut cannot lose both files.
+    """
     target = path.resolve()
     draft = target.with_name(f".{os.urandom(8).hex()}.part")
     _unfinished[draft] = os.getpid()
@@ -25,8 +28,9 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             yield file
-            file.flush()
-            os.fsync(file.fileno())  # a full disk may show only now
+            if lasting:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         raise InputError(

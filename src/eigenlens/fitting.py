@@ -71,7 +71,8 @@ def fit_moments(moments: Moments, settings: Settings, data: Parts | None = None)
     """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
     goal = settings.goal((moments.rows, len(moments.squares)), moments.weights)
     task, scale = _task(data, moments.weights, moments, settings, goal, DOUBLE, transposed=False)
-    spectrum = solve_direct(task)
+    with serial_blas():
+        spectrum = solve_direct(task)
     reason = "a stream is read once, so its covariance matrix is kept" if data is None else IN_PARTS
     plan = Plan("covariance", reason, passes=1, residual=float(spectrum.residual))
     return Fit(_model(task, spectrum, moments, scale, settings, goal), plan, moments)

@@ -1,6 +1,7 @@
 """Data frames in and out. Their libraries are imported only by users who hold one."""
 
 import re
+import sys
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from eigenlens.errors import InputError, InputTypeError
 from eigenlens.precision import Array
 from eigenlens.sources.dense import Source
 
+_SHORT_COLUMN = 64  # rows; so many calls for so few would take longer than a copy
 _LONG_COLUMN = 2**13
 _SMALL_CELLS = 2**21  # a copy of this many is quicker than reading column by column
 
@@ -17,9 +19,16 @@ _SMALL_CELLS = 2**21  # a copy of this many is quicker than reading column by co
 def is_frame(data: object) -> bool:
     if isinstance(data, np.ndarray | list) or not hasattr(type(data), "columns"):
         return False
+    if _is_polars(data):
+        return True
     import narwhals
 
     return narwhals.dependencies.is_into_dataframe(data) or _is_lazy(data)
+
+
+def _is_polars(data: object) -> bool:
+    """The command reads through Polars, and is quicker to start without Narwhals."""
+    return "polars" in sys.modules and isinstance(data, sys.modules["polars"].DataFrame)
 
 
 def _is_lazy(data: object) -> bool:
@@ -28,6 +37,12 @@ def _is_lazy(data: object) -> bool:
 
 def frame_source(data: Any) -> Source:
     """The frame's own memory where its library lends it, with each column's own type."""
+    if _is_polars(data) and data.width:
+        types, (rows, columns) = set(data.dtypes), data.shape
+        if all(re.fullmatch(r"(Float|U?Int)(8|16|32|64)", str(kind)) for kind in types):
+            if len(types) == 1 and (rows * columns < _SMALL_CELLS or rows < _SHORT_COLUMN):
+                return Source(data.to_numpy(), data.columns)
+            return Source([_polars_values(column) for column in data.get_columns()], data.columns)
     import narwhals as nw
 
     if _is_lazy(data):
@@ -51,12 +66,6 @@ def frame_source(data: Any) -> Source:
             ):
                 return Source(data.to_numpy(), names)
             return Source([column.to_numpy() for _, column in data.items()], names)
-    if nw.dependencies.is_polars_dataframe(data):
-        types = set(data.dtypes)
-        if all(re.fullmatch(r"(Float|U?Int)(8|16|32|64)", str(kind)) for kind in types):
-            if len(types) == 1 and rows * columns < _SMALL_CELLS:
-                return Source(data.to_numpy(), names)
-            return Source([_polars_values(column) for column in data.get_columns()], names)
     return Source([column_values(column) for column in frame.iter_columns()], names)
 
 

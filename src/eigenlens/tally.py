@@ -8,27 +8,32 @@ from eigenlens.arrays import joined
 from eigenlens.measuring import Wanted, measure
 from eigenlens.moments import Moments
 from eigenlens.parts.base import merged
-from eigenlens.precision import DOUBLE
+from eigenlens.precision import DOUBLE, Array
 from eigenlens.sources.dense import Source
+from eigenlens.threads import serial_blas
 from eigenlens.weights import Weights
 
 _FEW_CELLS = 2**16
 _MOST_WAITING_ROWS = 1024
+_BATCH_BYTES = 2**25
+_BATCH_ROWS_A_COLUMN = 12  # by then, the work on whole matrices is small beside the product
 
 
 class Tally(NamedTuple):
-    """Never changed. Small blocks wait, as copies, until there are enough to pay for a merge."""
+    """Small blocks wait, as copies, until there are enough to pay for a merge."""
 
     wanted: Wanted
     measured: Moments | None = None
     waiting: tuple[tuple[Source, Weights], ...] = ()
     waiting_rows: int = 0
+    buffer: Array | None = None  # of `plus`
+    buffered_rows: int = 0
 
     @classmethod
     def of(cls, wanted: Wanted, source: Source, weights: Weights) -> "Tally":
         """A bad block fails here, before anything is merged."""
         if source.home is not None or _pays(wanted, *source.shape):
-            return cls(wanted, measure(source, weights, DOUBLE, wanted))
+            return cls(wanted, _measured(source, weights, wanted))
         source.require_finite()
         if weights.given is None:
             kept = np.arange(source.shape[0])
@@ -37,10 +42,32 @@ class Tally(NamedTuple):
             weights = Weights.of(weights.given[kept], len(kept))
         return cls(wanted, None, ((source.take_rows(kept), weights),), len(kept))
 
+    def plus(self, source: Source, weights: Weights) -> "Tally":
+        """`merge` with one more block, for a caller that will not use this tally again.
+
+        Plain blocks then gather in one buffer, which is filled again after each batch.
+        """
+        (rows, columns), buffer, start = source.shape, self.buffer, self.buffered_rows
+        batch = max(_FEW_CELLS // columns, _BATCH_ROWS_A_COLUMN * columns)
+        batch = min(batch, _BATCH_BYTES // (columns * source.dtype.itemsize))
+        plain = type(source.values) is np.ndarray and weights.given is None
+        if not plain or 2 * rows > batch or (buffer is not None and buffer.dtype != source.dtype):
+            grown = self._replace(buffer=None, buffered_rows=0).merge(
+                Tally.of(self.wanted, source, weights)
+            )
+            return grown._replace(buffer=buffer, buffered_rows=start)
+        if not np.isfinite(source.values).all():
+            source.require_finite()
+        if buffer is None:
+            buffer = np.empty((batch + batch // 2, columns), source.dtype)
+        buffer[start : start + rows] = source.values
+        grown = self._replace(buffer=buffer, buffered_rows=start + rows)
+        return grown if start + rows < batch else grown._unbuffered()._replace(buffer=buffer)
+
     def merge(self, other: "Tally") -> "Tally":
-        first = self
+        first, other = self._unbuffered(), other._unbuffered()
         if self.waiting and other.waiting and _layout(self) != _layout(other):
-            first = self.settled()
+            first = first.settled()
         tally = Tally(
             self.wanted,
             merged(Moments.merge, first.measured, other.measured),
@@ -54,11 +81,11 @@ class Tally(NamedTuple):
 
     def settled(self) -> "Tally":
         """With no block left waiting."""
+        tally = self._unbuffered()
         if not self.waiting:
-            return self
-        source, weights = joined(self.waiting)
-        moments = measure(source, weights, DOUBLE, self.wanted)
-        return Tally(self.wanted, merged(Moments.merge, self.measured, moments))
+            return tally
+        moments = _measured(*joined(self.waiting), self.wanted)
+        return Tally(self.wanted, merged(Moments.merge, tally.measured, moments))
 
     def moments(self) -> Moments:
         moments = self.settled().measured
@@ -68,7 +95,21 @@ class Tally(NamedTuple):
     def weight(self) -> float:
         """The rows so far, or the sum of their weights."""
         measured = 0 if self.measured is None else self.measured.weights.total
-        return measured + sum(weights.total for _, weights in self.waiting)
+        return measured + self.buffered_rows + sum(weights.total for _, weights in self.waiting)
+
+    def _unbuffered(self) -> "Tally":
+        if self.buffer is None:
+            return self
+        rows, moments = self.buffered_rows, self.measured
+        if rows:
+            own = _measured(Source(self.buffer[:rows]), Weights.of(None, rows), self.wanted)
+            moments = merged(Moments.merge, moments, own)
+        return self._replace(measured=moments, buffer=None, buffered_rows=0)
+
+
+def _measured(source: Source, weights: Weights, wanted: Wanted) -> Moments:
+    with serial_blas():
+        return measure(source, weights, DOUBLE, wanted)
 
 
 def _pays(wanted: Wanted, rows: int, columns: int) -> bool:

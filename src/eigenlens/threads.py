@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -124,6 +125,21 @@ def share_out(
             return _in_threads(work, length, step, workers)
     with serial_blas(False):  # with half the cores idle, the BLAS's own threads do better
         return [work(slices(0, length, step))]
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make each item but the first in another thread, while the caller uses the one before."""
+    drawn = list(islice(items, 1))
+    if _alone.get():
+        yield from chain(drawn, items)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        while drawn:
+            coming = pool.submit(list, islice(items, 1))
+            yield drawn.pop()
+            drawn = coming.result()
 
 
 def _in_threads(

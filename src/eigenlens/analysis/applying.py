@@ -20,7 +20,7 @@ from eigenlens.sources.dense import Source
 from eigenlens.tables.matching import TableNotes, found_names, has_names
 from eigenlens.tables.table import ReadOptions, Table, matches
 from eigenlens.tables.writing import Rows, checked_output, write_table
-from eigenlens.threads import slices
+from eigenlens.threads import serial_blas, slices
 
 _BLOCK_CELLS = 2**21  # of the output, which can be far wider than the input
 
@@ -90,7 +90,8 @@ def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> It
         for rows in slices(0, block.shape[0], _BLOCK_CELLS // width + 64):
             piece = block if rows.stop - rows.start == block.shape[0] else block.take_rows(rows)
             try:
-                numbers = on_host(work(piece))
+                with serial_blas():  # its idle threads would spin while Polars reads and writes
+                    numbers = on_host(work(piece))
             except NonFiniteError as fault:
                 raise fault.inside(None, rows.start) from None
             yield Rows({name: column[rows] for name, column in labels.items()}, numbers)

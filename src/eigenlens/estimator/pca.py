@@ -196,7 +196,7 @@ class PCA(Transformer):
         self._settings(self._columns)
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
         notes = notes_of(self.get_params(), self._columns, self.plan_, self._table, output)
-        with written_whole(checked_target(path)) as file:
+        with written_whole(checked_target(path), lasting=True) as file:
             store.write_model(file, store.Stored(self._fitted, notes))
 
     def reconstruction_error(self, X: object) -> float:
@@ -221,7 +221,7 @@ class PCA(Transformer):
             )
         smaller = copy.copy(self)
         smaller.n_components = k_or_share
-        smaller._adopt((model.truncated(count), self.plan_), self._stream)
+        smaller._adopt((model.truncated(count), self.plan_), smaller._stream)
         return smaller
 
     def score_samples(self, X: object) -> Any:

@@ -19,7 +19,7 @@ _KEPT_COLUMNS = 256  # a wider covariance matrix would outweigh most models
 
 
 class Stream(NamedTuple):
-    """Never changed, so a bad block leaves it as it was."""
+    """A bad block leaves it as it was. Only a `settled` one may be shared."""
 
     settings: Settings
     tally: Tally
@@ -59,7 +59,7 @@ class Stream(NamedTuple):
             try:
                 given = checked_weights(sample_weight, data.shape[0])
                 if used := rows_in_use(data, given, settings.drop):
-                    tally = tally.merge(Tally.of(wanted, *used))
+                    tally = tally.plus(*used)
             except NonFiniteError as fault:
                 raise fault.inside(name) from None
             except InputError as error:

@@ -1,5 +1,6 @@
 """From a frame to a block: its chosen columns as numbers, with its labels beside them."""
 
+import numpy as np
 import polars as pl
 
 from eigenlens.arrays import as_block
@@ -35,7 +36,9 @@ def block_of(frame: pl.DataFrame, choice: Choice, first_row: int = 0) -> Labelle
 
 
 def no_rows(choice: Choice) -> Source:
-    return as_block(pl.DataFrame(schema=dict(choice.numbers)))
+    kinds = {str(kind): kind for kind in set(choice.numbers.values())}
+    dtype = as_block(pl.DataFrame(schema=kinds)).dtype
+    return Source(np.empty((0, len(choice.numbers)), dtype), list(choice.numbers))
 
 
 def numeric_columns(

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -59,22 +60,26 @@ def chunks(
     with unpacked(contents) as raw:
         encoding = encoding or _wide_encoding(raw)
         file = raw if encoding is None else _Recoded(raw, encoding)
-        data, size, least_lines = b"", HEAD_BYTES, _HEAD_LINES
+        held: list[bytes] = []  # from the start of a record
+        size, least_lines = HEAD_BYTES, _HEAD_LINES
         while True:
-            data += file.read(size)
-            ahead = file.read(MARGIN)
+            data, ahead = file.read(size), file.read(MARGIN)
             if len(ahead) < MARGIN // 4:
-                yield Chunk(data + ahead, last=True)
+                yield Chunk(b"".join([*held, data, ahead]), last=True)
                 return
-            cut = _last_record_end(data, quoted)
-            require_within(LINE_BYTES, len(data) - cut)
-            if len(data) < 4 * CHUNK_BYTES and not _has_lines(data, least_lines):
-                cut = 0
-            chunk, data = data[:cut], data[cut:] + ahead
-            size = CHUNK_BYTES if cut else min(2 * size, CHUNK_BYTES)
-            if cut:
-                least_lines = _WIDE_LINES
-                yield Chunk(chunk, last=False)
+            require_within(LINE_BYTES, _unbroken_length([*held, data]))
+            quotes = sum(each.count(b'"') for each in held if b'"' in each)
+            cut = _last_record_end(data, quoted, in_quotes=quotes % 2 == 1)
+            enough = sum(map(len, held)) >= 3 * CHUNK_BYTES or _has_lines(
+                [*held, data], least_lines
+            )
+            if cut and enough:
+                data, held = b"".join([*held, memoryview(data)[:cut]]), [data[cut:], ahead]
+                size, least_lines = CHUNK_BYTES, _WIDE_LINES
+                yield Chunk(data, last=False)
+            else:
+                held += [data, ahead]
+                size = min(2 * size, CHUNK_BYTES)
 
 
 def decoded(data: bytes, notes: list[str]) -> str:
@@ -127,20 +132,27 @@ class _Recoded:
             ) from None
 
 
-def _has_lines(data: bytes, count: int) -> bool:
-    mark, at = b"\n" if b"\n" in data else b"\r", 0
-    for _ in range(count):
-        at = data.find(mark, at) + 1
-        if not at:
-            return False
-    return True
+def _has_lines(pieces: list[bytes], count: int) -> bool:
+    mark = b"\n" if any(b"\n" in piece for piece in pieces) else b"\r"
+    ends = (match for piece in pieces for match in re.finditer(mark, piece))
+    return next(islice(ends, count - 1, None), None) is not None
 
 
-def _last_record_end(data: bytes, quoted: bool) -> int:
+def _unbroken_length(pieces: list[bytes]) -> int:
+    length = 0
+    for piece in reversed(pieces):
+        end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r") + 1
+        length += len(piece) - end
+        if end:
+            break
+    return length
+
+
+def _last_record_end(data: bytes, quoted: bool, in_quotes: bool) -> int:
     """The last line end outside quotes. A stray quote makes none seem so; then the very last."""
-    mark = b"\n" if b"\n" in data else b"\r"
+    mark = b"\n" if b"\n" in data or data.endswith(b"\r") else b"\r"
     last = end = data.rfind(mark) + 1
-    odd = quoted and b'"' in data and data.count(b'"', 0, end) % 2
+    odd = quoted and (in_quotes + (b'"' in data and data.count(b'"', 0, end))) % 2
     while odd and end > max(0, last - MARGIN):
         before = data.rfind(mark, 0, end - 1) + 1
         odd ^= data.count(b'"', before, end) % 2

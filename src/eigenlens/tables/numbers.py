@@ -26,17 +26,21 @@ _HEAD_ROWS = 200
 
 
 class _Reading(NamedTuple):
-    """One column under both decimal marks."""
+    """One column under both decimal marks, as rows of arrays that hold many columns."""
 
-    text: pl.Series  # null where a cell is missing
-    by_mark: dict[str, pl.Series]
+    text: pl.Series
+    filled: Array
+    by_mark: dict[str, Array]  # NaN where a cell is missing, or no number under that mark
+    counts: dict[str, int]  # of the numbers
+    cells: int  # that are not missing
+    has_commas: bool
 
     def best_marks(self) -> list[str]:
-        fewest = min(numbers.null_count() for numbers in self.by_mark.values())
-        return [mark for mark, numbers in self.by_mark.items() if numbers.null_count() == fewest]
+        most = max(self.counts.values())
+        return [mark for mark, count in self.counts.items() if count == most]
 
     def is_numeric(self) -> bool:
-        return 2 * self.by_mark[self.best_marks()[0]].count() >= self.text.count()
+        return 2 * max(self.counts.values()) >= self.cells
 
 
 class Spelling(NamedTuple):
@@ -78,9 +82,9 @@ def parse_numbers(
     text = {column.name: column for column in frame.get_columns() if column.name not in codes}
     numbers = {name: column.cast(pl.Float64, strict=False) for name, column in text.items()}
     odd = [name for name in text if numbers[name].null_count() > text[name].null_count()]
-    for name in filter(insist.__contains__, odd):
-        if text[name].str.contains("(?i)true|false").any():
-            numbers[name] = numbers[name].fill_null(_truth_values(text[name]))
+    required = [name for name in odd if name in insist]
+    for name in compress(required, _matches([text[name] for name in required], "(?i)true|false")):
+        numbers[name] = numbers[name].fill_null(_truth_values(text[name]))
     odd = [name for name in odd if numbers[name].null_count() > text[name].null_count()]
     readings = _read([text[name] for name in odd], na)
     for name in odd:
@@ -101,7 +105,7 @@ def parse_numbers(
         notes.append("Read commas as decimal marks (--decimal overrides).")
     if commas or in_doubt:
         readings |= _read([text[name] for name in numbers if name not in readings], na)
-    elif not any(reading.text.str.contains(",").any() for reading in readings.values()):
+    elif not any(reading.has_commas for reading in readings.values()):
         marks = {"."}
     for name, reading in readings.items():
         numbers[name] = _chosen(reading, decimal, marks, first_row)
@@ -133,7 +137,7 @@ def _matches(columns: list[pl.Series], pattern: str) -> Array:
 def _read(columns: list[pl.Series], na: Sequence[str]) -> dict[str, _Reading]:
     if not columns:
         return {}
-    names, rows = [column.name for column in columns], len(columns[0])
+    rows = len(columns[0])
     cell = pl.first().str.strip_chars()
     text = pl.concat(columns, rechunk=True).alias("cell").to_frame()
     text = text.select(pl.when(~cell.str.to_lowercase().is_in(missing_marks(na))).then(cell))
@@ -152,12 +156,24 @@ def _read(columns: list[pl.Series], na: Sequence[str]) -> dict[str, _Reading]:
         for mark, (pattern, grouping) in _SPELLINGS.items()
     )
 
-    def own(cells: pl.Series, place: int) -> pl.Series:
-        return cells.slice(place * rows, rows).alias(names[place])
-
+    cells = text.to_series()
+    present, commas = (
+        each.to_numpy().reshape(len(columns), rows)
+        for each in (cells.is_not_null(), cells.str.contains(",", literal=True).fill_null(False))
+    )
+    values = {each.name: each.to_numpy().reshape(len(columns), rows) for each in parsed}
+    counts = {mark: (~np.isnan(each)).sum(axis=1).tolist() for mark, each in values.items()}
+    sizes, has_commas = present.sum(axis=1).tolist(), np.asarray(commas.any(axis=1)).tolist()
     return {
-        name: _Reading(own(text.to_series(), at), {cells.name: own(cells, at) for cells in parsed})
-        for at, name in enumerate(names)
+        column.name: _Reading(
+            column,
+            present[at],
+            {mark: each[at] for mark, each in values.items()},
+            {mark: each[at] for mark, each in counts.items()},
+            sizes[at],
+            has_commas[at],
+        )
+        for at, column in enumerate(columns)
     }
 
 
@@ -179,12 +195,14 @@ def _points_may_group(columns: list[pl.Series], separator: str | None) -> bool:
 def _chosen(
     reading: _Reading, decimal: str | None, file_marks: set[str], first_row: int
 ) -> pl.Series:
-    text, by_mark = reading
+    text, by_mark = reading.text, reading.by_mark
     marks = [decimal] if decimal else reading.best_marks()
     if len(marks) == 2 and len(file_marks) == 1:
         marks = list(file_marks)
     if len(marks) == 2:
-        differing = (by_mark["."] != by_mark[","]).arg_true()
+        differing = np.flatnonzero(
+            (by_mark["."] < by_mark[","]) | (by_mark["."] > by_mark[","])
+        ).tolist()
         if len(differing):
             raise InputError(
                 f"Column {text.name!r} holds {text[differing[0]]!r}, where the mark could be a "
@@ -192,14 +210,14 @@ def _chosen(
                 "--decimal . or --decimal ,"
             )
     numbers = by_mark[marks[0]]
-    strays = (numbers.is_null() & text.is_not_null()).arg_true()
-    if len(strays):
+    if reading.counts[marks[0]] < reading.cells:
+        strays = np.flatnonzero(np.isnan(numbers) & reading.filled).tolist()
         raise InputError(
             f"Data row {first_row + strays[0] + 1:,} of column {text.name!r} holds "
             f"{text[strays[0]][:60]!r}, which is not a number. Correct the cell, have it read as "
             "missing with --na, or set the column aside with --id, --label or --exclude."
         )
-    return numbers
+    return pl.Series(text.name, numbers, nan_to_null=reading.cells < len(numbers))
 
 
 def _with_long_integers(

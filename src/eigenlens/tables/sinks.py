@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from eigenlens.drafts import scratch_folder
@@ -43,7 +44,9 @@ def _frame(
         titles = as_inert_text(pl.Series(titles, dtype=pl.String)).to_list()
         columns = list(map(as_inert_text, columns))
     titles = distinct_names(titles)
-    frame = pl.DataFrame(numbers, titles[: len(names)], orient="row", nan_to_null=True)
+    frame = pl.DataFrame(
+        numbers, titles[: len(names)], orient="row", nan_to_null=bool(np.isnan(numbers).any())
+    )
     if not columns:
         return frame
     return pl.DataFrame([*map(pl.Series.alias, columns, titles[len(names) :]), *frame])
@@ -54,6 +57,7 @@ def _write_text(file: IO[bytes], suffix: str, frames: Iterable[pl.DataFrame]) ->
     pieces = (
         piece for frame in frames for piece in frame.iter_slices(_TEXT_CELLS // frame.width + 64)
     )
+
     for at, piece in enumerate(pieces):
         buffer = io.BytesIO()
         if suffix in (".csv", ".tsv"):

@@ -13,6 +13,7 @@ from eigenlens.tables.chunks import Chunk, chunks, decoded, unpacked_size
 from eigenlens.tables.delimited import Layout, cells_of, find_table, require_short, without_footer
 from eigenlens.tables.numbers import Spelling, parse_numbers
 from eigenlens.tables.table import Choice, ReadOptions, Stretch, Table, picked
+from eigenlens.threads import read_ahead
 
 _COMMON_MARKS = ["NA", "N/A", "#N/A", "null", "NULL", "None", "?", "-", "."]
 
@@ -45,11 +46,14 @@ class TextFile:
         return [Stretch()]  # only a reading from the start can tell where a record begins
 
     def frames(self, choice: Choice, stretch: Stretch) -> Iterator[pl.DataFrame]:
+        return read_ahead(self._frames(choice))
+
+    def _frames(self, choice: Choice) -> Iterator[pl.DataFrame]:
         options, layout = self._options, None
         line = row = 0
         mark = options.decimal  # `choice` has that of the first file, which only breaks a tie
         self.notes = notes = list(self._first_notes)
-        for data, last in chunks(self._contents, options.encoding):
+        for data, last in read_ahead(chunks(self._contents, options.encoding)):
             if layout is None:
                 layout, text, line = find_table(decoded(data, notes), options, notes)
                 row_names = layout.names[: layout.has_row_names]
@@ -71,7 +75,7 @@ class TextFile:
                 frame = pl.DataFrame([numbers.get(column.name, column) for column in frame])
             line, row = line + lines, row + frame.height
             del data
-            yield frame.rechunk()
+            yield frame
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_start"}
