@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -27,3 +28,14 @@ def test_readme_shows_what_its_command_prints(monkeypatch):
     assert (
         re.search(r"(?s)```text\n(.*?)```", readme)[1] in CliRunner().invoke(main, arguments).stdout
     )
+
+
+def test_shell_examples_run(monkeypatch, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    lines = re.findall(
+        r"(?m)^eigenlens (.*)", "".join(page.read_text("utf-8") for page in PAGES[1:])
+    )
+    assert lines
+    for line in lines:
+        assert CliRunner().invoke(main, line.split()).exit_code == 0, line

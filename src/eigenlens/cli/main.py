@@ -1,5 +1,7 @@
 """The commands. Each option of `analyze` is a keyword of `eigenlens.analyze`."""
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Callable
@@ -27,6 +29,7 @@ T = TypeVar("T")
 @click.version_option(__version__, prog_name="eigenlens")
 def main() -> None:
     """Principal component analysis that is right by default."""
+    atexit.register(gc.freeze)  # or Python would spend a tenth of a second sorting its garbage
 
 
 @main.command("analyze")

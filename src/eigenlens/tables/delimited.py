@@ -14,6 +14,7 @@ from eigenlens.errors import InputError, listed
 from eigenlens.limits import CELL_CHARACTERS, COLUMNS, require_within
 from eigenlens.precision import Array
 from eigenlens.tables.header import is_header, looks_numeric
+from eigenlens.tables.numbers import MISSING_MARKS
 from eigenlens.tables.table import ReadOptions, distinct_names
 
 _SEPARATORS = ",;\t|"
@@ -38,6 +39,16 @@ class Layout(NamedTuple):
     @property
     def needs_tidying(self) -> bool:
         return self.separator == " " or self.padded_quotes
+
+    def require_full_rows(self, frame: pl.DataFrame, first_row: int) -> None:
+        """Between spaces an empty cell cannot be seen, and the cells after it would shift."""
+        short = frame[:, -1].is_null().arg_true()
+        if len(short) and self.separator == " ":
+            raise InputError(
+                f"Data row {first_row + short[0] + 1:,} has fewer cells than the {frame.width:,} "
+                "columns, and spaces do not show which is empty. Write NA in empty cells and put "
+                "quotes round names that hold a space, or name another separator with --sep."
+            )
 
     def tidied(self, text: str) -> str:
         if self.separator == " ":
@@ -173,7 +184,7 @@ def cells_of(text: str, layout: Layout, lines_above: int, notes: list[str]) -> p
     except pl.exceptions.PolarsError:
         # Polars is strict about quotes and names no line; the csv module is slow, but does both.
         rows = [[None] * len(names)] + [
-            _fitted(text, record, len(names), lines_above)
+            _fitted(text, _with_one_name(record, layout), len(names), lines_above)
             for record in _records(text, separator, lines_above)
         ]
         frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
@@ -198,6 +209,20 @@ def require_short(frame: pl.DataFrame) -> None:
         cells = pl.concat(text)
         if (cells.str.len_bytes() > CELL_CHARACTERS.most).any():
             require_within(CELL_CHARACTERS, cells.str.len_chars().max())  # type: ignore[arg-type]
+
+
+def _with_one_name(record: _Record, layout: Layout) -> _Record:
+    """Between spaces, words before the numbers are one cell, as in `New York 11.1`."""
+    cells, words = record.cells, len(record.cells) - len(layout.names) + 1
+    if (
+        layout.separator != " "
+        or not 1 < words < len(cells)
+        or any(map(looks_numeric, cells[:words]))
+    ):
+        return record
+    if not (looks_numeric(cells[words]) or cells[words].lower() in MISSING_MARKS):
+        return record
+    return record._replace(cells=[" ".join(cells[:words]), *cells[words:]])
 
 
 def _fitted(text: str, record: _Record, width: int, lines_above: int) -> list[str | None]:

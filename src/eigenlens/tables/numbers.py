@@ -212,10 +212,11 @@ def _chosen(
     numbers = by_mark[marks[0]]
     if reading.counts[marks[0]] < reading.cells:
         strays = np.flatnonzero(np.isnan(numbers) & reading.filled).tolist()
+        footer = " If that row is a total, use --skip-footer 1." * (strays[0] == len(text) - 1)
         raise InputError(
             f"Data row {first_row + strays[0] + 1:,} of column {text.name!r} holds "
             f"{text[strays[0]][:60]!r}, which is not a number. Correct the cell, have it read as "
-            "missing with --na, or set the column aside with --id, --label or --exclude."
+            "missing with --na, or set the column aside with --id, --label or --exclude." + footer
         )
     return pl.Series(text.name, numbers, nan_to_null=reading.cells < len(numbers))
 

@@ -16,7 +16,6 @@ from eigenlens.tables.cells import as_inert_text, as_text
 from eigenlens.tables.table import distinct_names
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own limits
-_TEXT_CELLS = 2**19  # formatted at a time
 
 
 def write_frames(
@@ -53,21 +52,16 @@ def _frame(
 
 
 def _write_text(file: IO[bytes], suffix: str, frames: Iterable[pl.DataFrame]) -> None:
-    """Through a buffer: given the file, Polars would bypass gzip and hide why a write failed."""
-    pieces = (
-        piece for frame in frames for piece in frame.iter_slices(_TEXT_CELLS // frame.width + 64)
-    )
-
-    for at, piece in enumerate(pieces):
+    direct = type(file) is io.BufferedWriter and file.seekable()  # Polars would bypass gzip
+    for at, frame in enumerate(frames):
         buffer = io.BytesIO()
+        target = file if direct else buffer
         if suffix in (".csv", ".tsv"):
-            piece.write_csv(
-                buffer, separator="," if suffix == ".csv" else "\t", include_header=not at
-            )
+            separator = "," if suffix == ".csv" else "\t"
+            frame.write_csv(target, separator=separator, include_header=not at)
         else:
-            pl.DataFrame(
-                [as_text(each) if each.dtype == pl.Binary else each for each in piece]
-            ).write_ndjson(buffer)
+            columns = [as_text(each) if each.dtype == pl.Binary else each for each in frame]
+            pl.DataFrame(columns).write_ndjson(target)
         file.write(buffer.getbuffer())
 
 

@@ -1,9 +1,9 @@
 """A delimited text file, whole or a chunk at a time."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,7 @@ class TextFile:
             if frame is None:
                 frame = cells_of(layout.tidied(decoded(data, notes)), layout, line, notes)
                 frame = without_footer(frame, options.skip_footer, notes) if last else frame
+                layout.require_full_rows(frame, row)
                 spelling = Spelling(layout.separator, mark, choice.decimal, options.na)
                 cells = picked(frame, choice.numbers)
                 numbers, mark = parse_numbers(cells, choice.numbers, spelling, notes, row)
@@ -93,6 +94,7 @@ class TextFile:
         frame = cells_of(text, layout, line, notes)
         if chunk.last:
             frame = without_footer(frame, self._options.skip_footer, notes)
+        layout.require_full_rows(frame, 0)
         row_names = layout.names[: layout.has_row_names]
         return Table(frame, notes, layout.separator, row_names, layout.has_header)
 
@@ -110,21 +112,24 @@ def _typed_cells(
         return None
     if chunk.last and data[-3:].count(b"\n") > 1:
         data = data.rstrip(b"\r\n")
-    for marks in ([*_COMMON_MARKS, *choice.na], None):
-        try:
-            frame = pl.read_csv(
-                data,
-                has_header=False,
-                separator=separator,
-                schema={name: choice.numbers.get(name, pl.String) for name in layout.names},
-                decimal_comma=commas,
-                null_values=marks,
-            )
-        except pl.exceptions.PolarsError:
-            return None
-        gaps = dict(zip(frame.columns, frame.null_count().row(0), strict=True))
-        if not any(gaps[name] for name in choice.labels):  # else one may have been NA, for Namibia
+    read = partial(
+        pl.read_csv,
+        data,
+        has_header=False,
+        separator=separator,
+        schema={name: choice.numbers.get(name, pl.String) for name in layout.names},
+        decimal_comma=commas,
+        quote_char='"' if b'"' in data else None,
+    )
+    for marks in (None, [*_COMMON_MARKS, *choice.na]):
+        with suppress(pl.exceptions.PolarsError):
+            frame = read(null_values=marks)
             break
+    else:
+        return None
+    gaps = {column.name: column.null_count() for column in frame.get_columns()}
+    if marks and any(gaps[name] for name in choice.labels):  # one may have been NA, for Namibia
+        return None
     require_short(frame)
     if frame.height == 0 or not all(gaps[name] for name in choice.numbers):
         return frame if frame.height else None

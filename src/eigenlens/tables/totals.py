@@ -8,7 +8,7 @@ import numpy as np
 from eigenlens.precision import DOUBLE, Array
 from eigenlens.sources.dense import Source
 
-_COLUMNS = slice(0, 20)  # enough to judge by
+_COLUMNS = slice(0, 9)  # enough to judge by
 _TITLE = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|mean|average)\b:?\s*")
 
 
@@ -24,7 +24,8 @@ class Totals:
     def add(self, block: Source, last_labels: Iterable[object]) -> None:
         cells = block.cells(columns=_COLUMNS)
         with np.errstate(all="ignore"):
-            self._sums = self._sums + np.nansum(cells, axis=0, dtype=DOUBLE)
+            sums = cells.sum(axis=0, dtype=DOUBLE)
+            self._sums += np.nansum(cells, axis=0, dtype=DOUBLE) if np.isnan(sums).any() else sums
         self._rows += len(cells)
         self._last = cells[-1].astype(DOUBLE)
         self._titled = any(isinstance(each, str) and _TITLE.fullmatch(each) for each in last_labels)
