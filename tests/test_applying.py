@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -125,7 +126,7 @@ def test_without_names_columns_go_by_position():
     np.save("in.npy", X)
     FRAME[["code", *NAMES]].to_csv("bare.csv", index=False, header=False)
     PCA(2, scale="std").fit(X).save("array.pca")
-    for line in ("m.pca in.npy", "m.pca bare.csv --no-header", "array.pca bare.csv"):
+    for line in ("m.pca in.npy", "m.pca bare.csv", "array.pca bare.csv"):
         run(f"transform {line} -o s.npy")
         assert_scores(np.load("s.npy"))
     assert "takes 4 columns, and the table has 5" in run(
@@ -135,6 +136,27 @@ def test_without_names_columns_go_by_position():
     assert "--from rows or --from scores" in run("reconstruct all.pca in.npy -o b.npy", 1)
     run("reconstruct all.pca in.npy -o b.npy --from rows")
     assert_allclose(np.load("b.npy"), X)
+
+
+@pytest.mark.parametrize("text", ["2,4,6,8\n", "2,4,6,8\n1.5,2,7,1\n"])
+def test_first_row_of_numbers_is_data_to_a_model(text):
+    Path("new.csv").write_text(text)
+    assert "taken in order" in run("transform m.pca new.csv -o s.csv")
+    assert len(read("s.csv")) == text.count("\n")
+
+
+def test_two_columns_that_could_be_the_same():
+    FRAME.assign(AGE=1).to_csv("new.csv", index=False)
+    assert "Both 'Age' and 'AGE'" in run("transform m.pca new.csv -o s.csv", 1)
+    run("transform m.pca new.csv -o s.csv --exclude AGE")
+
+
+def test_decimal_mark_is_remembered():
+    Path("old.csv").write_text("a;b\n1,5;1.200\n2,5;1.500\n3;900\n")
+    Path("new.csv").write_text("a;b\n2;1.350\n")
+    run("analyze old.csv -k 2 --model d.pca")
+    run("reconstruct d.pca new.csv -o back.csv")
+    assert_allclose(read("back.csv"), [[2, 1350]])
 
 
 def test_transposed_table():

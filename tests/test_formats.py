@@ -207,3 +207,12 @@ def test_limits_of_workbooks(tmp_path, monkeypatch):
         archive.writestr("padding", bytes(10**6))
     with pytest.raises(EigenlensError, match="bytes in a workbook"):
         analyze(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_number_cells_beside_text_with_decimal_commas(tmp_path, decimal):
+    frame = pd.DataFrame(
+        {"a": [1.125, -2.375, 4.25], "b": ["2,5", "7,1", "1,2"], "c": [1.125, 2.125, 3.125]}
+    )
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    assert_allclose(analyze(tmp_path / "t.xlsx", decimal=decimal).pca.mean_, [1, 3.6, 2.125])

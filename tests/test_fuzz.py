@@ -103,7 +103,8 @@ def check_model(seed, folder):
 
 
 @pytest.mark.parametrize(
-    "name", ["t.csv", "t.csv.gz", "t.jsonl", "t.xlsx", "t.parquet", "t.feather", "t.npy", "t.npz"]
+    "name",
+    ["t.csv", "t.csv.gz", "t.jsonl", "t.xlsx", "t.parquet", "t.feather", "t.npy", "t.npz", "t.mtx"],
 )
 def test_table_readers(tmp_path, name):
     for seed in range(300 if name == "t.csv" else 40):

@@ -43,6 +43,11 @@ SAME = {
     "tabs": CLEAN.replace(",", "\t"),
     "aligned": CLEAN.replace(",", "   "),
     "aligned-with-spaces-in-names": CLEAN.replace(",", "  ").replace("Lima", "La Paz"),
+    "aligned-with-decimal-commas": EUROPEAN.replace(";", " "),
+    "accounting": CLEAN.replace("-0.25", "$ (0.25)"),
+    "trailing-minus": EUROPEAN.replace("-0,25", "0,25-"),
+    "title-with-numbers": "Run,5,,\nYear,2024,,\n,,,\n" + CLEAN,
+    "two-row-header": ",Size,,Money\n" + CLEAN,
     "padded": CLEAN.replace(",", " , "),
     "quoted-and-padded": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", ", "),
     "decimal-commas": EUROPEAN,
@@ -87,7 +92,7 @@ def test_no_header(read):
     assert "--header overrides" in result.decisions[0]
 
 
-@pytest.mark.parametrize("names", ["2000,2010,2020", "0,1,2"])
+@pytest.mark.parametrize("names", ["2000,2010,2020", "0,1,2", "2024,2020,2010", "2023,2024,total"])
 def test_numbers_as_names(read, names):
     result = read(CLEAN.replace("people,income,rate", names))
     assert (result.rows, result.columns) == (6, names.split(","))
@@ -232,3 +237,20 @@ def test_whole_numbers_turn_to_decimals_a_million_rows_down(read, monkeypatch):
         assert_allclose(
             read(content).pca.mean_ * 1_000_001, [3_000_000.5, 6_000_006.25], rtol=1e-13
         )
+
+
+def test_commas_in_the_names_of_a_semicolon_file(read):
+    result = read("Weight, kg;Height, m\n70,5;1,8\n80,1;1,7\n60,3;1,6\n")
+    assert_allclose(result.pca.mean_, [70.3, 1.7])
+
+
+def test_years_over_values_of_their_size(read):
+    rows = "".join(f"c{at},{1000 + 57 * at},{2700 - 41 * at}\n" for at in range(30))
+    assert read("country,2023,2024\n" + rows).columns == ["2023", "2024"]
+
+
+def test_first_row_of_data_with_a_gap_or_a_word(read):
+    rows = "".join(f"{at / 4 + 0.1},{at % 5}.5,{at % 3}.25\n" for at in range(20))
+    assert read(",2.5,1.1\n" + rows).rows == 21
+    with pytest.raises(EigenlensError, match="--header or --no-header"):
+        read("1.5,err,1.1\n" + rows)

@@ -65,7 +65,9 @@ class Filling:
         # The error in a score is the residual over the curvature, which is low in a row that
         # lacks a column with an axis almost to itself.
         leverage = float((self.signal_shares @ np.square(self.axes)).max())
-        tolerance = max(tolerance * self.noise / size, _ROUNDING[out.dtype]) * (1 - leverage)
+        tolerance = max(tolerance * min(self.noise / size, 1), _ROUNDING[out.dtype]) * (
+            1 - leverage
+        )
         types = [DOUBLE]
         if source.shape[0] * self.axes.size > _SINGLE_PAYS and leverage < 0.9:
             types = (

@@ -50,7 +50,9 @@ def write_scores(job: Job) -> int:
     pca = job.pca
     options = options_for(pca._columns, pca._table, job.options)
     found = open_data(job.data, options, job.notes)
-    return _write(job, _raw_rows(job, found, options), pca._projector(), score_names(pca))
+    rows = _write(job, _raw_rows(job, found, options), pca._projector(), score_names(pca))
+    job.notes.extend(found.late_notes() if hasattr(found, "late_notes") else ())
+    return rows
 
 
 def write_rebuilt(job: Job, given: str | None) -> int:
@@ -117,7 +119,7 @@ def _write(job: Job, data: Data, work: Callable[[Source], Array], names: list[st
         fate = (
             "are left empty"
             if job.pca.missing == "drop"
-            else "were worked out from their other cells"
+            else "were worked out from the cells that they have, if any"
         )
         job.notes.append(
             f"Rows with missing cells, {incomplete:,} in all, {fate} (--missing overrides)."
@@ -152,6 +154,8 @@ def _matched(
     if head is not None:
         roles = resolved(roles, head.frame.columns)
         job.notes.extend(head.notes)
+        if not (head.has_header and has_names(columns, notes)):
+            job.notes.append("With no names to match, the numeric columns were taken in order.")
     labels = [*filter(None, [roles.id]), *roles.label]
     return matched(found, columns, notes, options, labels, roles.exclude)
 

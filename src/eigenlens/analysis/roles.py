@@ -114,7 +114,17 @@ def assign_roles(
     ignored = [
         name for name in columns if name not in numbers and name not in aside and name != id_column
     ]
-    notes = TableNotes(carried, ignored, {}, list(numbers), list(options.na), table.has_header)
+    notes = TableNotes(
+        carried,
+        ignored,
+        {},
+        list(numbers),
+        list(options.na),
+        table.has_header,
+        False,
+        table.separator or "",
+        mark or "",
+    )
     if transpose:
         if weights is not None:
             raise InputError("--weight cannot be used with --transpose. Leave one of them out.")

@@ -62,8 +62,9 @@ def open_data(data: Any, options: ReadOptions, notes: list[str]) -> Opened:
 
 def options_for(columns: Columns, notes: TableNotes | None, options: ReadOptions) -> ReadOptions:
     """What the model knows of its table settles the same questions about a new one."""
-    header = True if options.header is None and has_names(columns, notes) else options.header
-    return replace(options, header=header, na=(*options.na, *(notes.na if notes else ())))
+    names = tuple(map(str, columns.names or ())) if has_names(columns, notes) else ()
+    known = None if notes and notes.transposed else names
+    return replace(options, names=known, na=(*options.na, *(notes.na if notes else ())))
 
 
 def matched(

@@ -68,8 +68,12 @@ def readable(path: Path, kind: str) -> Iterator[None]:
         pass
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError:
         raise
+    except pa.ArrowMemoryError as error:
+        raise InputError(
+            f"It is damaged, or a batch of it outgrows the memory ({error})."
+        ) from None
     except (pa.ArrowException, OSError, ValueError, *POLARS_ERRORS) as error:
         if getattr(error, "errno", None):
             raise

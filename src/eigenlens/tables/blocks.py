@@ -42,12 +42,17 @@ def no_rows(choice: Choice) -> Source:
 
 
 def numeric_columns(
-    table: Table, names: list[str], insist: list[str], options: ReadOptions, notes: list[str]
+    table: Table,
+    names: list[str],
+    insist: list[str],
+    options: ReadOptions,
+    notes: list[str],
+    usual: str | None = None,
 ) -> tuple[dict[str, pl.Series], str | None]:
     """Those of `names` that hold numbers or must, and the decimal mark if it shows."""
     frame, required = picked(table.frame, names), set(insist)
     text = {column.name: column for column in frame if column.dtype == pl.String}
-    spelling = Spelling(table.separator, options.decimal, None, options.na)
+    spelling = Spelling(table.separator, options.decimal, usual, options.na)
     parsed, mark = parse_numbers(pl.DataFrame(list(text.values())), required, spelling, notes)
     numbers = {}
     for column in frame:

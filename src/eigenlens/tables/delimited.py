@@ -17,6 +17,7 @@ from eigenlens.tables.header import is_header, looks_numeric
 from eigenlens.tables.numbers import MISSING_MARKS
 from eigenlens.tables.table import ReadOptions, distinct_names
 
+_DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+,\d+([eE][-+]?\d+)?%?")
 _SEPARATORS = ",;\t|"
 _EMPTY_ROWS = "Skipped the empty rows within the table."
 _HEAD_RECORDS = 60
@@ -68,7 +69,7 @@ def find_table(text: str, options: ReadOptions, notes: list[str]) -> tuple[Layou
     )  # Excel's way to name the separator
     if declared:
         text = text[declared.end() :]
-    separator = options.sep or (declared[1] if declared else _separator_of(text))
+    separator = options.sep or (declared[1] if declared else _separator_of(text, options.decimal))
     layout = Layout(separator, [], padded_quotes=f'{separator} "' in text[:_SNIFF_CHARACTERS])
     text = layout.tidied(text)
 
@@ -91,10 +92,14 @@ def find_table(text: str, options: ReadOptions, notes: list[str]) -> tuple[Layou
         names = names[1:] if names[0] == "#" else [names[0][2:], *names[1:]]
     last_is_filled = any(any(cells[width - 1 :]) for cells in body)
     if len(names) == width - 1 and last_is_filled and options.header is not False:
-        names = ["", *names]  # R writes no name over the row names
+        names = ["", *names]
+        notes.append(
+            "The header is one name short, so the first column was taken for the rows' names, as "
+            "R writes them (--sep and --no-header override)."
+        )
     names = names + [""] * (width - len(names))
     has_header = (
-        is_header(names, body, options.na, notes) if options.header is None else options.header
+        is_header(names, body, options, notes) if options.header is None else options.header
     )
     layout = layout._replace(
         names=distinct_names(names if has_header else [""] * width),
@@ -105,14 +110,16 @@ def find_table(text: str, options: ReadOptions, notes: list[str]) -> tuple[Layou
     return layout, text[start:], text.count("\n", 0, start) + above
 
 
-def _separator_of(text: str) -> str:
+def _separator_of(text: str, decimal: str | None) -> str:
     sample = text[:_SNIFF_CHARACTERS]
     if "\n" in sample and len(text) > len(sample):
         sample = sample[: sample.rindex("\n")]
     lines = [line for line in re.sub(r'"[^"]*"', "x", sample).split("\n") if line.strip()]
     common = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines)]
+    spaced = 2 * sum(" " in line.strip() for line in lines) > len(lines)
+    if "," in common and (spaced or len(common) > 1) and _has_decimal_commas(lines, decimal):
+        common.remove(",")
     if len(common) < 2 or not lines:
-        spaced = 2 * sum(" " in line.strip() for line in lines) > len(lines)
         return common[0] if len(common) == 1 else " " if spaced else ","
     import clevercsv  # slow to import, so only where there is a choice to make
 
@@ -122,6 +129,13 @@ def _separator_of(text: str) -> str:
             f"The separator could be {common[0]!r} or {common[1]!r}. Say which with --sep."
         )
     return str(dialect.delimiter)
+
+
+def _has_decimal_commas(lines: list[str], decimal: str | None) -> bool:
+    """Whether, in most lines, each comma stands alone within a number."""
+    words = ([word for word in re.split(r"[\s;|]", line) if "," in word] for line in lines)
+    alone = [all(map(_DECIMAL_COMMA.fullmatch, each)) for each in words if each]
+    return 3 * sum(alone) >= (1 if decimal == "," else 2) * len(alone)
 
 
 def _records(text: str, separator: str, lines_above: int = 0) -> Iterator[_Record]:
@@ -155,6 +169,17 @@ def _line_at(text: str, place: int) -> int:
 def _table_top(head: list[_Record], width: int) -> int:
     """The first record that is no title or comment."""
     fullest = max(len(record.cells) - record.cells.count("") for record in head)
+    for place, (_, _, cells) in enumerate(head[:-1]):  # lines such as `Run,5,,` above a header
+        if 2 * (len(cells) - cells.count("")) > fullest:
+            named = not any(map(looks_numeric, cells)) and cells.count("") <= 1
+            if (
+                place
+                and named
+                and len(cells) >= width - 1
+                and any(map(looks_numeric, head[place + 1].cells))
+            ):
+                return place
+            break
     for place, (_, _, cells) in enumerate(head[:-1]):
         filled = [cell for cell in cells if cell]
         short = len(cells) < width - 1 or (len(cells) == 1 < width and len(filled[0].split()) > 1)

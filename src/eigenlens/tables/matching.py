@@ -1,12 +1,13 @@
 """New rows for a fitted model: find its columns by name, and carry the ids and labels along."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from eigenlens.errors import InputError, listed
 from eigenlens.sources.columns import Columns
-from eigenlens.tables.table import Choice, ReadOptions, Table, matches
+from eigenlens.tables.table import Choice, ReadOptions, Table, matches, plain_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,6 +24,8 @@ class TableNotes:
     na: list[str] = field(default_factory=list)
     header: bool = True
     transposed: bool = False
+    separator: str = ""  # of a text file; a new one with the same has its decimal mark too
+    decimal: str = ""
 
     @classmethod
     def from_json(cls, notes: dict[str, Any]) -> "TableNotes":
@@ -34,6 +37,8 @@ class TableNotes:
         texts = [*found.labels, *found.ignored, *found.order, *found.na]
         if {*map(type, texts)} - {str} or {*map(type, found.constants.values())} - {float}:
             raise TypeError("its table is described wrongly")
+        if found.decimal not in ("", ".", ","):
+            raise TypeError("its decimal mark is unknown")
         return found
 
 
@@ -91,12 +96,15 @@ def matching_choice(
                 "hold numbers. With no names to match, they go by position: set others aside with "
                 "--label or --exclude."
             )
-    numbers, mark = numeric_columns(head, names, names, options, [])
+    usual = known.decimal if head.separator == known.separator else None
+    numbers, mark = numeric_columns(head, names, names, options, [], usual or None)
     if unfit := [name for name in names if name not in numbers]:
         raise InputError(
             f"Column {unfit[0]!r} holds {frame[unfit[0]].dtype}, and the model needs numbers."
         )
     settled = {*names, *carried, *left_out}
+    if by_name:
+        _require_no_rivals(names, [name for name in present if name not in settled])
     carried += [each.name for each in frame if each.name not in settled and _is_label(each, notes)]
     used = {*names, *excluded}
     return Choice(
@@ -106,6 +114,16 @@ def matching_choice(
         decimal=mark,
         na=options.na,
     )
+
+
+def _require_no_rivals(names: list[str], others: list[str]) -> None:
+    plain = {plain_name(name): name for name in names}
+    for other in others:
+        if name := plain.get(plain_name(re.sub(r" \(\d+\)$", "", other))):
+            raise InputError(
+                f"Both {name!r} and {other!r} could be the model's column. Remove one, or use "
+                f"--exclude {other!r}."
+            )
 
 
 def _is_label(column: "pl.Series", notes: TableNotes | None) -> bool:

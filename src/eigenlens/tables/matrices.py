@@ -123,7 +123,8 @@ def _matrix_market(path: Path) -> Any:
     with unpacked(path) as file:
         require_memory(32 * mminfo(io.BytesIO(file.read(2**20)))[2], "The matrix", _TOO_LARGE)
         file.seek(0)
-        return _checked(mmread(io.BytesIO(file.read())))
+        # SciPy's parser crashes on a NUL, and on a last line that does not end.
+        return _checked(mmread(io.BytesIO(file.read().replace(b"\0", b"?") + b"\n")))
 
 
 def _matlab(path: Path, key: str | None, notes: list[str]) -> Any:

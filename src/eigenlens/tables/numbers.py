@@ -84,7 +84,8 @@ def parse_numbers(
     odd = [name for name in text if numbers[name].null_count() > text[name].null_count()]
     required = [name for name in odd if name in insist]
     for name in compress(required, _matches([text[name] for name in required], "(?i)true|false")):
-        numbers[name] = numbers[name].fill_null(_truth_values(text[name]))
+        if numbers[name].drop_nulls().is_in([0.0, 1.0]).all():
+            numbers[name] = numbers[name].fill_null(_truth_values(text[name]))
     odd = [name for name in odd if numbers[name].null_count() > text[name].null_count()]
     readings = _read([text[name] for name in odd], na)
     for name in odd:
@@ -144,8 +145,8 @@ def _read(columns: list[pl.Series], na: Sequence[str]) -> dict[str, _Reading]:
     bare = (
         pl.first()
         .str.replace_all("−", "-", literal=True)
-        .str.replace(r"^\((.*)\)$", "-$1")
         .str.replace(rf"\s*{_SIGNS}\s*", "")
+        .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")
         .str.replace(r"(?i)^([-+]?)inf(inity)?$", "${1}1e999")
     )
     parsed = text.select(bare).select(
@@ -212,11 +213,12 @@ def _chosen(
     numbers = by_mark[marks[0]]
     if reading.counts[marks[0]] < reading.cells:
         strays = np.flatnonzero(np.isnan(numbers) & reading.filled).tolist()
-        footer = " If that row is a total, use --skip-footer 1." * (strays[0] == len(text) - 1)
+        hint = " If that row is a total, use --skip-footer 1." * (strays[0] == len(text) - 1)
+        hint = hint or " If the table starts lower down, use --skip." * (first_row + strays[0] < 5)
         raise InputError(
             f"Data row {first_row + strays[0] + 1:,} of column {text.name!r} holds "
             f"{text[strays[0]][:60]!r}, which is not a number. Correct the cell, have it read as "
-            "missing with --na, or set the column aside with --id, --label or --exclude." + footer
+            "missing with --na, or set the column aside with --id, --label or --exclude." + hint
         )
     return pl.Series(text.name, numbers, nan_to_null=reading.cells < len(numbers))
 

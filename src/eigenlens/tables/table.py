@@ -23,6 +23,7 @@ class ReadOptions:
     na: tuple[str, ...] = ()
     sheet: str | int | None = None
     key: str | None = None
+    names: tuple[str, ...] | None = None  # that a model expects: other numbers are no header
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -112,16 +113,16 @@ def matches(wanted: Iterable[object], names: Sequence[str]) -> list[str | None]:
     loose: dict[str, list[str]] = {}
     for name in names:
         if name not in exact:
-            loose.setdefault(_plain(name), []).append(name)
+            loose.setdefault(plain_name(name), []).append(name)
 
     def find(name: str) -> str | None:
-        alike = loose.pop(_plain(name), [])
+        alike = loose.pop(plain_name(name), [])
         return alike[0] if len(alike) == 1 else None
 
     return [name if name in exact else find(name) for name in wanted]
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """The apostrophe is the one that keeps a name from running as a formula."""
     return " ".join(name.casefold().split()).removeprefix("'")
 

@@ -9,7 +9,9 @@ from eigenlens.precision import DOUBLE, Array
 from eigenlens.sources.dense import Source
 
 _COLUMNS = slice(0, 9)  # enough to judge by
-_TITLE = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|mean|average)\b:?\s*")
+_TITLE = re.compile(
+    r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|mean|average|median|count|min|max|sd|std)\b:?\s*"
+)
 
 
 class Totals:
@@ -39,6 +41,6 @@ class Totals:
             return []
         looks = "is the sum of the others" if sums.mean() > 0.5 else "is labelled as a summary"
         return [
-            f"The last row {looks}, and was analysed with them. If it is a total, leave it out "
+            f"The last row {looks}, and was kept with them. If it is a total, leave it out "
             "(--skip-footer 1 overrides)."
         ]

@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import python_calamine as calamine
 
 from eigenlens.errors import InputError, listed
 from eigenlens.limits import SHEET_CELLS, WORKBOOK_BYTES, require_within
+from eigenlens.tables.header import looks_numeric
 from eigenlens.tables.table import ReadOptions, matches
 from eigenlens.tables.text_file import TextFile
 
@@ -33,7 +35,10 @@ def sheet_file(path: Path, options: ReadOptions) -> TextFile:
                 "password."
             ) from None
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+    strings = {cell for row in rows for cell in row if type(cell) is str and "," in cell}
+    commas = options.decimal == "," or any(map(looks_numeric, strings))
+    cells = ([_as_text(cell, commas) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells)
     notes = [f"Read the sheet {name!r}, and not {listed(others)} (--sheet overrides)."] * bool(
         others
     )
@@ -62,9 +67,16 @@ def _sheet(workbook: Any, wanted: str | int | None) -> tuple[str, list[list[obje
     raise InputError(f"There is nothing in {listed(chosen)}. Name another sheet with --sheet.")
 
 
-def _as_text(cell: object) -> object:
-    """Excel keeps the id 7 as 7.0."""
-    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell
+def _as_text(cell: object, commas: bool) -> object:
+    """Where text cells may have decimal commas, a number is spelled with no mark: 1125e-3."""
+    if type(cell) is not float:
+        return cell
+    if cell.is_integer() and abs(cell) < 1e15:  # Excel keeps the id 7 as 7.0
+        return int(cell)
+    if not commas:
+        return cell
+    sign, digits, exponent = Decimal(repr(cell)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
 def _require_modest(file: Any) -> None:

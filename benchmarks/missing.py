@@ -1,0 +1,45 @@
+"""A fit with a tenth of the cells missing, against the same fit on complete data."""
+
+import math
+import time
+
+import numpy as np
+
+from benchmarks.data import decay
+from benchmarks.timing import PAUSE, print_machine, print_row
+from eigenlens import PCA
+
+ROWS, COLUMNS, K = 100_000, 100, 10
+LIMIT = 30
+ROUNDS = 9
+
+
+def main() -> int:
+    print_machine()
+    random = np.random.default_rng(0)
+    low_rank = random.standard_normal((ROWS, K)) @ random.standard_normal((K, COLUMNS))
+    low_rank += 0.1 * random.standard_normal(low_rank.shape)
+    tables = {
+        "decay": decay(ROWS, COLUMNS, "f8"),
+        "rank 10 and noise": low_rank,
+        "the same, float32": low_rank.astype("f4"),
+    }
+    print_row("data", "complete ms", "with gaps ms", "ratio", "limit")
+    print_row(*["---"] * 5)
+    ratios = []
+    for name, table in tables.items():
+        holed = np.where(random.random(table.shape) < 0.1, np.nan, table)
+        best = [math.inf, math.inf]
+        for _ in range(ROUNDS):
+            for side, data in enumerate((table, holed)):
+                time.sleep(PAUSE)
+                start = time.perf_counter()
+                PCA(K, missing="impute" if side else "error").fit(data)
+                best[side] = min(best[side], time.perf_counter() - start)
+        ratios.append(best[1] / best[0])
+        print_row(name, *(f"{each * 1e3:.0f}" for each in best), f"{ratios[-1]:.0f}x", f"{LIMIT}x")
+    return 0 if max(ratios) < LIMIT else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
