@@ -96,6 +96,8 @@ def run(name: str, scratch: Path, rounds: int) -> bool:
     subprocess.run(["sync"], check=True)
     seconds, peaks, outputs = dict.fromkeys(counts, math.inf), dict.fromkeys(counts, 0), {}
     for _, count in product(range(rounds), counts):
+        for path in (scratch / str(count)).iterdir():  # or only the small file would be cached
+            subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
         # The same work on each side, or the best of the short runs would be the luckier.
         command = [sys.executable, "-c", FIT, str(scratch / str(count) / file_name), str(K)]
         output, peak = watched([*command, str(max(counts) // count)])

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from eigenlens.precision import Array
 from eigenlens.tables.chunks import unpacked
 from eigenlens.tables.paths import Input
 
+_FETCH_BYTES = 2**18
 _TOO_LARGE = "Save it as .npy files, which are read in parts."
 
 
@@ -67,7 +69,21 @@ def _npy_parts(inputs: list[Input], notes: list[str]) -> Parts:
 
 def _npy_rows(path: Path, rows: slice) -> Iterator[Array]:
     """A map of its own, whose pages are given back when the block is done with."""
-    yield flattened(mapped(path)[rows], [])
+    from concurrent.futures import ThreadPoolExecutor
+
+    array: Any = mapped(path)
+    with ThreadPoolExecutor(1) as pool:
+        if array.flags.c_contiguous and hasattr(os, "posix_fadvise"):
+            start = array.offset + rows.stop * array.strides[0]
+            pool.submit(_fetch, path, start, (rows.stop - rows.start) * array.strides[0])
+        yield flattened(array[rows], [])
+
+
+def _fetch(path: Path, start: int, size: int) -> None:
+    """Have the disk read the next block during this one. Linux caps the size of each request."""
+    with path.open("rb") as file:
+        for at in range(start, start + size, _FETCH_BYTES):
+            os.posix_fadvise(file.fileno(), at, _FETCH_BYTES, os.POSIX_FADV_WILLNEED)
 
 
 def _blocks(path: Path, kind: str, key: str | None) -> Iterator[object]:
