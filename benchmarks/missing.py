@@ -1,12 +1,11 @@
 """A fit with a tenth of the cells missing, against the same fit on complete data."""
 
-import math
-import time
+from functools import partial
 
 import numpy as np
 
 from benchmarks.data import decay
-from benchmarks.timing import PAUSE, print_machine, print_row
+from benchmarks.timing import best_seconds, print_machine, print_row
 from eigenlens import PCA
 
 ROWS, COLUMNS, K = 100_000, 100, 10
@@ -29,13 +28,8 @@ def main() -> int:
     ratios = []
     for name, table in tables.items():
         holed = np.where(random.random(table.shape) < 0.1, np.nan, table)
-        best = [math.inf, math.inf]
-        for _ in range(ROUNDS):
-            for side, data in enumerate((table, holed)):
-                time.sleep(PAUSE)
-                start = time.perf_counter()
-                PCA(K, missing="impute" if side else "error").fit(data)
-                best[side] = min(best[side], time.perf_counter() - start)
+        fits = [partial(PCA(K).fit, table), partial(PCA(K, missing="impute").fit, holed)]
+        best = best_seconds(fits, ROUNDS)
         ratios.append(best[1] / best[0])
         print_row(name, *(f"{each * 1e3:.0f}" for each in best), f"{ratios[-1]:.0f}x", f"{LIMIT}x")
     return 0 if max(ratios) < LIMIT else 1

@@ -1,7 +1,10 @@
 """What every job shares: the pause, the outcome and the table."""
 
+import math
 import os
 import platform
+import time
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -20,6 +23,18 @@ class Outcome(NamedTuple):
     memory: float
     memory_limit: float
     route: str
+
+
+def best_seconds(calls: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """The calls take turns, each after a pause."""
+    best = [math.inf] * len(calls)
+    for _ in range(rounds):
+        for at, call in enumerate(calls):
+            time.sleep(PAUSE)
+            start = time.perf_counter()
+            call()
+            best[at] = min(best[at], time.perf_counter() - start)
+    return best
 
 
 def print_row(*cells: str) -> None:

@@ -19,7 +19,7 @@ STANDARDISED = np.linalg.eigvalsh(np.corrcoef(X.T))[::-1]
 @pytest.mark.parametrize("data", [EXAMPLES / "iris.csv", IRIS, pl.from_pandas(IRIS)])
 def test_named_columns_are_standardised(data):
     result = analyze(data)
-    assert (result.scale, result.k, result.rules) == ("std", 2, {"share": 2})
+    assert (result.scale, result.k, result.rules["share"]) == ("std", 2, 2)
     assert_allclose(result.variances, STANDARDISED)
     assert "'Species'" in result.decisions[0]
 
@@ -125,7 +125,7 @@ def test_large_data_keeps_at_most_100_components(monkeypatch, slope, k):
     monkeypatch.setattr(decomposing, "_is_too_large", lambda *_: True)
     result = analyze(with_spectrum(400, 300, np.arange(1.0, 301) ** slope)[0])
     assert result.k == k
-    assert ("Stopped at 100" in result.decisions[-1]) == (k == 100)
+    assert ("the cap on k was reached" in result.explain()) == (k == 100)
 
 
 @pytest.mark.parametrize(

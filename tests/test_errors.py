@@ -44,7 +44,7 @@ def test_bad_data(fit, data, message):
         (PCA(-1), "out of range"),
         (PCA(2.0), "whole number"),
         (PCA(True), "not valid"),
-        (PCA("many"), '"mle"'),
+        (PCA("many"), "'mle'"),
         (PCA(scale="unit"), "'std', 'range'"),
         (PCA(scale=[1, 2]), "each of the 3 columns"),
         (PCA(scale=[1, 0, 1]), "divisor of column 'b'"),

@@ -1,6 +1,7 @@
 """Principal component analysis that is right by default."""
 
 from eigenlens.analysis.analyze import analyze
+from eigenlens.analysis.checking import Check, check
 from eigenlens.analysis.result import Analysis
 from eigenlens.errors import EigenlensError
 from eigenlens.estimator.covariance import covariance
@@ -8,4 +9,14 @@ from eigenlens.estimator.pca import PCA, load
 from eigenlens.estimator.scaler import Scaler
 
 __version__ = "0.1.0"
-__all__ = ["PCA", "Analysis", "EigenlensError", "Scaler", "analyze", "covariance", "load"]
+__all__ = [
+    "PCA",
+    "Analysis",
+    "Check",
+    "EigenlensError",
+    "Scaler",
+    "analyze",
+    "check",
+    "covariance",
+    "load",
+]

@@ -1,6 +1,7 @@
 """Make a model: plan, measure, solve, and start again on a safer plan where one falls short."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
 from eigenlens import memory, progress
@@ -40,6 +41,8 @@ class Fit(NamedTuple):
     model: Model
     plan: Plan
     moments: Moments
+    product: Array | None = None  # a multiple of the covariance or Gram matrix, less its zeros
+    set_aside: Array | None = None  # whether a robust fit left each row out
 
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
@@ -57,6 +60,7 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
 def stream_wanted(columns: int, settings: Settings) -> Wanted:
     """What a stream must keep of its rows. One that could not be fitted is refused at once."""
     refuse_mad(settings)
+    refuse_rereading(settings)
     goal = goal_of(settings.n_components, (None, columns))
     memory.require_memory(
         memory_needed((columns, columns), goal, "covariance", stored=True),
@@ -67,6 +71,15 @@ def stream_wanted(columns: int, settings: Settings) -> Wanted:
     return settings.streamed()
 
 
+def refuse_rereading(settings: Settings) -> None:
+    if settings.robust or settings.cross_validates():
+        feature = "A robust fit" if settings.robust else "Cross-validation"
+        raise InputError(
+            f"{feature} reads the rows again, and a stream is read only once. Give fit an array, "
+            "a list of blocks or a path."
+        )
+
+
 def fit_moments(moments: Moments, settings: Settings, data: Parts | None = None) -> Fit:
     """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
     goal = settings.goal((moments.rows, len(moments.squares)), moments.weights)
@@ -75,7 +88,9 @@ def fit_moments(moments: Moments, settings: Settings, data: Parts | None = None)
         spectrum = solve_direct(task)
     reason = "a stream is read once, so its covariance matrix is kept" if data is None else IN_PARTS
     plan = Plan("covariance", reason, passes=1, residual=float(spectrum.residual))
-    return Fit(_model(task, spectrum, moments, scale, settings, goal), plan, moments)
+    return Fit(
+        _model(task, spectrum, moments, scale, settings, goal), plan, moments, spectrum.matrix
+    )
 
 
 def _fit_by_plans(job: Job, settings: Settings, passes_before: int) -> Fit:
@@ -95,7 +110,7 @@ def _fit_by_plans(job: Job, settings: Settings, passes_before: int) -> Fit:
             medium=medium,
         )
         try:
-            model, residual, moments = _follow(plan, job, medium, settings)
+            found = _follow(plan, job, medium, settings)
             break
         except TooCoarse:
             single = False
@@ -104,14 +119,10 @@ def _fit_by_plans(job: Job, settings: Settings, passes_before: int) -> Fit:
             iterate = False
             setbacks += "; the Krylov route converged too slowly on this spectrum"
     passes = job.read.passes - passes_before
-    return Fit(
-        model, Plan(plan.route, plan.reason + setbacks, plan.products, passes, residual), moments
-    )
+    return found._replace(plan=replace(found.plan, reason=plan.reason + setbacks, passes=passes))
 
 
-def _follow(
-    plan: Plan, job: Job, medium: Medium, settings: Settings
-) -> tuple[Model, float, Moments]:
+def _follow(plan: Plan, job: Job, medium: Medium, settings: Settings) -> Fit:
     data, weights, (rows, columns), goal, _ = job
     needed = memory_needed(job.shape, _sought(goal), plan.route, stored=medium.stored)
     if not memory.fits(needed):
@@ -132,7 +143,8 @@ def _follow(
         spectrum = _iterate(task, job, medium, may_give_up=settings.route == "auto")
     else:
         spectrum = solve_svd(task) if plan.route == "svd" else solve_direct(task)
-    return _model(task, spectrum, moments, scale, settings, goal), float(spectrum.residual), moments
+    model = _model(task, spectrum, moments, scale, settings, goal)
+    return Fit(model, replace(plan, residual=float(spectrum.residual)), moments, spectrum.matrix)
 
 
 def _sought(goal: Goal) -> Goal:

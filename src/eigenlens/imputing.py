@@ -159,7 +159,7 @@ def _reported(fit: Fit, filling: Filling, known: Known, iterations: int) -> Fit:
         f"iteration {iterations}"
     )
     model = replace(fit.model, filling=filling, filled_cells=known.gaps)
-    return Fit(model, replace(fit.plan, reason=reason), fit.moments)
+    return fit._replace(model=model, plan=replace(fit.plan, reason=reason))
 
 
 def _settled_filling(
@@ -196,7 +196,9 @@ def _settled_filling(
             return filling, _FINE if large else EXACT, iteration + 1
         last_change, change = change, _change(before, filling) / filling.noise
         # Changes that shrink at a steady rate have a known sum.
-        to_come = change * min(1.0, 2 * change / last_change) if iteration > 1 else change
+        to_come = change
+        if iteration > 1 and 2 * change < last_change:
+            to_come *= 2 * change / last_change
         settled = _SETTLED if large else min(_SETTLED, _SETTLED * (iteration + 1) / 100)
         settled = max(settled, _ROUNDING[model.dtype] * model.spreads[0] / filling.noise)
         if rank == last_rank and iteration and to_come <= settled:
@@ -218,7 +220,7 @@ def _freedom(model: Model, rows: int, gaps: int, center: bool) -> Array:
 
 def _left_over(model: Model) -> Array:
     """The share of the variance beyond 1, 2, ... axes."""
-    shares = np.append(model.ratios, (model.dropped_spread / model.total_spread) ** 2)
+    shares = np.append(model.ratios, model.dropped_share)
     return np.cumsum(shares[::-1])[::-1][1:]
 
 

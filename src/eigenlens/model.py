@@ -25,6 +25,7 @@ class Model:
     dtype: DType  # of the results
     filling: Filling | None = None  # what filled the training rows' gaps, if they had any
     filled_cells: int = 0
+    limits: Array | None = None  # lines of alpha, and of its limits for T² and Q
 
     @property
     def total_spread(self) -> float:
@@ -33,6 +34,14 @@ class Model:
     @property
     def ratios(self) -> Array:
         return np.square(self.spreads / self.total_spread)
+
+    @property
+    def loadings(self) -> Array:
+        return np.multiply(self.axes, self.spreads[:, None])
+
+    @property
+    def dropped_share(self) -> float:
+        return (self.dropped_spread / self.total_spread) ** 2
 
     @property
     def noise_spread(self) -> float:
@@ -69,6 +78,7 @@ class Model:
             axes=self.axes[:count].copy(),
             spreads=self.spreads[:count].copy(),
             dropped_spread=norm(np.append(self.spreads[count:], self.dropped_spread)),
+            limits=None if self.spreads[count:].any() else self.limits,
         )
 
 

@@ -6,7 +6,8 @@ from eigenlens.axes import above_single_rounding, completed, real_axes, with_sig
 from eigenlens.model import Model
 from eigenlens.moments import Moments, Point
 from eigenlens.precision import DOUBLE, SINGLE, Array, result_type
-from eigenlens.rank import Goal, apply_rule
+from eigenlens.rank import Goal
+from eigenlens.rules import RULES, Shares
 from eigenlens.settings import Settings
 from eigenlens.solvers.direct import solve_direct
 from eigenlens.solvers.spectrum import Spectrum, Task
@@ -43,8 +44,9 @@ def model_of(
         ddof=settings.ddof,
         dtype=dtype,
     )
-    if goal.rule is not None:
-        return model.truncated(apply_rule(goal.rule, spreads, columns, weights.total))
+    if goal.rule in RULES:
+        shares = Shares.of(spreads, model.column_spreads, weights.total)
+        return model.truncated(RULES[goal.rule](shares))
     return model
 
 

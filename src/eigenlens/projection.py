@@ -166,6 +166,13 @@ def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool
     return out
 
 
+def frame_of(model: Model, source: Source) -> Frame:
+    """Its real axes, in units of the model's total standard deviation."""
+    origin, remainder = origin_near(model.mean, source, *_column_lengths(model))
+    factors = (1.0 if origin.unit is None else origin.unit) / model.scale / model.total_spread
+    return Frame(origin, remainder, factors, model.axes[model.spreads > 0], model.column_spreads)
+
+
 def map_split_rows(
     model: Model, source: Source, summary: Callable[[Array, Array], Array], *, allow_nan: bool
 ) -> Array:
@@ -173,9 +180,7 @@ def map_split_rows(
 
     A miss is the row's squared distance from the model's real axes.
     """
-    origin, remainder = origin_near(model.mean, source, *_column_lengths(model))
-    factors = (1.0 if origin.unit is None else origin.unit) / model.scale / model.total_spread
-    frame = Frame(origin, remainder, factors, model.axes[model.spreads > 0], model.column_spreads)
+    frame = frame_of(model, source)
     results = np.concatenate(split_rows(source, frame, lambda _, *parts: summary(*parts)))
     if not np.isfinite(results).all():
         source.require_finite(allow_nan=allow_nan)

@@ -1,4 +1,4 @@
-"""Rules for k, the number of components to keep."""
+"""What was asked of k, the number of components to keep."""
 
 import math
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from eigenlens.errors import InputError
+from eigenlens.errors import InputError, listed
 from eigenlens.precision import Array, Contract
+from eigenlens.rules import NAMES
 
 
 @dataclass(frozen=True)
@@ -61,55 +62,15 @@ def goal_of(n_components: object, shape: tuple[int | None, int], count: float = 
             return Goal(most, rule="all-variance")
         if 0 < share < 1:
             return Goal(most, share)
-    elif isinstance(n_components, str) and n_components == "mle":
-        if count >= columns:
-            return Goal(most, rule="mle")
+    elif isinstance(n_components, str) and n_components in NAMES:
+        if count >= columns or n_components != "mle":
+            return Goal(most, rule=n_components)
         raise InputError(
             f'n_components="mle" needs at least as many rows as columns, and the data has '
             f"{count:,g} and {columns:,}. Ask for a count, or a share of the variance such as 0.95."
         )
     raise InputError(
         f"n_components={n_components!r} is not valid. Give a whole number from 1 to {most:,}, "
-        'a share of the variance above 0 and up to 1.0, "mle", or None for all components.'
+        f"a share of the variance above 0 and up to 1.0, a rule ({listed(NAMES)}), or None for "
+        "all components."
     )
-
-
-def apply_rule(rule: str, spreads: Array, columns: int, count: float) -> int:
-    """k from all the standard deviations that are not null."""
-    if rule == "all-variance" or len(spreads) < columns or columns == 1:
-        return len(spreads)  # with no noise left over, the evidence is greatest at the rank
-    return _minka_rank((spreads / spreads[0]) ** 2, count)
-
-
-def _minka_rank(variances: Array, count: float) -> int:
-    """The k of greatest evidence, by Laplace's approximation.
-
-    Minka (2000), "Automatic choice of dimensionality for PCA". Sums over pairs are carried from
-    one k to the next, which makes the search quadratic in the number of columns.
-    """
-    columns = len(variances)
-    tails = np.cumsum(variances[::-1])[::-1]
-    tiny = np.finfo(float).eps  # stands in for the relative gap between repeated variances
-    best, best_evidence = 1, -np.inf
-    prior = log_kept = log_gaps = log_inverse_gaps = 0.0
-    for k in range(1, columns):
-        newest, kept = variances[k - 1], variances[:k]
-        noise = tails[k] / (columns - k)
-        half = (columns - k + 1) / 2
-        prior += math.lgamma(half) - half * math.log(math.pi) - math.log(2)
-        log_kept += math.log(newest)
-        log_gaps += np.log(newest * np.maximum(1 - variances[k:] / newest, tiny)).sum()
-        log_inverse_gaps += np.log(np.maximum(1 - newest / kept[:-1], tiny) / newest).sum()
-        log_noise_gaps = (columns - k) * np.log(np.maximum(1 - noise / kept, tiny) / noise).sum()
-        pairs = columns * k - k * (k + 1) / 2
-        log_curvature = log_gaps + log_inverse_gaps + log_noise_gaps + pairs * math.log(count)
-        evidence = (
-            prior
-            - count / 2 * (log_kept + (columns - k) * math.log(noise))
-            + (pairs + k) / 2 * math.log(2 * math.pi)
-            - log_curvature / 2
-            - k / 2 * math.log(count)
-        )
-        if evidence > best_evidence:
-            best, best_evidence = k, evidence
-    return best

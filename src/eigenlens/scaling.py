@@ -15,7 +15,7 @@ from eigenlens.weights import Weights
 Scale: TypeAlias = str | Array | None
 
 METHODS = ("std", "range", "pareto", "mad")
-_MAD_TO_STD = 1.4826  # equal on Gaussian data
+MAD_TO_STD = 1.4826  # equal on Gaussian data
 
 
 def checked_scale(scale: Any, columns: Columns) -> Scale:
@@ -63,7 +63,7 @@ def median_divisors(source: Source, weights: Weights, moments: Moments, ddof: fl
         columns = np.flatnonzero(given @ (source.values != 0) > 0.49 * weights.total)
         source, unit = source.take_columns(columns), None if unit is None else unit[columns]
     if source.shape[1]:
-        deviations = _MAD_TO_STD * _median_deviations(source, weights, unit)
+        deviations = MAD_TO_STD * _median_deviations(source, weights, unit)
         lengths[columns] = np.where(deviations > 0, deviations, lengths[columns])
     return _usable(lengths, moments)
 

@@ -20,11 +20,15 @@ class Settings(NamedTuple):
     impute: bool = False
     skip_empty: bool = False  # in imputation, leave out the rows with no value, rather than refuse
     fill_rank: object = None  # stands for `n_components` in imputation
+    robust: bool = False
 
     def filling_rank(self) -> int | None:
         """None leaves it to the data."""
         rank = self.n_components if self.fill_rank is None else self.fill_rank
         return int(rank) if isinstance(rank, Integral) and int(rank) > 0 else None
+
+    def cross_validates(self) -> bool:
+        return isinstance(self.n_components, str) and self.n_components == "cv"
 
     def scales_by(self, method: str) -> bool:
         return isinstance(self.scale, str) and self.scale == method

@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from eigenlens.precision import DOUBLE, Array
+from eigenlens.linalg import multiply
+from eigenlens.precision import DOUBLE, SINGLE, Array
 from eigenlens.sources.algebra import DENSE, Algebra, Block
 from eigenlens.sources.dense import Blocks, Source
 from eigenlens.sources.origin import Origin
@@ -26,14 +27,27 @@ class Frame(NamedTuple):
     axes: Array
     sizes: Array  # of the columns, once multiplied by their factors
 
+    def suits_single(self) -> bool:
+        return self.origin.unit is None and 1e-12 < self.factors.min() <= self.factors.max() < 1e12
+
 
 def split_rows(
-    source: Source, frame: Frame, summary: Callable[[slice, Array, Array], T]
+    source: Source,
+    frame: Frame,
+    summary: Callable[[slice, Array, Array], T],
+    *,
+    roughly: bool = False,
 ) -> list[T]:
-    """One pass: `summary(rows, scores, misses)` of each block, in order."""
-    split = (
-        _sparse_split(source, frame) if source.kind == "sparse" else _split(source.algebra, frame)
-    )
+    """One pass: `summary(rows, scores, misses)` of each block, in order.
+
+    `roughly` is for dense rows whose misses are large enough to survive a float32 subtraction.
+    """
+    if roughly:
+        split = _rough_split(frame)
+    elif source.kind == "sparse":
+        split = _sparse_split(source, frame)
+    else:
+        split = _split(source.algebra, frame)
 
     def work(blocks: Blocks) -> list[T]:
         return [summary(rows, *split(block)) for rows, block in blocks]
@@ -41,9 +55,9 @@ def split_rows(
     shares = source.scan(
         work,
         frame.origin,
-        DOUBLE,
+        SINGLE if roughly else DOUBLE,
         operations=4 * len(frame.axes),
-        lines=(64, 4096),
+        lines=(64, 8192),
         writable=True,
         native=True,
     )
@@ -59,6 +73,25 @@ def _split(algebra: Algebra, frame: Frame) -> Split:
         scores = block @ axes.T
         block -= scores @ axes
         return algebra.get(scores), algebra.get(algebra.column_squares(block.T))
+
+    return split
+
+
+def _rough_split(frame: Frame) -> Split:
+    _, offset, factors, axes, _ = frame
+    centre = offset * factors
+    # The last line gives the term that the offset adds to each row's squares.
+    matrix = (np.vstack([axes, 2 * centre]) * factors).astype(SINGLE)
+    drift = np.append(axes @ centre, centre @ centre).astype(SINGLE)[:, None]
+    weights = np.square(factors).astype(SINGLE)
+
+    def split(block: Block) -> tuple[Array, Array]:
+        lines = multiply(matrix, block.T)
+        lines -= drift
+        scores = lines[:-1]
+        misses = np.dot(np.square(block, out=block), weights) - lines[-1]
+        misses -= np.einsum("ij,ij->j", scores, scores)
+        return scores.T, np.maximum(misses, 0, out=misses)
 
     return split
 

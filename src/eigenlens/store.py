@@ -39,11 +39,14 @@ def write_model(file: IO[bytes], stored: Stored) -> None:
         "dropped_spread": model.dropped_spread,
         "filled_cells": model.filled_cells,
         "filling": filling and {"components": len(filling.axes), "noise": filling.noise},
+        "limits": None if model.limits is None else model.limits.shape[1],
         **stored.notes,
     }
     arrays = {**_arrays("", model), "column_spreads": model.column_spreads}
     if filling is not None:
         arrays |= _arrays("filling/", filling)
+    if model.limits is not None:
+        arrays["limits"] = model.limits
     require_within(MODEL_BYTES, sum(array.nbytes for array in arrays.values()))
     with zipfile.ZipFile(file, "w") as archive:  # its members' dates are fixed, so saves are equal
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, indent=1, allow_nan=False))
@@ -125,6 +128,11 @@ def _model(archive: zipfile.ZipFile, index: dict[str, Any]) -> Model:
         filling = Filling.of(
             *shared("filling/", _count(notes["components"])), _size(notes["noise"])
         )
+    limits = None
+    if index.get("limits") is not None:
+        limits = _array(archive, "limits", (3, _count(index["limits"])))
+        if not (limits.size and (limits > 0).all() and (np.diff(limits[0]) > 0).all()):
+            raise ValueError("its limits are impossible")
     if index["dtype"] not in ("float32", "float64"):
         raise ValueError("its type is unknown")
     model = Model(
@@ -136,6 +144,7 @@ def _model(archive: zipfile.ZipFile, index: dict[str, Any]) -> Model:
         dtype=np.dtype(index["dtype"]),
         filling=filling,
         filled_cells=_count(index["filled_cells"]),
+        limits=limits,
     )
     if not (width and model.total_spread and model.count > model.ddof):
         raise ValueError("it describes no variance")

@@ -1,20 +1,26 @@
 """`analyze`: read a table, decide what a careful analyst would, fit, and say what was decided."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 from eigenlens.analysis.dataset import Dataset, Roles, as_names, in_table_terms
 from eigenlens.analysis.decomposing import decompose
 from eigenlens.analysis.loading import load, on_cluster
 from eigenlens.analysis.result import Analysis
+from eigenlens.analysis.study import Study
+from eigenlens.analysis.supplementary import with_supplementary
+from eigenlens.bootstrap import check_request
 from eigenlens.errors import InputError, NonFiniteError, listed
 from eigenlens.estimator.pca import PCA
+from eigenlens.monitoring.calibration import checked_alpha
 from eigenlens.precision import Array
 from eigenlens.progress import showing
+from eigenlens.rotation import checked_method
 from eigenlens.scaling import METHODS
 from eigenlens.tables.table import ReadOptions
-from eigenlens.tables.writing import checked_output, checked_target
+from eigenlens.tables.writing import checked_folder, checked_output, checked_target
 
 _SCALE_WORDS = {
     "std": "standardised",
@@ -36,8 +42,16 @@ def analyze(
     weight: str | None = None,
     missing: str = "impute",
     transpose: bool = False,
+    supplementary_rows: int | str | Iterable[int | str] = (),
+    ddof: float = 1,
+    robust: bool = False,
+    alpha: float = 0.01,
+    rotate: str | None = None,
+    bootstrap: int | None = None,
+    thorough: bool = False,
     scores: str | os.PathLike[str] | None = None,
     model: str | os.PathLike[str] | None = None,
+    tables: str | os.PathLike[str] | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -62,6 +76,11 @@ def analyze(
         sep, decimal, encoding, header, skip, skip_footer, as_names(na), sheet, key
     )
     _check_outputs(data, scores, model)
+    if tables is not None:
+        checked_folder(tables)
+    alpha, rotate = checked_alpha(alpha), None if rotate is None else checked_method(rotate)
+    if bootstrap is not None:
+        check_request(bootstrap)
     roles = Roles(id, as_names(label), as_names(exclude), as_names(include), weight)
     whole = True if transpose or (isinstance(scale, str) and scale == "mad") else None
     decisions: list[str] = []
@@ -70,16 +89,33 @@ def analyze(
         dataset = load(data, roles, options, transpose=transpose, whole=whole, decisions=decisions)
         if transpose:
             decisions.append("Each column of the input is one example (--transpose).")
-        template = PCA(scale=_chosen_scale(scale, dataset, decisions), missing=missing)
+        divisors = _chosen_scale(scale, dataset, decisions)
+        template = PCA(scale=divisors, ddof=ddof, missing=missing, robust=robust)
         try:
-            fitted = dataset if scheduler is None else on_cluster(dataset)
+            dataset = with_supplementary(dataset, supplementary_rows, decisions)
+            source, labelled = dataset.source, dataset.labelled or dataset.source
+            if scheduler is not None:
+                source, labelled = on_cluster(source), on_cluster(labelled)
             with nullcontext() if scheduler is None else _connected(scheduler):
-                decomposition = decompose(template, fitted, k, decisions)
+                found = decompose(template, replace(dataset, source=source), k, thorough, decisions)
+                study = Study(
+                    dataset,
+                    found,
+                    labelled,
+                    decisions,
+                    alpha=alpha,
+                    rotate=rotate,
+                    thorough=thorough,
+                )
         except NonFiniteError as fault:
             raise in_table_terms(fault, dataset.source.columns, transpose) from None
         except InputError as error:
             raise type(error)(str(error).replace("n_components", "k")) from None
-        result = Analysis(dataset, decomposition, decisions, data)
+        result = Analysis(study, data)
+        if bootstrap is not None:
+            result.bootstrap(bootstrap)
+        if tables is not None:
+            result.write_tables(tables)
         if scores is not None:
             result.write_scores(scores)
         if model is not None:

@@ -1,7 +1,7 @@
 """A saved model on new files: their scores, or their rows rebuilt. It streams."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ from eigenlens.sources.dense import Source
 from eigenlens.tables.matching import TableNotes, found_names, has_names
 from eigenlens.tables.table import ReadOptions, Table, matches
 from eigenlens.tables.writing import Rows, checked_output, write_table
-from eigenlens.threads import serial_blas, slices
+from eigenlens.threads import serial_blas
+from eigenlens.viewing import in_order
 
 _BLOCK_CELLS = 2**21  # of the output, which can be far wider than the input
 
@@ -28,7 +29,6 @@ _BLOCK_CELLS = 2**21  # of the output, which can be far wider than the input
 class Job(NamedTuple):
     pca: PCA
     data: Any
-    output: str | os.PathLike[str]
     roles: Roles
     options: ReadOptions
     notes: list[str]  # gains a sentence for each choice made
@@ -45,17 +45,23 @@ def column_names(pca: PCA) -> list[str]:
     return [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
 
 
-def write_scores(job: Job) -> int:
-    """Returns the number of rows."""
+@contextmanager
+def new_rows(job: Job) -> Iterator[Data]:
+    """The model's columns of the job's data, to be read inside."""
     pca = job.pca
     options = options_for(pca._columns, pca._table, job.options)
     found = open_data(job.data, options, job.notes)
-    rows = _write(job, _raw_rows(job, found, options), pca._projector(), score_names(pca))
+    yield _raw_rows(job, found, options)
     job.notes.extend(found.late_notes() if hasattr(found, "late_notes") else ())
-    return rows
 
 
-def write_rebuilt(job: Job, given: str | None) -> int:
+def write_scores(job: Job, output: str) -> int:
+    """Returns the number of rows."""
+    with new_rows(job) as data:
+        return _write(job, data, job.pca._projector(), score_names(job.pca), output)
+
+
+def write_rebuilt(job: Job, output: str, given: str | None) -> int:
     """`given` is "scores" or "rows"; None goes by the input's columns."""
     pca, table = job.pca, job.pca._table
     options = options_for(pca._columns, table, job.options)
@@ -81,27 +87,22 @@ def write_rebuilt(job: Job, given: str | None) -> int:
         whole[:, fitted] = numbers
         return whole
 
-    return _write(job, data, rebuilt, names)
+    return _write(job, data, rebuilt, names, output)
 
 
 def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> Iterator[Rows]:
     """`work` on blocks small enough for `width` numbers a row, each with its labels."""
 
-    def pieces(block: Source) -> Iterator[Rows]:
-        labels = getattr(block, "labels", {})
-        for rows in slices(0, block.shape[0], _BLOCK_CELLS // width + 64):
-            piece = block if rows.stop - rows.start == block.shape[0] else block.take_rows(rows)
-            try:
-                with serial_blas():  # its idle threads would spin while Polars reads and writes
-                    numbers = on_host(work(piece))
-            except NonFiniteError as fault:
-                raise fault.inside(None, rows.start) from None
-            yield Rows({name: column[rows] for name, column in labels.items()}, numbers)
+    def scored(_: slice, piece: Source) -> Rows:
+        with serial_blas():  # its idle threads would spin while Polars reads and writes
+            return Rows(piece.labels, on_host(work(piece)))
 
-    return data.flat_map(pieces) if isinstance(data, Parts) else pieces(data)
+    return in_order(data, _BLOCK_CELLS // width + 64, scored)
 
 
-def _write(job: Job, data: Data, work: Callable[[Source], Array], names: list[str]) -> int:
+def _write(
+    job: Job, data: Data, work: Callable[[Source], Array], names: list[str], output: str
+) -> int:
     incomplete = 0
 
     def counted(block: Source) -> Array:
@@ -110,11 +111,9 @@ def _write(job: Job, data: Data, work: Callable[[Source], Array], names: list[st
         return work(block)
 
     try:
-        rows = write_table(
-            checked_output(job.output), names, scored_blocks(data, counted, len(names))
-        )
+        rows = write_table(checked_output(output), names, scored_blocks(data, counted, len(names)))
     except NonFiniteError as fault:
-        raise in_table_terms(fault, data.columns, _is_transposed(job.pca)) from None
+        raise in_table_terms(fault, data.columns, is_transposed(job.pca)) from None
     if incomplete:
         fate = (
             "are left empty"
@@ -127,13 +126,13 @@ def _write(job: Job, data: Data, work: Callable[[Source], Array], names: list[st
     return rows
 
 
-def _is_transposed(pca: PCA) -> bool:
+def is_transposed(pca: PCA) -> bool:
     return pca._table is not None and pca._table.transposed
 
 
 def _raw_rows(job: Job, found: Opened, options: ReadOptions) -> Data:
     pca = job.pca
-    if not _is_transposed(pca):
+    if not is_transposed(pca):
         return _matched(job, found, pca._columns, pca._table, options)
     dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
     source = dataset.source
@@ -142,8 +141,8 @@ def _raw_rows(job: Job, found: Opened, options: ReadOptions) -> Data:
         return matched(source, pca._columns, None, options)
     places = {name: at for at, name in enumerate(dataset.names)}
     names = found_names(column_names(pca), dataset.names)
-    chosen: Any = type(source)(source.cells()[:, [places[name] for name in names]], names)
-    chosen.labels = getattr(source, "labels", {})
+    chosen = type(source)(source.cells()[:, [places[name] for name in names]], names)
+    chosen.labels = source.labels
     return chosen
 
 

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,13 @@ class Dataset:
     kept: Sequence[str] = ()  # columns to analyse even if they are constant
     labelled: Parts | None = None  # for a table in parts: the same rows, each block with its labels
     late_notes: Callable[[], list[str]] = list  # choices made as the parts were read
+    supplementary: Array = field(default_factory=lambda: np.empty(0, int))  # rows, from 0
+
+    @property
+    def id(self) -> str | None:
+        """The label that names the rows."""
+        notes = self.notes or TableNotes()
+        return "id" if notes.transposed else notes.id or None
 
 
 def as_names(names: Any) -> tuple[str, ...]:

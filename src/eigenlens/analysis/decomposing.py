@@ -1,74 +1,149 @@
 """Fit a dataset, choose k, and set its constant columns aside."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from eigenlens.analysis.dataset import Dataset, rescaled_weights
+from eigenlens.analysis.wording import RULE_NAMES, counted
+from eigenlens.crossvalidation import cross_validated_count
 from eigenlens.errors import InputError, listed
 from eigenlens.estimator.inputs import each_block
 from eigenlens.estimator.pca import PCA
+from eigenlens.fitting import Fit, refuse_rereading
 from eigenlens.gathering import LIKELY_ROWS
+from eigenlens.model import Model
 from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
-from eigenlens.rank import Goal, apply_rule, goal_of
+from eigenlens.rank import Goal, goal_of
+from eigenlens.rules import RULES, Shares
+from eigenlens.settings import Settings
 from eigenlens.solvers.costs import Medium
 from eigenlens.solvers.plan import choose
 from eigenlens.sources.columns import Columns
 from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin
+from eigenlens.viewing import filled, viewed, without_gaps
 
-_DEFAULT_SHARE = 0.95
-_CAP = 100  # components, where the data is too large for a direct route
+DEFAULT_SHARE = 0.95
+CAP = 100  # components, where the data is too large for a direct route
 _DIRECT_SIZE = 2000  # rows or columns; a whole decomposition of this many takes about a second
-_WHOLE_SPECTRUM_SIZE = 100  # up to here, the variances that were not kept cost nothing to show
+# Up to these, the components that are not kept cost next to nothing.
+_NARROW, _SMALL_SIDE, _SMALL_CELLS = 100, 500, 10**6
 
 
 class Decomposition(NamedTuple):
     pca: PCA
-    widest: PCA  # with at least as many components
-    rules: dict[str, int]  # the k of each rule that was run
+    widest: Model  # with at least as many components
+    data: Data
     used: Array | None  # the dataset's columns that the model has, if not all
+    weights: Array | None  # of the fit: 0 for a supplementary row, or one that was set aside
+    rows: int  # that took part, those set aside too
+    set_aside: int
+    product: Array | None  # see `Fit`
+    rules: dict[str, int]  # the k of the rule that chose it
+    capped: bool
+
+    @property
+    def model(self) -> Model:
+        return self.pca._fitted
+
+    @property
+    def prepare(self) -> Callable[[Source], Source]:
+        """From a block of the dataset to its rows as they were fitted."""
+        return partial(_prepared, self.model, self.used)
+
+    def view(self) -> Data:
+        if self.used is None and self.model.filling is None:
+            return self.data
+        return viewed(self.data, self.prepare, self.pca._columns)
+
+    def settings(self) -> Settings:
+        """For another fit of `view()`."""
+        settings = self.pca._settings(self.pca._columns)
+        drop = settings.drop or self.model.filling is not None
+        return settings._replace(
+            n_components=len(self.model.spreads), drop=drop, impute=False, robust=False
+        )
+
+
+def _prepared(model: Model, used: Array | None, block: Source) -> Source:
+    block = block if used is None else block.take_columns(used)
+    return block if model.filling is None else filled(model, block)
 
 
 def decompose(
-    widest: PCA, dataset: Dataset, k: float | str | None, decisions: list[str]
+    pca: PCA, dataset: Dataset, k: float | str | None, thorough: bool, decisions: list[str]
 ) -> Decomposition:
     source = dataset.source
     shape = (_rows(source), source.columns.width)
-    wanted = _DEFAULT_SHARE if k is None else k
+    wanted = DEFAULT_SHARE if k is None else k
     goal = goal_of(wanted, (None, shape[1]))
     if goal.count == 0:
         raise InputError("k=0 would keep nothing. Ask for at least 1 component.")
-    capped = k is None and _is_too_large(shape, source)
-    whole = min(shape) <= _WHOLE_SPECTRUM_SIZE or wanted == "mle"
-    widest.n_components = _CAP if capped else None if whole else wanted
-    widest._fit(source, _weights_in_use(dataset, widest.missing), skip_empty=True, fill_rank=wanted)
-    decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
-    rows = round(widest.n_samples_)  # weights have a mean of 1 over the rows in use
-    decisions += _gap_notes(widest, rows, _rows(source))
-    used = _set_constants_aside(widest, dataset, decisions)
-    model = widest._fitted
-    goal_of(wanted, (rows, widest.n_features_in_), rows)
-    if capped and model.ratios.sum() < _DEFAULT_SHARE:
-        decisions.append(
-            f"Stopped at {_CAP} components, short of 95% of the variance, as the data is large "
-            "(-k overrides)."
-        )
-        return Decomposition(widest, widest, {}, used)
+    if isinstance(source, Parts) and source.once:
+        refuse_rereading(Settings(wanted))
+    capped = k is None and not thorough and _is_too_large(shape, source)
+    small = min(shape) <= _SMALL_SIDE and shape[0] * shape[1] <= _SMALL_CELLS
+    whole = thorough or small or shape[1] <= _NARROW or goal.rule in RULES
+    weights = given = _weights_in_use(dataset, pca.missing)
+
+    def fit_of(n_components: float | str | None) -> Fit:
+        pca.n_components = n_components
+        return pca._fit(source, given, skip_empty=True, fill_rank=wanted)
+
+    fit = fit_of(CAP if capped else None if whole else 1 if goal.rule == "cv" else wanted)
+    rows = round(pca.n_samples_)  # weights have a mean of 1 over the rows in use
+    set_aside = 0
+    if fit.set_aside is not None:
+        set_aside = int(np.count_nonzero(fit.set_aside))
+        rows = round(pca.n_samples_ + (set_aside if given is None else given @ fit.set_aside))
+        weights = ~fit.set_aside * (1.0 if given is None else given)
+    goal_of(wanted, (rows, shape[1]), rows)
+    rules = {}
     if isinstance(wanted, str):
-        count = apply_rule(wanted, model.spreads[model.spreads > 0], widest.n_features_in_, rows)
-        decisions.append(f"Minka's rule chose k = {count} (-k mle).")
-        return Decomposition(widest.truncate(count), widest, {"mle": count}, used)
-    pca = widest.truncate(wanted) if capped or whole else widest
-    if goal.share is None and goal.rule is None:
-        return Decomposition(pca, widest, {}, used)
-    decisions.append(
-        f"k = {pca.n_components_:,} is the fewest that keeps {100 * wanted:g}% of the variance "
-        "(-k overrides)."
+        rules[wanted] = count = _by_rule(wanted, fit.model, source, weights)
+        fit = fit if whole or count <= 1 else fit_of(count)
+    decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
+    decisions += _gap_notes(pca, rows, _rows(source) - len(dataset.supplementary))
+    if pca.robust:
+        decisions.append(
+            f"ROBPCA set {set_aside:,} of {rows:,} rows aside, and the others shaped the axes "
+            "(--robust)."
+        )
+    used = _set_constants_aside(pca, dataset, decisions)
+    widest = pca._fitted
+    capped = capped and float(widest.ratios.sum()) < DEFAULT_SHARE
+    if capped:
+        decisions.append(
+            f"Stopped at the cap of {CAP} components, short of 95% of the variance, as the data is "
+            "large (-k overrides)."
+        )
+    elif isinstance(wanted, str):
+        outcome = f"chose k = {count:,}" if count else "found no component, so 1 is shown"
+        decisions.append(f"{RULE_NAMES[wanted]} {outcome} (-k {wanted}).")
+        pca = pca.truncate(max(count, 1))
+    else:
+        goal_of(wanted, (rows - set_aside, pca.n_features_in_), rows - set_aside)
+        pca = pca if pca.n_components == wanted else pca.truncate(wanted)
+        if goal.share or goal.rule:
+            rules["share"] = pca.n_components_
+            decisions.append(
+                f"k = {pca.n_components_:,} is the fewest that keeps {100 * wanted:g}% of the "
+                "variance (-k overrides)."
+            )
+    return Decomposition(
+        pca, widest, source, used, weights, rows, set_aside, fit.product, rules, capped
     )
-    return Decomposition(pca, widest, {"share": pca.n_components_}, used)
+
+
+def _by_rule(rule: str, model: Model, data: Data, weights: Array | None) -> int:
+    if rule == "cv":
+        return cross_validated_count(model, without_gaps(model, data), weights)
+    return RULES[rule](Shares.of(model.spreads, model.column_spreads, model.count))
 
 
 def _rows(data: Data) -> int:
@@ -82,11 +157,11 @@ def _is_too_large(shape: tuple[int, int], data: Data) -> bool:
     if min(shape) <= _DIRECT_SIZE:
         return False
     medium = Medium(data.density, stored=isinstance(data, Parts))
-    return choose(shape, Goal(_CAP), data.dtype, medium=medium).route == "krylov"
+    return choose(shape, Goal(CAP), data.dtype, medium=medium).route == "krylov"
 
 
 def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:
-    """They have a mean of 1 over the rows that are left."""
+    """They have a mean of 1 over the rows that are left, and are not supplementary."""
     if missing == "error" or dataset.weights is None:
         return dataset.weights
 
@@ -97,6 +172,7 @@ def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:
         return used
 
     used = np.concatenate(list(each_block(dataset.source, in_use)))
+    used[dataset.supplementary] = False
     if used.all() or not used.any():
         return dataset.weights
     return rescaled_weights(dataset.weights * used, "the rows in use") * used.mean()
@@ -105,16 +181,16 @@ def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:
 def _gap_notes(pca: PCA, rows: int, every: int) -> list[str]:
     if pca.missing == "drop":
         return [f"Left out {every - rows:,} of {every:,} rows for missing cells (--missing drop)."]
-    notes, filled = [], pca.n_imputed_
+    notes, cells = [], pca.n_imputed_
     if rows < every:
         notes.append(
             f"Left out {every - rows:,} of {every:,} rows, in which every measurement is missing "
             "(--missing error overrides)."
         )
-    if filled:
-        share = filled / (rows * pca.n_features_in_)
+    if cells:
+        share = cells / (rows * pca.n_features_in_)
         notes.append(
-            f"Filled {filled:,} missing cell{'s' * (filled > 1)} "
+            f"Filled {counted(cells, 'missing cell')} "
             f"({'under 0.1%' if share < 0.001 else format(share, '.1%')}) by regularised iterative "
             "PCA (--missing drop or --missing error overrides)."
         )
@@ -122,14 +198,15 @@ def _gap_notes(pca: PCA, rows: int, every: int) -> list[str]:
 
 
 def _set_constants_aside(pca: PCA, dataset: Dataset, decisions: list[str]) -> Array | None:
-    """A bare array keeps them, since its columns go by position."""
+    """A bare array keeps them, since its columns go by position. So does a fit that left rows
+    out, in which they may vary."""
     model, names = pca._fitted, dataset.names
     constant = model.column_spreads == 0
     pca._table = dataset.notes
-    if dataset.notes is None:
+    if dataset.notes is None or pca.robust or len(dataset.supplementary):
         if constant.any():
             idle = [names[at] for at in np.flatnonzero(constant)]
-            decisions.append(f"Constant, and so without effect: {listed(idle)}.")
+            decisions.append(f"Constant in the fitted rows, and so without effect: {listed(idle)}.")
         return None
     means = model.mean.value()
     values = {

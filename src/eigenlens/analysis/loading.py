@@ -8,7 +8,7 @@ import numpy as np
 from eigenlens.analysis.dataset import Dataset, Roles, of_bare, rescaled_weights
 from eigenlens.errors import InputError
 from eigenlens.estimator.new_rows import Opened, open_data
-from eigenlens.parts.base import Parts, naming
+from eigenlens.parts.base import Data, Parts, naming
 from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin
 from eigenlens.tables.paths import names_files
@@ -87,15 +87,12 @@ def _in_parts(
     )
 
 
-def on_cluster(dataset: Dataset) -> Dataset:
+def on_cluster(source: Data) -> Parts:
     from eigenlens.parts.distributed import DaskParts
 
-    source = dataset.source
     if not isinstance(source, Parts) or source.once:
         raise InputError(
             "--scheduler reads files or a Dask collection in parts. It cannot be used with data "
             "in memory, --transpose or --scale mad."
         )
-    return (
-        dataset if isinstance(source, DaskParts) else replace(dataset, source=DaskParts.of(source))
-    )
+    return source if isinstance(source, DaskParts) else DaskParts.of(source)

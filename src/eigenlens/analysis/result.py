@@ -2,121 +2,178 @@
 
 import os
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.applying import column_names, score_names, scored_blocks
-from eigenlens.analysis.dataset import Dataset
-from eigenlens.analysis.decomposing import Decomposition
-from eigenlens.analysis.summary import summary
-from eigenlens.arrays import on_host
-from eigenlens.errors import InputError
+from eigenlens.analysis.applying import score_names, scored_blocks
+from eigenlens.analysis.explaining import findings, headline
+from eigenlens.analysis.study import Study
+from eigenlens.analysis.summary import notebook_html, summary
+from eigenlens.bootstrap import Intervals
+from eigenlens.estimator.base import published
 from eigenlens.estimator.inputs import mapped
-from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
 from eigenlens.projection import Projector
 from eigenlens.sources.dense import Source
 from eigenlens.tables.paths import names_files
-from eigenlens.tables.writing import checked_output, checked_target, write_table
+from eigenlens.tables.writing import checked_output, checked_target, made_folder, write_table
+
+_ARRAYS = ("variances", "ratios", "components", "loadings", "correlations", "contributions", "cos2")
 
 
 class Analysis:
     """A fitted table. Quantities for columns have one row a component, and one entry a column."""
 
-    def __init__(
-        self, dataset: Dataset, decomposition: Decomposition, decisions: list[str], origin: object
-    ) -> None:
-        pca, widest, rules, used = decomposition
-        self._scorer = partial(_scores, pca._projector(), used)
-        self._dataset = dataset
+    def __init__(self, study: Study, origin: object) -> None:
+        self._study = study
         self._origin = origin if names_files(origin) else None
-        self.pca = pca
-        self.columns = column_names(pca)
-        self.rows = round(pca.n_samples_)
-        self.scale = (
-            pca.scale if isinstance(pca.scale, str) else "none" if pca.scale is None else "given"
-        )
+        self._library = "pandas" if type(origin).__module__.startswith("pandas") else "polars"
+        self.pca = pca = study.found.pca
+        self._scorer = partial(_scores, pca._projector(), study.found.used)
+        self.columns = study.columns
+        self.rows = study.found.rows
+        self.scale = study.scale
         self.k = pca.n_components_
-        self.variances = on_host(widest.explained_variance_)
-        self.ratios = on_host(widest.explained_variance_ratio_)
-        self.components = on_host(pca.components_)
-        self.rules = rules
-        self.decisions = decisions
+        widest = study.found.widest
+        with np.errstate(over="ignore"):
+            self.variances = published(np.square(widest.spreads), widest.dtype, None)
+        self.ratios = published(widest.ratios, widest.dtype, None)
+        self.components = published(study.model.axes, widest.dtype, None)
+        self.rules = study.rules
+        self.decisions = study.decisions
 
     @property
     def loadings(self) -> Array:
         """Each axis times its standard deviation."""
-        model = self.pca._fitted
-        return np.multiply(model.axes, model.spreads[:, None])
+        return self._study.model.loadings
 
     @property
     def correlations(self) -> Array:
         """Between each column and each component's scores; 0 for a constant column."""
-        spreads = self.pca._fitted.column_spreads
-        return np.clip(self.loadings / np.where(spreads > 0, spreads, np.inf), -1, 1)
+        return self._study.correlations()
 
     @property
     def contributions(self) -> Array:
         """Each column's share of each component, in percent."""
-        return 100 * np.square(self.pca._fitted.axes)
+        return 100 * np.square(self._study.model.axes)
 
     @property
     def cos2(self) -> Array:
         """The share of each column's variation that each component shows."""
         return np.square(self.correlations)
 
+    @property
+    def rotated_loadings(self) -> Array | None:
+        """With `rotate`; for promax, the pattern."""
+        return None if self._study.rotation is None else self._study.rotation.loadings
+
+    @property
+    def rotated_correlations(self) -> Array | None:
+        """Between the rotated components."""
+        return None if self._study.rotation is None else self._study.rotation.correlations
+
+    @property
+    def adequacy(self) -> dict[str, float | None] | None:
+        """KMO and Bartlett's test, where there are more rows than columns and they were run."""
+        return None if self._study.adequacy is None else self._study.adequacy._asdict()
+
+    @cached_property
+    def outliers(self) -> list[dict[str, Any]] | None:
+        """Every flagged row, the oddest first. None where no row could be checked."""
+        verdicts = self._study.verdicts
+        return None if verdicts is None else [each.to_dict() for each in verdicts.every]
+
+    @property
+    def intervals(self) -> Intervals | None:
+        """Those of the last bootstrap."""
+        return self._study.intervals
+
     @cached_property
     def scores(self) -> Any:
         """One row a data row, and one column a component."""
-        return mapped(self._source(), self._scorer, self.k)
+        self._study.labelled()
+        return mapped(self._study.dataset.source, self._scorer, self.k)
+
+    def explain(self) -> str:
+        """The findings in sentences, one paragraph a line."""
+        return "\n".join([headline(self._study), *findings(self._study)])
+
+    def bootstrap(self, resamples: int = 1000, level: float = 0.95) -> Intervals:
+        """Intervals for the kept variances and loadings. Later tables and text include them."""
+        self._study.intervals = self._study.bootstrap(resamples, level)
+        return self._study.intervals
+
+    def table(self, name: str) -> Any:
+        """A labelled data frame, such as "loadings": pandas' if the input was, and else Polars'."""
+        from eigenlens.analysis.tabulating import frame
+
+        return frame(self._study, name, self._library)
+
+    def write_tables(self, folder: str | os.PathLike[str]) -> None:
+        """Every table, as a CSV file of its name."""
+        from eigenlens.analysis.tabulating import sheets
+
+        every = sheets(self._study)
+        paths = self._paths(folder, [f"{name}.csv" for name in every])
+        for path, sheet in zip(paths, every.values(), strict=True):
+            write_table(path, *sheet(), may_be_empty=True)
 
     def write_scores(self, path: str | os.PathLike[str]) -> None:
         """The id and label columns, then PC1, PC2, ..., in the format of the path's extension."""
-        blocks = scored_blocks(self._source(labelled=True), self._scorer, self.k)
+        blocks = scored_blocks(self._study.labelled(), self._scorer, self.k)
         write_table(checked_output(path, self._origin), score_names(self.pca), blocks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, which also records the columns' roles."""
+        """Write the model file, which also records the columns' roles and the limits."""
         self.pca.save(checked_target(path, self._origin))
 
     def to_dict(self) -> dict[str, Any]:
         """What `eigenlens analyze --json` prints. A number out of range is `None`."""
-        tables = (
-            "variances",
-            "ratios",
-            "components",
-            "loadings",
-            "correlations",
-            "contributions",
-            "cos2",
-        )
-        return {
-            "rows": self.rows,
-            "columns": list(self.columns),
-            "scale": self.scale,
-            "k": self.k,
-            **{name: _as_lists(getattr(self, name)) for name in tables},
-            "rules": dict(self.rules),
-            "decisions": list(self.decisions),
+        found = {"rows": self.rows, "columns": self.columns, "scale": self.scale, "k": self.k}
+        found |= {name: getattr(self, name) for name in _ARRAYS}
+        extras = {
+            "rotated_loadings": self.rotated_loadings,
+            "rotated_correlations": self.rotated_correlations,
+            "intervals": self.intervals and self.intervals._asdict(),
+            "adequacy": self.adequacy,
         }
+        if (placed := self._study.placed) is not None:
+            labels: dict[str, dict[str, Any]] = {
+                name: {"correlations": each} for name, each in placed.correlations.items()
+            }
+            for name, groups in placed.groups.items():
+                scores = dict(zip(groups.names, groups.scores, strict=True))
+                labels[name] = labels.get(name, {}) | {"eta2": groups.eta2, "scores": scores}
+            extras["labels"] = labels or None
+        found |= {name: value for name, value in extras.items() if value is not None}
+        found |= {"rules": self.rules, "decisions": self.decisions}
+        return _plain(found) | {"outliers": self.outliers}
 
-    def _source(self, *, labelled: bool = False) -> Data:
-        source = (labelled and self._dataset.labelled) or self._dataset.source
-        if isinstance(source, Parts) and source.once:
-            raise InputError("The blocks could be read only once. Pass them to pca.transform.")
-        return source
+    def _paths(self, folder: str | os.PathLike[str], names: list[str]) -> list[Path]:
+        made = made_folder(folder)
+        return [checked_target(made / name, self._origin) for name in names]
 
     def __str__(self) -> str:
-        return summary(self)
+        return summary(self._study)
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self._study)
 
 
 def _scores(projector: Projector, used: Array | None, block: Source) -> Any:
     return projector(block if used is None else block.take_columns(used))
 
 
-def _as_lists(values: Array) -> Any:
-    finite = np.isfinite(values)
-    return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, np.ndarray | float):
+        finite = np.isfinite(value)
+        return np.asarray(
+            value if finite.all() else np.where(finite, value, np.array(None))
+        ).tolist()
+    return list(value) if isinstance(value, list) else value

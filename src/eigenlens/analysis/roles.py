@@ -9,7 +9,7 @@ import polars as pl
 from eigenlens.analysis.dataset import Dataset, Roles, rescaled_weights, resolved
 from eigenlens.errors import InputError, listed
 from eigenlens.sources.dense import Source
-from eigenlens.tables.blocks import LabelledSource, block_of, numeric_columns
+from eigenlens.tables.blocks import block_of, numeric_columns
 from eigenlens.tables.cells import as_text
 from eigenlens.tables.matching import TableNotes
 from eigenlens.tables.table import Choice, ReadOptions, Table, distinct_names
@@ -124,6 +124,7 @@ def assign_roles(
         False,
         table.separator or "",
         mark or "",
+        id_column or "",
     )
     if transpose:
         if weights is not None:
@@ -181,6 +182,6 @@ def _transposed(block: Source, ids: pl.Series | str | None, notes: TableNotes) -
         names = distinct_names(as_text(ids).fill_null(""))
     else:
         names = [f"x{at}" for at in range(block.shape[0])]
-    source = LabelledSource(block.cells().T, names)
+    source = Source(block.cells().T, names)
     source.labels = {"id": pl.Series(notes.order)}
     return Dataset(source, names, replace(notes, order=names, header=True, transposed=True))

@@ -1,109 +1,99 @@
-"""The findings as plain text."""
+"""The findings as one screen of plain text, and as HTML for a notebook."""
 
 import textwrap
-from typing import Protocol
+from collections.abc import Iterable
+from html import escape
 
 import numpy as np
 
+from eigenlens.analysis.explaining import findings, headline
+from eigenlens.analysis.study import Study
+from eigenlens.analysis.wording import figure, short
 from eigenlens.errors import printable
-from eigenlens.precision import Array
 
 BAR = "█"
 
 _WIDTH = 80
-_BAR_WIDTH = 30
-_MOST_VARIANCES = 10
-_MOST_DESCRIBED = 5
-_MOST_DRIVERS = 4
-_NAME_WIDTH = 30
+_BAR_WIDTH = 24
+_MOST_VARIANCES = 5
+_DESCRIBED = 3
+_NOTEBOOK_COLUMNS = 12
 
 
-class Findings(Protocol):
-    rows: int
-    columns: list[str]
-    k: int
-    variances: Array
-    ratios: Array
-    components: Array
-    decisions: list[str]
-
-    @property
-    def correlations(self) -> Array: ...
-
-
-def summary(findings: Findings) -> str:
-    count, kept = findings.k, findings.ratios[: findings.k].sum(dtype=float)
-    share = "over 99.9%" if 0.9995 <= kept < 1 - 1e-6 else f"{kept:.1%}"
-    lines = [
-        f"{_counted(findings.rows, 'row')}, {_counted(len(findings.columns), 'column')}: "
-        f"{_counted(count, 'component')} keep{'s' * (count == 1)} {share} of the variance.",
-        "",
-        *_variance_table(findings),
-        "",
-        "Columns that drive each component (share of it; correlation with it)",
-        *_drivers(findings),
-        "",
-        "Decisions",
-    ]
-    for decision in findings.decisions:
-        lines += textwrap.wrap(
-            printable(decision),
-            _WIDTH,
-            initial_indent="  - ",
-            subsequent_indent="    ",
-            break_on_hyphens=False,
-        )
-    return "\n".join(lines)
+def summary(study: Study) -> str:
+    lines = [*wrapped([headline(study)], ""), "", *wrapped(findings(study, _DESCRIBED)), ""]
+    rows = variance_rows(study, _MOST_VARIANCES)
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    ratios = study.found.widest.ratios
+    for title, *cells in rows:
+        line = "  " + title.ljust(widths[0]) + "".join(map(str.rjust, cells, widths[1:]))
+        if title.startswith("PC"):
+            at, width = int(title[2:]) - 1, min(_BAR_WIDTH, _WIDTH - 13 - len(line))
+            line += "  " + BAR * round(width * float(ratios[at] / ratios[0]))
+            line = line.rstrip() + " (not kept)" * (at >= len(study.model.spreads))
+        lines.append(line.rstrip())
+    lines += [*wrapped(filter(None, [rules_line(study)]), "  "), "", "Decisions"]
+    return "\n".join(lines + wrapped(study.decisions))
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def wrapped(paragraphs: Iterable[str], bullet: str = "- ") -> list[str]:
+    wrapper = textwrap.TextWrapper(_WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
+    return [line for paragraph in paragraphs for line in wrapper.wrap(printable(paragraph))]
 
 
-def _figure(variance: float) -> str:
-    if variance == 0 or 1e3 <= variance < 1e11:
-        return f"{variance:,.0f}"
-    return f"{variance:.4f}" if 0.01 <= variance < 1e3 else f"{variance:.3e}"
+def rules_line(study: Study) -> str:
+    counts = ", ".join(f"{name}={count:,}" for name, count in study.rules.items())
+    return counts and f"k by rule: {counts}"
 
 
-def _variance_table(findings: Findings) -> list[str]:
-    variances, ratios, count = findings.variances, findings.ratios, findings.k
-    held = np.cumsum(ratios, dtype=float)
-    shown = list(range(min(len(variances), _MOST_VARIANCES)))
-    if count > len(shown):
-        shown.append(count - 1)
-    lines = [f"  {'':7}{'variance':>15}{'share':>8}{'total':>8}"]
+def variance_rows(study: Study, most: int) -> list[list[str]]:
+    """A header, the first components, and the last that was kept."""
+    widest, count, ends = study.found.widest, len(study.model.spreads), study.intervals
+    shown = list(range(min(len(widest.spreads), most)))
+    shown += [count - 1] * (count > len(shown))
+    held, spreads = np.cumsum(widest.ratios), widest.spreads.tolist()
+    rows = [["", "variance", *([f"{ends.level:.0%} interval"] if ends else []), "share", "total"]]
     for at in shown:
-        if at > _MOST_VARIANCES:
-            lines.append("  ...")
-        bar = BAR * round(_BAR_WIDTH * float(ratios[at] / ratios[0]))
-        lines.append(
-            f"  {f'PC{at + 1}':7}{_figure(variances[at]):>15}{ratios[at]:>8.1%}{held[at]:>8.1%}  "
-            f"{bar}{'' if at < count else ' (not kept)'}".rstrip()
-        )
-    return lines
+        if at > most:
+            rows.append(["...", *[""] * (len(rows[0]) - 1)])
+        interval = [" to ".join(map(figure, ends.variances[:, at : at + 1].flat))] if ends else []
+        shares = [f"{widest.ratios[at]:.1%}", f"{held[at]:.1%}"]
+        rows.append([f"PC{at + 1}", figure(spreads[at] * spreads[at]), *interval, *shares])
+    return rows
 
 
-def _drivers(findings: Findings) -> list[str]:
-    """For each component, the largest of the columns that give it at least their even share."""
-    from rich.cells import cell_len, set_cell_size
+def notebook_html(study: Study) -> str:
+    count = min(len(study.model.spreads), _MOST_VARIANCES)
+    correlations = study.correlations(slice(count))
+    shown = np.argsort(-np.square(correlations).sum(axis=0), kind="stable")[:_NOTEBOOK_COLUMNS]
+    columns = [["correlation with", *(f"PC{at + 1}" for at in range(count))]]
+    columns += [
+        [short(study.columns[at]), *(f"{value:+.2f}" for value in correlations[:, at])]
+        for at in np.sort(shown)
+    ]
+    # The classes keep MathJax from reading a name with dollar signs as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<p><strong>{_text(headline(study))}</strong></p>{_list(findings(study))}"
+        '<div style="display:flex;flex-wrap:wrap;gap:2em;align-items:flex-start">'
+        f"{_table(variance_rows(study, 10))}{_table(columns)}</div>"
+        f"<p>{_text(rules_line(study))}</p>"
+        f"<details><summary>Decisions</summary>{_list(study.decisions)}</details></div>"
+    )
 
-    correlations = findings.correlations
-    entries = []
-    for at, axis in enumerate(findings.components[:_MOST_DESCRIBED]):
-        if findings.ratios[at] == 0:
-            break
-        shares = np.square(axis, dtype=float)
-        order = np.argsort(-shares.round(12), kind="stable")[:_MOST_DRIVERS]
-        for rank, column in enumerate(order[shares[order] >= 0.5 / len(axis)]):
-            title = "" if rank else f"PC{at + 1}"
-            name = printable(findings.columns[column])
-            entries.append((title, name, shares[column], correlations[at, column]))
-    width = min(max(cell_len(name) for _, name, _, _ in entries), _NAME_WIDTH)
-    lines = []
-    for title, name, share, correlation in entries:
-        shown = name if cell_len(name) <= width else set_cell_size(name, width - 3) + "..."
-        lines.append(f"  {title:7}{set_cell_size(shown, width)}{share:>8.1%}{correlation:>+8.2f}")
-    if findings.k > _MOST_DESCRIBED:
-        lines.append(f"  ... --json gives all {findings.k:,} components.")
-    return lines
+
+def _text(text: str) -> str:
+    return escape(printable(text)).replace("$", "<span>$</span>")
+
+
+def _list(items: list[str]) -> str:
+    return "<ul>" + "".join(f"<li>{_text(item)}</li>" for item in items) + "</ul>"
+
+
+def _table(rows: list[list[str]]) -> str:
+    def row(cells: list[str], tag: str) -> str:
+        rest = "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells[1:])
+        return f"<tr><th>{_text(cells[0])}</th>{rest}</tr>"
+
+    body = "".join(row(cells, "td") for cells in rows[1:])
+    return f"<table><thead>{row(rows[0], 'th')}</thead><tbody>{body}</tbody></table>"

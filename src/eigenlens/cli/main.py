@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
-from eigenlens import __version__, analyze, load
+from eigenlens import __version__, analyze, check, load, rotation
 from eigenlens.analysis.applying import Job, write_rebuilt, write_scores
 from eigenlens.analysis.dataset import Roles
 from eigenlens.analysis.summary import BAR
@@ -18,11 +18,14 @@ from eigenlens.cli import options
 from eigenlens.cli.interrupts import Stopped, interruptible, stop_now
 from eigenlens.errors import EigenlensError, printable
 from eigenlens.progress import showing
+from eigenlens.rules import NAMES
 from eigenlens.scaling import METHODS
 from eigenlens.tables.table import ReadOptions
 from eigenlens.tables.writing import checked_output
 
 T = TypeVar("T")
+
+ROWS_FLAGGED = 3  # 1 is an error, and 2 a bad option
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -38,7 +41,8 @@ def main() -> None:
     "-k",
     callback=options.count_or_share,
     metavar="K",
-    help="Components to keep: a count, a share of the variance, or mle.  [default: 0.95]",
+    help=f"Components to keep: a count, a share of the variance, or a rule: {', '.join(NAMES)}.  "
+    "[default: 0.95]",
 )
 @click.option(
     "--scale",
@@ -56,9 +60,28 @@ def main() -> None:
     help="Fill missing cells in (the default), leave their rows out, or stop.",
 )
 @click.option("--transpose", is_flag=True, help="The examples are stored as columns.")
+@click.option(
+    "--supplementary-rows",
+    multiple=True,
+    metavar="ROWS",
+    help="Place them on the axes, unfitted: numbers from 1, ranges such as 38-41, or ids.",
+)
+@click.option(
+    "--ddof", type=int, default=1, help="1 divides by m - 1, and 0 by m as FactoMineR does."
+)
+@click.option("--robust", is_flag=True, help="Keep odd rows from bending the axes, by ROBPCA.")
+@options.alpha
+@click.option(
+    "--rotate",
+    type=click.Choice(rotation.METHODS, case_sensitive=False),
+    help="Also give the loadings rotated, so that they are easier to name.",
+)
+@click.option("--bootstrap", type=int, metavar="N", help="Give 95% intervals, from N resamples.")
+@click.option("--thorough", is_flag=True, help="Run every rule and test, however large the data.")
+@click.option("--tables", metavar="DIR", help="Write every table of the findings, as CSV.")
 @click.option("--scores", metavar="OUT", help="Write the scores, in the format of its extension.")
-@click.option("--model", metavar="OUT", help="Save the model, for transform and reconstruct.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+@click.option("--model", metavar="OUT", help="Save the model, for use on new rows.")
+@options.as_json
 @options.reading
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Read and reduce the files on this Dask cluster."
@@ -78,6 +101,7 @@ def analyze_command(files: tuple[str, ...], as_json: bool, **given: Any) -> None
 
 
 @main.command("transform")
+@options.output
 @options.applying
 def transform_command(**given: Any) -> None:
     """Write the scores of new rows on a saved MODEL, with their ids and labels."""
@@ -85,6 +109,7 @@ def transform_command(**given: Any) -> None:
 
 
 @main.command("reconstruct")
+@options.output
 @options.applying
 @click.option(
     "--from",
@@ -97,8 +122,21 @@ def reconstruct_command(kind: str | None, **given: Any) -> None:
     _apply(partial(write_rebuilt, given=kind), **given)
 
 
+@main.command("check")
+@options.alpha
+@options.as_json
+@options.applying
+def check_command(model: str, files: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Print the new rows that do not fit a saved MODEL, and why. If any, the exit status is 3."""
+    result = _run(lambda: check(model, files, **given))
+    if result.notes:
+        _print("\n".join(map(printable, result.notes)), to_errors=True)
+    _print(json.dumps(result.to_dict()) if as_json else str(result))
+    sys.exit(ROWS_FLAGGED if result.outliers else 0)
+
+
 def _apply(
-    write: Callable[[Job], int],
+    write: Callable[[Job, str], int],
     model: str,
     files: tuple[str, ...],
     output: str,
@@ -115,7 +153,7 @@ def _apply(
         pca = load(model)
         pca.missing = missing or pca.missing
         return write(
-            Job(pca, files, output, Roles(id, label, exclude), ReadOptions(**reading), notes)
+            Job(pca, files, Roles(id, label, exclude), ReadOptions(**reading), notes), output
         )
 
     rows = _run(work)

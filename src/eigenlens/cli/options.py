@@ -5,19 +5,23 @@ from typing import Any, TypeVar
 
 import click
 
+from eigenlens.rules import NAMES
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def count_or_share(context: click.Context, option: click.Parameter, text: str | None) -> object:
-    if text is None or text.lower() == "mle":
-        return text and "mle"
+    if text is None:
+        return None
+    if (rule := text.lower().replace("_", "-")) in NAMES:
+        return rule
     try:
         if text.endswith("%"):
             return float(text[:-1]) / 100
         return int(text) if text.lstrip("+-").isdigit() else float(text)
     except ValueError:
         raise click.BadParameter(
-            "give a count (3), a share of the variance (0.9), or mle."
+            f"give a count (3), a share of the variance (0.9), or a rule: {', '.join(NAMES)}."
         ) from None
 
 
@@ -37,6 +41,16 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 MISSING = click.Choice(["impute", "drop", "error"], case_sensitive=False)
 
 files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
+)
+alpha = click.option(
+    "--alpha",
+    type=float,
+    default=0.01,
+    show_default=True,
+    help="The share of clean rows that may be flagged as odd.",
+)
 roles = _together(
     click.option("--id", metavar="COLUMN", help="The column that names each row."),
     click.option("--label", multiple=True, metavar="COLUMN", help="Carry it along, unanalysed."),
@@ -58,16 +72,16 @@ reading = _together(
     click.option("--sheet", metavar="NAME", help="Of a workbook: its name, or its number from 1."),
     click.option("--key", metavar="NAME", help="The matrix in a .mat, .npz or HDF5 file."),
 )
+output = click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="OUT",
+    help="The file to write, in the format of its extension; - for CSV on standard output.",
+)
 applying = _together(
     click.argument("model"),
     files,
-    click.option(
-        "-o",
-        "--output",
-        required=True,
-        metavar="OUT",
-        help="The file to write, in the format of its extension; - for CSV on standard output.",
-    ),
     click.option("--missing", type=MISSING, help="For missing cells.  [default: as in the fit]"),
     roles,
     reading,

@@ -4,6 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from eigenlens import fitting, imputing, likelihood, store
+from eigenlens import fitting, imputing, learning, likelihood, store
 from eigenlens.arrays import on_host, sent_home
 from eigenlens.drafts import written_whole
 from eigenlens.errors import InputError, NonFiniteError
@@ -21,6 +22,7 @@ from eigenlens.estimator.new_rows import matched, open_data, options_for
 from eigenlens.estimator.saving import notes_of, state_of
 from eigenlens.estimator.streaming import Stream
 from eigenlens.model import Model
+from eigenlens.monitoring import calibration
 from eigenlens.parts.base import Data, Parts, naming
 from eigenlens.parts.blocks import block_name
 from eigenlens.precision import CONTRACTS, Array
@@ -48,9 +50,10 @@ class PCA(Transformer):
 
     Parameters
     ----------
-    n_components : int, float, "mle" or None
+    n_components : int, float, str or None
         A count; a share of the variance in (0, 1], for the fewest components that keep it;
-        "mle" for Minka's rule; or None for min(rows, columns).
+        a rule: "kaiser", "broken-stick", "parallel", "gavish-donoho", "mle" or "cv", which may
+        find none; or None for min(rows, columns).
     scale : None, "std", "range", "pareto", "mad" or array
         What each column is divided by after centring.
     center : bool
@@ -62,6 +65,8 @@ class PCA(Transformer):
     missing : "error", "drop" or "impute"
         "drop" fits on the complete rows, and gives NaN scores to the others. "impute" fills
         missing cells by regularised iterative PCA, and scores a row from the cells that it has.
+    robust : bool
+        Fit the rows that ROBPCA finds regular, of which there must be three quarters.
     svd_solver : "auto", "covariance", "gram", "svd" or "krylov"
         Every route meets the accuracy contract. scikit-learn's names are accepted too.
     progress : bool
@@ -76,6 +81,7 @@ class PCA(Transformer):
     _result: tuple[Model, Plan] | None
     _stream: Stream | None
     _table: TableNotes | None = None  # where `analyze` made the model
+    _set_aside: Array | None = None
 
     def __init__(
         self,
@@ -86,6 +92,7 @@ class PCA(Transformer):
         ddof: float = 1,
         whiten: Whiten = False,
         missing: str = "error",
+        robust: bool = False,
         svd_solver: str = "auto",
         progress: bool = False,
         copy: bool = True,
@@ -101,6 +108,7 @@ class PCA(Transformer):
         self.ddof = ddof
         self.whiten = whiten
         self.missing = missing
+        self.robust = robust
         self.svd_solver = svd_solver
         self.progress = progress
         self.copy = copy
@@ -197,7 +205,7 @@ class PCA(Transformer):
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
         notes = notes_of(self.get_params(), self._columns, self.plan_, self._table, output)
         with written_whole(checked_target(path), lasting=True) as file:
-            store.write_model(file, store.Stored(self._fitted, notes))
+            store.write_model(file, store.Stored(self._with_limits(), notes))
 
     def reconstruction_error(self, X: object) -> float:
         """Squared projection error over total variation, both in centred, scaled units.
@@ -304,6 +312,13 @@ class PCA(Transformer):
         """The number of missing cells that were filled in the training rows."""
         return self._fitted.filled_cells
 
+    @property
+    def support_(self) -> Array:
+        """After a robust fit, False for each training row that was set aside as odd."""
+        if self._set_aside is None:
+            raise AttributeError("support_ is set by a fit with robust=True, and is not saved.")
+        return ~self._set_aside
+
     n_samples_seen_ = n_samples_  # IncrementalPCA's name
 
     def __getstate__(self) -> dict[str, Any]:
@@ -331,7 +346,24 @@ class PCA(Transformer):
         self._result, self._stream = result, stream
         self._projectors: dict[tuple[Whiten, str], Projector] = {}
 
+    def _with_limits(self) -> Model:
+        """Where `analyze` set none, those of Gaussian rows, if all the variances can be had."""
+        model = self._fitted
+        if model.limits is not None or not self.center or model.count < calibration.LEAST_ROWS:
+            return model
+        whole = model
+        if model.dropped_spread:
+            if self._stream is None:
+                return model
+            whole = (
+                self._stream.using(self._stream.settings._replace(n_components=None)).fit().model
+            )
+        shares, count = whole.ratios[whole.spreads > 0], int(np.count_nonzero(model.spreads))
+        theory = calibration.gaussian(shares, model.count, count, self.scale)
+        return replace(model, limits=calibration.limits_of(model, theory, None).table)
+
     def _held_stream(self, method: str) -> Stream:
+        fitting.refuse_rereading(self._settings(self._columns))
         if self._stream is None:
             raise InputError(
                 f"{method} needs the covariance matrix of the earlier rows, and this model kept "
@@ -341,8 +373,9 @@ class PCA(Transformer):
 
     def _settings(self, columns: Columns) -> Settings:
         self._whitening()
-        if self.center not in (True, False):
-            raise InputError(f"center={self.center!r} is not valid. Use True or False.")
+        for name, value in (("center", self.center), ("robust", self.robust)):
+            if value not in (True, False):
+                raise InputError(f"{name}={value!r} is not valid. Use True or False.")
         return Settings(
             self.n_components,
             checked_scale(on_host(self.scale), columns),
@@ -351,17 +384,17 @@ class PCA(Transformer):
             checked_route(self.svd_solver),
             self._missing() == "drop",
             self._missing() == "impute",
+            robust=bool(self.robust),
         )
 
-    def _fit(self, data: Data, sample_weight: object, **overrides: Any) -> None:
+    def _fit(self, data: Data, sample_weight: object, **overrides: Any) -> fitting.Fit:
         settings = self._settings(data.columns)._replace(**overrides)
-        fit = (imputing.fit if settings.impute else fitting.fit)(
-            data, on_host(sample_weight), settings
-        )
+        fit = learning.fit(data, on_host(sample_weight), settings)
         once = isinstance(data, Parts) and data.once
         self._adopt(fit[:2], Stream.left_by(fit, settings, once=once))
-        self._table = None
+        self._table, self._set_aside = None, fit.set_aside
         self._remember_columns(data)
+        return fit
 
     def _new_rows(self, X: object) -> Data:
         """A model that `analyze` made finds its own columns in a table."""

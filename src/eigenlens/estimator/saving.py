@@ -23,6 +23,7 @@ def notes_of(
     output: str | None,
 ) -> dict[str, Any]:
     kept = {name: parameters[name] for name in KEPT_PARAMETERS}
+    kept["robust"] = parameters["robust"]
     if not isinstance(kept["scale"], str | None):
         kept["scale"] = "given"  # the divisors are among the arrays
     residual = plan.residual if math.isfinite(plan.residual) else None
@@ -45,6 +46,7 @@ def state_of(
         if len(set(names)) != width or len(names) != width:
             raise ValueError("its columns do not match its axes")
     parameters = {name: notes["parameters"][name] for name in KEPT_PARAMETERS}
+    parameters["robust"] = notes["parameters"].get("robust", False)
     if not all(isinstance(value, str | int | float | None) for value in parameters.values()):
         raise TypeError("its parameters are not plain values")
     plan = Plan(**notes["plan"] | {"residual": notes["plan"]["residual"] or 0.0})

@@ -1,5 +1,6 @@
 """A table as a sequence of pieces, each of which is read, reduced and let go."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -142,6 +143,19 @@ class Parts:
     def describe(self, first: Source) -> None:
         self.columns, self.dtype = first.columns, first.dtype
         self.density, self.home = first.density, first.home
+        self.labels = tuple(first.labels)  # their names
+
+    def through(self, change: Callable[[Source], Source], columns: Columns) -> "Parts":
+        """The same rows, with `change` made to each block as it is read, which leaves `columns`."""
+        parts = self.reading(partial(_changed, change))
+        parts.whole, parts.columns = None, columns
+        return parts
+
+    def reading(self, read: Callable[..., Iterable[object]]) -> "Parts":
+        """A copy whose pieces come from `read(the piece's own read, *its inputs)`."""
+        parts, pieces = copy.copy(self), _Reread(self.pieces, read)
+        parts.pieces = list(pieces) if isinstance(self.pieces, list) else pieces
+        return parts
 
     def use(self, sample_weight: object, drop: bool) -> None:
         """Weigh the rows in later passes, and perhaps leave out the incomplete ones."""
@@ -217,6 +231,20 @@ class Parts:
 
 
 Data: TypeAlias = Source | Parts
+
+
+class _Reread:
+    def __init__(self, pieces: Iterable[Piece], read: Callable[..., Iterable[object]]) -> None:
+        self._pieces, self._read = pieces, read
+
+    def __iter__(self) -> Iterator[Piece]:
+        return (piece._replace(read=partial(self._read, piece.read)) for piece in self._pieces)
+
+
+def _changed(
+    change: Callable[[Source], Source], read: Callable[..., Iterable[object]], *inputs: Any
+) -> Iterator[Source]:
+    return (source.changed(change) for source in map(as_block, read(*inputs)) if source.shape[0])
 
 
 def over_rows(data: Data, weights: Weights, work: Work[T], merge: Merge[T]) -> T:

@@ -28,6 +28,10 @@ _MATRIX_CONTRACTS = {
 
 def solve_direct(task: Task) -> Spectrum:
     matrix = task.operator.matrix(task.dtype)
+    return _decomposed(task, matrix)._replace(matrix=matrix)
+
+
+def _decomposed(task: Task, matrix: Array) -> Spectrum:
     if task.dtype == DOUBLE:
         return _from_double(task, matrix)
     offset_squares = task.operator.offset_squares(SINGLE).sum()
@@ -40,7 +44,7 @@ def solve_direct(task: Task) -> Spectrum:
 
 def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
     """As many eigenpairs as are needed."""
-    values, vectors, residual, _ = _at_least(task, matrix, needed)
+    values, vectors, residual, *_ = _at_least(task, matrix, needed)
     count = needed(values)
     return Spectrum(values[:count], vectors[:count], residual)
 
@@ -83,7 +87,7 @@ def _product_with(matrix: Array, dtype: DType) -> Callable[[Array], Array]:
 
 
 def _from_double(task: Task, matrix: Array) -> Spectrum:
-    values, vectors, residual, _ = _at_least(task, matrix, task.needed)
+    values, vectors, residual, *_ = _at_least(task, matrix, task.needed)
     count = task.needed(values)
     offset_squares = task.operator.offset_squares(DOUBLE)
     noise = PRODUCT_NOISE[DOUBLE] * (values[0] + offset_squares.sum())

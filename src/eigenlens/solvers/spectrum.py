@@ -50,6 +50,7 @@ class Spectrum(NamedTuple):
     vectors: Array  # one a row
     residual: float  # the largest, over the largest eigenvalue
     images: Array | None = None  # vectors @ A.T, where a pass gave them anyway
+    matrix: Array | None = None  # `A.T @ A`, where it was formed
 
 
 class TooCoarse(Exception):  # noqa: N818

@@ -1,6 +1,7 @@
 """Dense data in memory, read a block at a time and never copied whole."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -34,6 +35,7 @@ class Source:
     density: float | None = None  # of sparse data
     index: Any = None  # of the pandas frame that it came from
     home: Any = None  # an empty array of the library and device that results go back to
+    labels: Mapping[str, Any] = MappingProxyType({})  # of a table: Polars columns, by name
 
     def __init__(self, values: Any, names: Sequence[Hashable] | None = None):
         self.values = values
@@ -53,6 +55,18 @@ class Source:
         if isinstance(self.values, list):
             return Source([column[rows] for column in self.values], self.columns.names)
         return Source(self.values[rows], self.columns.names)
+
+    def part(self, rows: slice) -> "Source":
+        """Some rows, with their labels."""
+        part = self.take_rows(rows)
+        part.labels = {name: column[rows] for name, column in self.labels.items()}
+        return part
+
+    def changed(self, change: Callable[["Source"], "Source"]) -> "Source":
+        """What `change` makes of the cells, with the same labels."""
+        source = change(self)
+        source.labels = dict(self.labels)
+        return source
 
     def take_columns(self, columns: Array) -> "Source":
         """The chosen columns, as views."""

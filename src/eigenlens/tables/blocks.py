@@ -10,11 +10,7 @@ from eigenlens.tables.numbers import Spelling, filled, parse_numbers, without_co
 from eigenlens.tables.table import Choice, ReadOptions, Table, picked
 
 
-class LabelledSource(Source):
-    labels: dict[str, pl.Series]
-
-
-def block_of(frame: pl.DataFrame, choice: Choice, first_row: int = 0) -> LabelledSource:
+def block_of(frame: pl.DataFrame, choice: Choice, first_row: int = 0) -> Source:
     columns = {column.name: column for column in frame.get_columns()}
     for name in choice.empty:
         rows = filled(columns[name]).arg_true()
@@ -29,7 +25,7 @@ def block_of(frame: pl.DataFrame, choice: Choice, first_row: int = 0) -> Labelle
         spelling = Spelling(None, None, choice.decimal, choice.na)
         numbers |= parse_numbers(pl.DataFrame(text), choice.numbers, spelling, [], first_row)[0]
     block = as_block(pl.DataFrame([without_codes(each, choice.na) for each in numbers.values()]))
-    source = LabelledSource(block.values, block.columns.names)
+    source = Source(block.values, block.columns.names)
     blank = pl.Series(dtype=pl.String).extend_constant(None, frame.height)  # for absent row names
     source.labels = {name: columns.get(name, blank) for name in choice.labels}
     return source
@@ -38,7 +34,9 @@ def block_of(frame: pl.DataFrame, choice: Choice, first_row: int = 0) -> Labelle
 def no_rows(choice: Choice) -> Source:
     kinds = {str(kind): kind for kind in set(choice.numbers.values())}
     dtype = as_block(pl.DataFrame(schema=kinds)).dtype
-    return Source(np.empty((0, len(choice.numbers)), dtype), list(choice.numbers))
+    source = Source(np.empty((0, len(choice.numbers)), dtype), list(choice.numbers))
+    source.labels = dict.fromkeys(choice.labels)
+    return source
 
 
 def numeric_columns(

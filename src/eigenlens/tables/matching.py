@@ -26,6 +26,7 @@ class TableNotes:
     transposed: bool = False
     separator: str = ""  # of a text file; a new one with the same has its decimal mark too
     decimal: str = ""
+    id: str = ""
 
     @classmethod
     def from_json(cls, notes: dict[str, Any]) -> "TableNotes":

@@ -1,6 +1,5 @@
 """Users' data frames as tables: one in memory, or many from an iterable, a query or Dask."""
 
-import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
@@ -13,7 +12,7 @@ import polars as pl
 
 from eigenlens.errors import InputError
 from eigenlens.frames import column_values, is_frame
-from eigenlens.parts.base import Parts, Piece
+from eigenlens.parts.base import Parts
 from eigenlens.sources.dense import Source
 from eigenlens.tables.blocks import block_of, no_rows
 from eigenlens.tables.table import Choice, Table, distinct_names
@@ -41,9 +40,7 @@ class Frames:
         return self._head
 
     def parts(self, choice: Choice, *, keep: bool = False) -> Parts:
-        parts = copy.copy(self._raw)
-        pieces = _Chosen(self._raw.pieces, choice)
-        parts.pieces = list(pieces) if isinstance(self._raw.pieces, list) else pieces
+        parts = self._raw.reading(partial(_blocks, choice))
         parts.describe(no_rows(choice))
         return parts
 
@@ -51,16 +48,7 @@ class Frames:
         return []
 
 
-class _Chosen:
-    def __init__(self, pieces: Iterable[Piece], choice: Choice) -> None:
-        self._pieces, self._choice = pieces, choice
-
-    def __iter__(self) -> Iterator[Piece]:
-        for piece in self._pieces:
-            yield piece._replace(read=partial(_blocks, piece.read, self._choice))
-
-
-def _blocks(read: Callable[..., Iterable[Any]], choice: Choice, *inputs: Any) -> Iterator[Source]:
+def _blocks(choice: Choice, read: Callable[..., Iterable[Any]], *inputs: Any) -> Iterator[Source]:
     for block in read(*inputs):
         if not is_frame(block):
             raise InputError(

@@ -47,6 +47,28 @@ def checked_target(path: str | os.PathLike[str], *inputs: object) -> Path:
     return output
 
 
+def checked_folder(path: str | os.PathLike[str]) -> Path:
+    """One that is there, or can be made."""
+    folder = Path(os.path.expanduser(path))
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.exists(each))
+    if not nearest.is_dir():
+        raise InputError(
+            f"{str(nearest)!r} is a file, and a folder is needed. Choose another name."
+        )
+    return folder
+
+
+def made_folder(path: str | os.PathLike[str]) -> Path:
+    folder = checked_folder(path)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make {str(folder)!r}: {error.strerror}. Choose another place."
+        ) from None
+    return folder
+
+
 def checked_output(path: str | os.PathLike[str], *inputs: object) -> Path:
     """`checked_target`, for a table."""
     output = Path(path)
@@ -60,7 +82,9 @@ def checked_output(path: str | os.PathLike[str], *inputs: object) -> Path:
     return checked_target(path, *inputs)
 
 
-def write_table(path: Path, names: list[str], blocks: Iterable[Rows]) -> int:
+def write_table(
+    path: Path, names: list[str], blocks: Iterable[Rows], *, may_be_empty: bool = False
+) -> int:
     """Label columns, then numbers, a block at a time. Returns the number of rows."""
     rows = 0
 
@@ -69,7 +93,7 @@ def write_table(path: Path, names: list[str], blocks: Iterable[Rows]) -> int:
         for block in blocks:
             rows += len(block.numbers)
             yield block
-        if not rows:
+        if not (rows or may_be_empty):
             raise InputError("The input has no rows of data. Check that it was saved whole.")
 
     suffix = suffix_of(path) or ".csv"

@@ -1,0 +1,104 @@
+"""`check`: which new rows do not fit a saved model, and why."""
+
+import copy
+import os
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from eigenlens.analysis.applying import Job, column_names, is_transposed, new_rows
+from eigenlens.analysis.dataset import Roles, as_names, in_table_terms
+from eigenlens.analysis.summary import wrapped
+from eigenlens.analysis.wording import counted, fault, short, verdict
+from eigenlens.errors import InputError, NonFiniteError
+from eigenlens.estimator.pca import PCA, load
+from eigenlens.monitoring.calibration import checked_alpha, limits_at
+from eigenlens.monitoring.flagging import Flagged, Flagger
+from eigenlens.parts.base import Data
+from eigenlens.sources.dense import Source
+from eigenlens.tables.table import ReadOptions, matches
+from eigenlens.viewing import filled
+
+_SHOWN = 15
+
+
+class Check:
+    """The rows that were flagged, ranked by their larger ratio of statistic to limit."""
+
+    def __init__(self, flagged: Flagged, alpha: float, notes: list[str]) -> None:
+        self._flagged, self.alpha, self.notes = flagged, alpha, notes
+        self.rows = flagged.rows - flagged.incomplete
+        self.outliers = [each.to_dict() for each in flagged.outliers]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `eigenlens check --json` prints."""
+        return {"rows": self.rows, "outliers": self.outliers}
+
+    def __str__(self) -> str:
+        outliers = self._flagged.outliers
+        items = [
+            f"Row {each.row:,}{f' ({short(each.id)})' if each.id else ''}: {fault(each)}."
+            for each in outliers[:_SHOWN]
+        ]
+        if len(outliers) > _SHOWN:
+            items.append(f"{len(outliers) - _SHOWN:,} more, which --json lists.")
+        count = verdict(len(outliers), self.rows, self.alpha)
+        lead = f"{count}." if outliers else f"{count}, of {self.rows:,}."
+        return "\n".join(wrapped([lead], "") + wrapped(items))
+
+    __repr__ = __str__
+
+
+def check(
+    model: PCA | str | os.PathLike[str],
+    data: object,
+    *,
+    alpha: float = 0.01,
+    missing: str | None = None,
+    id: str | None = None,
+    label: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    **reading: Any,
+) -> Check:
+    """Apply a model's limits for T² and Q to new rows. Of clean rows, a share `alpha` is flagged.
+
+    `model` is a model file, or the `pca` of an analysis. The keywords are the options of
+    `eigenlens check`.
+    """
+    alpha = checked_alpha(alpha)
+    pca = copy.copy(model) if isinstance(model, PCA) else load(model)
+    pca.missing = missing or pca.missing
+    fitted = pca._with_limits()
+    if fitted.limits is None:
+        raise InputError(
+            "This model has no limits for odd rows, as too little was kept of its training rows. "
+            "Make it with `eigenlens analyze --model`, from 5 rows or more."
+        )
+    options = ReadOptions(na=as_names(reading.pop("na", ())), **reading)
+    job = Job(pca, data, Roles(id, as_names(label), as_names(exclude)), options, [])
+    prepare = partial(filled, fitted) if pca._missing() == "impute" else _unchanged
+    with new_rows(job) as rows:
+        flagger = Flagger(
+            fitted, limits_at(fitted.limits, alpha), column_names(pca), _id(job, rows)
+        )
+        try:
+            flagged = flagger.flagged(rows, prepare, allow_nan=pca.missing != "error")
+        except NonFiniteError as error:
+            raise in_table_terms(error, rows.columns, is_transposed(pca)) from None
+    if flagged.rows == flagged.incomplete:
+        raise InputError("The input has no row that can be checked. See that it was saved whole.")
+    if flagged.incomplete:
+        job.notes.append(f"Not checked, for missing cells: {counted(flagged.incomplete, 'row')}.")
+    return Check(flagged, alpha, list(dict.fromkeys(job.notes)))
+
+
+def _unchanged(source: Source) -> Source:
+    return source
+
+
+def _id(job: Job, rows: Data) -> str | None:
+    """The one asked for, or the model's; a model that knows no table takes the first label."""
+    table, names = job.pca._table, list(rows.labels)
+    if job.roles.id is None and (table is None or table.transposed):
+        return next(iter(names), None)
+    return matches([job.roles.id or (table.id if table else "")], names)[0]

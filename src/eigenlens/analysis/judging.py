@@ -1,0 +1,156 @@
+"""Set the limits from the training rows, and judge each of those as if it were new."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens import fitting
+from eigenlens.analysis.decomposing import Decomposition
+from eigenlens.analysis.spectrum import HELD_OUT_ROWS, WholeSpectrum
+from eigenlens.model import Model
+from eigenlens.monitoring import calibration
+from eigenlens.monitoring.calibration import Limits, Observed
+from eigenlens.monitoring.flagging import Flagger, Outlier
+from eigenlens.monitoring.held_out import held_out
+from eigenlens.monitoring.overview import EXTREMES, Overview, largest
+from eigenlens.monitoring.statistics import measured
+from eigenlens.parts.base import Data
+from eigenlens.precision import Array
+from eigenlens.viewing import chosen_rows, standardised
+
+_REFIT_ROWS = 500  # that are held out of a refit, at most
+_REFIT_SHARE = 0.04
+
+
+class AsNew(NamedTuple):
+    """From a row's statistics to those that it would have, had it not been fitted."""
+
+    weights: Array | None
+    factors: Array = np.ones(2)
+    exact: tuple[Array, Array] | None = None  # the fitted rows' numbers and statistics
+
+    def of(self, numbers: Array, statistics: Array) -> Array:
+        fitted = True if self.weights is None else self.weights[numbers] > 0
+        statistics = statistics[:2] * np.where(fitted, self.factors[:, None], 1.0)
+        if self.exact is not None:
+            _, own, known = np.intersect1d(numbers, self.exact[0], return_indices=True)
+            statistics[:, own] = self.exact[1][:, known]
+        return statistics
+
+
+def calibrated(
+    found: Decomposition, whole: WholeSpectrum | None, overview: Overview | None
+) -> tuple[Limits | None, AsNew]:
+    """There are no limits where too little is known to set any."""
+    model, scale = found.model, found.pca.scale
+    count = int(np.count_nonzero(model.spreads))
+    as_new = AsNew(found.weights)
+    if model.count < calibration.LEAST_ROWS:
+        return None, as_new
+    theory = whole and calibration.gaussian(whole.shares.components, model.count, count, scale)
+    observed = None
+    if overview is not None:
+        fitted = overview.sampled()
+        weights = np.ones(1) if found.weights is None else found.weights[overview.numbers]
+        fitted &= weights > 0
+        numbers, statistics = overview.numbers[fitted], overview.lines[:2, fitted]
+        few = overview.is_complete and len(numbers) <= HELD_OUT_ROWS
+        if whole and few and np.isin(weights, (0, 1)).all():
+            exact = _each_held_out(found, whole, numbers, count)
+            as_new = as_new._replace(exact=None if exact is None else (numbers, exact))
+        if len(numbers) >= calibration.LEAST_ROWS:
+            if as_new.exact is None:
+                factors = theory.factors if theory else _by_refit(found, overview, fitted)
+                as_new = as_new._replace(factors=factors)
+            observed = Observed(
+                statistics, as_new.of(numbers, statistics), as_new.exact is not None
+            )
+    if theory is None and observed is None:
+        return None, as_new
+    return calibration.limits_of(model, theory, observed), as_new
+
+
+def _each_held_out(
+    found: Decomposition, whole: WholeSpectrum, numbers: Array, count: int
+) -> Array | None:
+    shares, rows = whole.shares.components, len(numbers)
+    if whole.vectors is not None:
+        squares = np.square(whole.vectors.T) * (shares * (rows - 1))
+    elif not found.widest.dropped_spread:
+        squares = np.square(_measured_rows(found, found.widest, numbers, len(shares))[2:].T)
+    else:
+        return None
+    return calibration.rescaled(held_out(squares, shares, rows, count), rows, found.pca.scale)
+
+
+def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
+    """With no whole spectrum, a few rows are really held out."""
+    places = np.flatnonzero(fitted)
+    count = int(np.clip(_REFIT_SHARE * found.model.count, 1, min(_REFIT_ROWS, len(places))))
+    places = np.sort(places[np.argsort(overview.keys[places])[:count]])
+    numbers = overview.numbers[places]
+    weights = np.ones(overview.rows) if found.weights is None else found.weights.copy()
+    weights[numbers] = 0
+    most = int(np.count_nonzero(weights)) - 1
+    settings = found.settings()._replace(n_components=min(len(found.model.spreads), most))
+    model = fitting.fit(found.view(), weights, settings).model
+    new, old = _measured_rows(found, model, numbers, 0), overview.lines[:2, places]
+    new[1] *= (model.total_spread / found.model.total_spread) ** 2
+    return np.median(np.divide(new, old, np.ones_like(new), where=old > 0), axis=1)
+
+
+def _measured_rows(found: Decomposition, model: Model, numbers: Array, leading: int) -> Array:
+    blocks = chosen_rows(found.data, numbers)
+    return np.hstack([measured(model, found.prepare(block), leading) for block in blocks])
+
+
+class Verdicts:
+    """What the limits say of the training rows."""
+
+    def __init__(
+        self,
+        found: Decomposition,
+        labelled: Data,
+        overview: Overview,
+        flagger: Flagger,
+        as_new: AsNew,
+    ) -> None:
+        self._found, self._labelled, self._as_new = found, labelled, as_new
+        self.overview, self.flagger = overview, flagger
+        self.statistics = as_new.of(overview.numbers, overview.lines)  # of the overview's rows
+        each = flagger.ratios(self.statistics)
+        self.ratios = each.max(axis=0)
+        self.count = int(np.count_nonzero(self.ratios > 1))
+        self.is_exact = overview.is_complete or (each > 1).sum(axis=1).max() < EXTREMES
+        self.measured = overview.rows - overview.incomplete
+        if not self.is_exact:
+            self.count = round(self.measured * np.mean(self.ratios[overview.sampled()] > 1))
+
+    @cached_property
+    def every(self) -> list[Outlier]:
+        return self.flagger.flagged(self._labelled, self._found.prepare, self._as_new.of).outliers
+
+    def worst(self, count: int) -> Array:
+        """Their places in the overview."""
+        places = largest(self.ratios, count)
+        return places[self.ratios[places] > 1]
+
+    def described(self, places: Array) -> list[Outlier]:
+        """Rows of the overview, flagged or not. It reads their cells unless it holds them."""
+        overview, found = self.overview, self._found
+        ordered = np.sort(places)
+        numbers = overview.numbers[ordered]
+        if overview.cells.keys() >= {*numbers.tolist()}:
+            blocks = (overview.cells[number][None] for number in numbers.tolist())
+        else:
+            rows = chosen_rows(found.data, numbers)
+            blocks = (standardised(found.model, found.prepare(block)) for block in rows)
+        outliers: list[Outlier] = []
+        for cells in blocks:
+            own = ordered[len(outliers) :][: len(cells)]
+            labels = {name: column[own] for name, column in overview.labels.items()}
+            outliers += self.flagger.described(
+                overview.numbers[own], self.statistics[:, own], cells, labels
+            )
+        return [outliers[at] for at in np.searchsorted(ordered, places)]

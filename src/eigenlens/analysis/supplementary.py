@@ -1,0 +1,86 @@
+"""Rows that are placed on the axes without shaping them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+
+from eigenlens.analysis.dataset import Dataset
+from eigenlens.analysis.wording import counted
+from eigenlens.errors import InputError, listed
+from eigenlens.parts.base import Parts
+from eigenlens.precision import Array
+from eigenlens.sources.dense import Source
+from eigenlens.viewing import in_order, row_count
+
+_RANGES = re.compile(r"\s*\d+(\s*[-–]\s*\d+)?(\s*,\s*\d+(\s*[-–]\s*\d+)?)*\s*")
+
+
+def with_supplementary(dataset: Dataset, given: object, decisions: list[str]) -> Dataset:
+    """`given` holds row numbers from 1, ranges such as "38-41", and ids."""
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not items:
+        return dataset
+    if isinstance(dataset.source, Parts) and dataset.source.once:
+        raise InputError("Supplementary rows need data that can be read again. Give a list.")
+    chosen = np.zeros(row_count(dataset.source), bool)
+    ids = []
+    for item in items:
+        if isinstance(item, bool) or not isinstance(item, Integral | str):
+            raise InputError(f"{item!r} names no row. Give row numbers from 1, or ids.")
+        if isinstance(item, str) and not _RANGES.fullmatch(item):
+            ids.append(item.strip())
+            continue
+        for part in str(item).split(","):
+            ends = [int(each) for each in re.split(r"(?<=\d)\s*[-–]", part)]
+            if not 1 <= ends[0] <= ends[-1] <= len(chosen):
+                raise InputError(
+                    f"There is no row {part.strip()}. Rows count from 1 to {len(chosen):,}."
+                )
+            chosen[ends[0] - 1 : ends[-1]] = True
+    if ids:
+        chosen |= _with_ids(dataset, ids)
+    weights = ~chosen * (1.0 if dataset.weights is None else dataset.weights)
+    if np.count_nonzero(weights) < 2:
+        raise InputError("Fewer than two rows are left to fit. Make fewer of them supplementary.")
+    numbers = np.flatnonzero(chosen)
+    decisions.append(
+        f"Placed on the axes without shaping them: {counted(len(numbers), 'row')} "
+        "(--supplementary-rows)."
+    )
+    return replace(dataset, weights=weights / weights[~chosen].mean(), supplementary=numbers)
+
+
+def _with_ids(dataset: Dataset, ids: list[str]) -> Array:
+    if dataset.id is None:
+        raise InputError(
+            f"No column names the rows, so {ids[0]!r} cannot be found. Name one with --id, or give "
+            "row numbers, such as 38-41."
+        )
+    from eigenlens.tables.cells import as_text
+
+    wanted = {name: [part.strip() for part in name.split(",")] for name in ids}
+    keys = [key.lower() for name, parts in wanted.items() for key in (name, *parts)]
+
+    def matching(_: slice, block: Source) -> Array:
+        own = as_text(block.labels[str(dataset.id)]).str.strip_chars()
+        places = own.str.to_lowercase().is_in(keys).fill_null(False)
+        found.extend(own.filter(places).to_list())
+        return places.to_numpy()
+
+    found: list[str] = []
+    chosen = np.concatenate(list(in_order(dataset.labelled or dataset.source, 2**62, matching)))
+    # An id as it was typed comes first, then one in another case, then a list of them.
+    exact, lowered = set(found), {name.lower() for name in found}
+    names = [
+        each
+        for name, parts in wanted.items()
+        for each in ([name] if name.lower() in lowered else parts)
+    ]
+    if unknown := [name for name in names if name.lower() not in lowered]:
+        raise InputError(f"No row has the id {listed(unknown)}. Check column {dataset.id!r}.")
+    loose = {name.lower() for name in names if name not in exact}
+    chosen[chosen] = [name in names or name.lower() in loose for name in found]
+    return chosen

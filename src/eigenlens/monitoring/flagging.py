@@ -1,0 +1,110 @@
+"""The rows that pass a limit, ranked, each with the columns to blame."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eigenlens.model import Model
+from eigenlens.monitoring.overview import PIECE_ROWS, texts_of
+from eigenlens.monitoring.statistics import NAMES, blame, measured
+from eigenlens.parts.base import Data
+from eigenlens.precision import Array
+from eigenlens.sources.dense import Source
+from eigenlens.threads import slices
+from eigenlens.viewing import DENSE_CELLS, in_order, standardised
+
+_MOST_BLAMED = 5
+_BLAMED_SHARE = 0.25  # of the part that the worst column has
+
+
+class Outlier(NamedTuple):
+    row: int  # among the data rows, from 1
+    id: str | None
+    statistic: str
+    variables: list[str]  # most to blame first
+    parts: list[float]  # their shares of the blame
+    ratio: float  # of the statistic to its limit
+    t2: float
+    q: float  # as a share of the total variance
+
+    @property
+    def name(self) -> str:
+        return self.id or f"row {self.row:,}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("row", "id", "statistic", "variables")}
+
+
+class Flagged(NamedTuple):
+    rows: int
+    incomplete: int  # of which these could not be measured
+    outliers: list[Outlier]
+
+
+class Flagger(NamedTuple):
+    model: Model
+    limits: Array  # of T² and Q
+    columns: Sequence[str]
+    id: str | None  # the label that names the rows
+
+    def ratios(self, statistics: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return statistics / self.limits[:, None]
+
+    def described(
+        self, numbers: Array, statistics: Array, cells: Array, labels: dict[str, Array]
+    ) -> list[Outlier]:
+        ratios = self.ratios(statistics)
+        fired = ratios.argmax(axis=0)
+        parts = blame(self.model, cells, fired == 1)
+        count = min(_MOST_BLAMED, parts.shape[1])
+        worst = np.sort(np.argpartition(parts, -count, axis=1)[:, -count:], axis=1)
+        shares = np.take_along_axis(parts, worst, 1)
+        shares /= np.maximum(parts.sum(axis=1, keepdims=True), 1e-300)
+        order = np.argsort(-shares.round(9), axis=1, kind="stable")
+        worst, shares = (np.take_along_axis(each, order, 1) for each in (worst, shares))
+        counts = (shares >= _BLAMED_SHARE * shares[:, :1]).sum(axis=1)
+        ids = labels[self.id] if self.id in labels else np.full(len(numbers), None)
+        fields = (numbers + 1, ids, fired, worst, shares, counts, ratios.max(axis=0), *statistics)
+        return [
+            Outlier(row, id, NAMES[which], [self.columns[at] for at in own[:n]], parts[:n], *rest)
+            for row, id, which, own, parts, n, *rest in zip(
+                *(field.tolist() for field in fields), strict=True
+            )
+        ]
+
+    def flagged(
+        self,
+        data: Data,
+        prepare: Callable[[Source], Source],
+        adjust: Callable[[Array, Array], Array] | None = None,
+        *,
+        allow_nan: bool = True,
+    ) -> Flagged:
+        """One pass. `adjust` takes the rows' numbers and statistics."""
+
+        def of_piece(place: slice, piece: Source) -> Flagged:
+            source = piece.changed(prepare)
+            statistics = measured(self.model, source, allow_nan=allow_nan)
+            if adjust is not None:
+                statistics = adjust(np.arange(place.start, place.stop), statistics)
+            odd = np.flatnonzero(self.ratios(statistics).max(axis=0) > 1)
+            outliers = []
+            for part in slices(0, len(odd), DENSE_CELLS // source.shape[1] + 1):
+                rows = odd[part]
+                cells = standardised(self.model, source.take_rows(rows))
+                labels = texts_of(source, rows, [self.id or ""])
+                outliers += self.described(rows + place.start, statistics[:, rows], cells, labels)
+            return Flagged(source.shape[0], int(np.isnan(statistics[0]).sum()), outliers)
+
+        found = list(in_order(data, PIECE_ROWS, of_piece))
+        return Flagged(
+            sum(each.rows for each in found),
+            sum(each.incomplete for each in found),
+            ranked([outlier for each in found for outlier in each.outliers]),
+        )
+
+
+def ranked(outliers: list[Outlier]) -> list[Outlier]:
+    return sorted(outliers, key=lambda each: (-each.ratio, each.row))

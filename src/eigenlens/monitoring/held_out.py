@@ -1,0 +1,35 @@
+"""T² and Q of a training row against the fit without it, exactly, and with no refit.
+
+Leaving a row out takes a matrix of rank one from the scatter S. With f(λ) = zᵀ(S - λ)⁻¹z, the
+same form of what is left is g = f / (1 - ρf), where ρ = m / (m - 1). Its poles are the new
+variances, and its residues the row's squared scores. The old (k + 1)th variance always parts the
+kept poles from the others, so the means of g and λg round a circle through it give both sums.
+"""
+
+import math
+
+import numpy as np
+
+from eigenlens.precision import Array
+
+_STEP = 0.8  # between nodes, in the log of the tangent of half the angle; it gives five digits
+_BLOCK = 512  # rows whose values at every node stay in cache
+
+
+def held_out(squares: Array, shares: Array, rows: float, count: int) -> Array:
+    """T² and Q. `squares` are squared scores on all the axes, whose variances are `shares`."""
+    count = min(count, round(rows) - 2)
+    radius = shares[count] if count < len(shares) else shares[-1] * 1e-6
+    tangents = np.exp(np.arange(math.log(1e-4 / rows), math.log(1e5), _STEP))
+    nodes = (1 + 1j * tangents) / (1 - 1j * tangents)
+    weights = 2 * _STEP / math.pi * tangents / (1 + tangents**2)
+    kernel = 1 / ((shares[:, None] - radius * nodes) * (rows - 1))
+    sums = np.column_stack([weights * (rows - 2), -weights * nodes * radius * (rows - 1)])
+    ratio = rows / (rows - 1)
+    statistics = np.empty((2, len(squares)))
+    for start in range(0, len(squares), _BLOCK):
+        forms = (squares[start : start + _BLOCK] @ kernel.view(float)).view(complex)
+        forms /= 1 - ratio * forms
+        statistics[:, start : start + _BLOCK] = (forms @ sums).real.T
+    statistics[1] *= count < len(shares)
+    return np.maximum(statistics * ratio**2, 0)

@@ -1,0 +1,83 @@
+"""A statistic's curve: the value that it exceeds with each probability in `LEVELS`."""
+
+import numpy as np
+
+from eigenlens.precision import Array
+
+LEVELS = np.geomspace(1e-7, 0.6, 90)
+_TAIL = 30  # values that give the slope beyond them
+_CAPPED_FROM = 200
+_TESTED = np.array([0.5, 0.1, 0.02, 0.005])
+_FAR = 1e-4
+_MOST_ODD = 0.05
+_FEW = 2000
+_BULK = np.array([0.15, 0.6])
+_SHAPE = 1.3
+
+
+def value_at(curve: Array, levels: Array | float) -> Array:
+    return np.interp(np.log(levels), np.log(LEVELS), curve)
+
+
+def level_at(curve: Array, values: Array) -> Array:
+    return np.exp(np.interp(-values, -curve, np.log(LEVELS)))
+
+
+def curve_of(values: Array) -> Array:
+    """Their quantiles, and past those an exponential tail that allows for its estimated slope."""
+    ordered = np.sort(values)[::-1]
+    count = len(ordered)
+    tail = min(max(count // 3, 1), _TAIL, count - 1)
+    start, excess = (tail + 1) / (count + 1), (ordered[:tail] - ordered[tail]).sum()
+    beyond = ordered[tail] + excess * ((start / LEVELS) ** (1 / max(tail, 1)) - 1)
+    within = np.interp(LEVELS * (count + 1), np.arange(1, count + 1), ordered)
+    return np.where(start > LEVELS, beyond, within)
+
+
+def without_strays(values: Array, theory: Array | None) -> Array:
+    """Less those beyond a wide gap, which must not hide behind their own limit.
+
+    A large group that stands apart is part of the data, unless `theory` rules it out.
+    """
+    ordered = np.sort(values)[::-1]
+    top = ordered[: len(ordered) // 4 + 1]
+    reach = top[1:] - np.median(ordered)
+    suspect = np.arange(len(reach)) <= _MOST_ODD * len(ordered)
+    if theory is not None:
+        suspect |= top[:-1] > value_at(theory, _FAR)
+    gaps = np.flatnonzero(suspect & (top[:-1] - top[1:] > reach) & (reach > 0))
+    return ordered[gaps[-1] + 1 :] if len(gaps) else ordered
+
+
+def capped_curve(values: Array) -> Array:
+    """That of rows among which some may be odd."""
+    curve = curve_of(values)
+    quarter, tenth = value_at(curve, np.array([0.25, 0.1]))
+    if len(values) < _CAPPED_FROM or not tenth > quarter * 1.001 > 0:
+        return curve
+    # No clean tail is taken to be much heavier than a power law through the bulk.
+    power = min(1.25 * np.log(tenth / quarter) / np.log(2.5), 10)
+    return np.minimum(curve, tenth * np.maximum(0.1 / LEVELS, 1) ** power)
+
+
+def agrees(values: Array, curve: Array) -> bool:
+    """Whether the values that are not far out could have this curve, near enough."""
+    if len(values) < _FEW and _is_heavier(values, curve):
+        return False
+    near = values[values <= value_at(curve, _FAR)]
+    found = (near[:, None] > value_at(curve, _TESTED)).sum(axis=0)
+    due = len(near) * _TESTED
+    allowed = 3 * np.sqrt(due * (1 - _TESTED)) + 0.1 * due + 0.5
+    return 2 * len(near) > len(values) and bool((np.abs(found - due) <= allowed).all())
+
+
+def _is_heavier(values: Array, curve: Array) -> bool:
+    """For too few values to count by levels. A few odd ones leave the bulk's shape as it was."""
+    count = len(values)
+    weight = np.log(0.1 / level_at(curve, values).clip(_FAR, 0.1)).sum()
+    if weight <= 0.1 * count + 1.5 * (0.19 * count) ** 0.5:
+        return False
+    wide, narrow = np.quantile(values, 1 - _BULK)
+    # Their ratio, were the wider one a standard error further out.
+    least = value_at(curve, _BULK * [np.exp(-_SHAPE / (count * _BULK[0]) ** 0.5), 1])
+    return bool(wide * least[1] > narrow * least[0])
