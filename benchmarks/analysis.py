@@ -26,8 +26,8 @@ def stored(folder: str, name: str, rows: int) -> Path:
     return path
 
 
-def findings(data: object) -> str:
-    return str(analyze(data))
+def findings(data: object, k: int | None) -> str:
+    return str(analyze(data, k=k))
 
 
 def main() -> int:
@@ -50,13 +50,14 @@ def main() -> int:
         }
         for name, make in jobs.items():
             data = make()
-            result = analyze(data)
-            pca = PCA(result.k, scale=result.pca.scale)
-            calls = [partial(pca.fit_transform, data), partial(findings, data)]
-            plain, ours = best_seconds(calls, ROUNDS)
-            passed &= ours <= ANALYZE_LIMIT * plain
-            times = (f"{each * 1e3:.0f}" for each in (plain, ours))
-            print_row(name, str(result.k), *times, f"{ours / plain:.1f}x", f"{ANALYZE_LIMIT}x")
+            for k in (5, None):
+                result = analyze(data, k=k)
+                pca = PCA(result.k, scale=result.pca.scale)
+                calls = [partial(pca.fit_transform, data), partial(findings, data, k)]
+                plain, ours = best_seconds(calls, ROUNDS)
+                passed &= ours <= ANALYZE_LIMIT * plain
+                times = (f"{each * 1e3:.0f}" for each in (plain, ours))
+                print_row(name, str(result.k), *times, f"{ours / plain:.1f}x", f"{ANALYZE_LIMIT}x")
 
     table = decay(100_000, 50, "f8")
     table[::5] += 20

@@ -248,3 +248,25 @@ def test_large_table_takes_shortcuts_to_the_same_fills(monkeypatch, dtype, toler
     assert_allclose(pca.impute(holed[:9]), filled[:9], atol=tolerance)
     monkeypatch.setattr(imputing, "_CHEAP_CELLS", np.inf)
     assert rmse((PCA(3, missing="impute").fit(holed).impute(holed) - filled)[gaps]) < NOISE / 100
+
+
+@pytest.mark.parametrize("seed", [7, 9, 11])
+def test_spare_axes_on_data_with_no_noise_settle(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(2500, 2)) @ random.normal(size=(2, 5))
+    holed = np.where(random.random(X.shape) < 0.03, np.nan, X)
+    pca = PCA(scale="std", missing="impute").fit(holed)
+    assert pca.explained_variance_ratio_[:2].sum() > 0.99
+    np.testing.assert_allclose(
+        pca.explained_variance_[:2], np.linalg.eigvalsh(np.corrcoef(X.T))[:2:-1], rtol=0.02
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_weightless_row_does_not_stir_a_constant_column(seed):
+    random = np.random.default_rng(seed)
+    X = np.column_stack([random.normal(size=(30, 60)), np.zeros(30)])
+    X[0, -1], X[5, -1] = 0.7, np.nan
+    weights = np.append(0, random.uniform(1, 2, 29))
+    pca = PCA(2, scale="std", missing="impute").fit(X, sample_weight=weights)
+    assert not pca.components_[:, -1].any()

@@ -21,6 +21,8 @@ def population(columns, rank, seed=0, noise="normal"):
 
     def draw(rows):
         X = random.normal(size=(rows, rank)) @ mixing + random.normal(size=(rows, columns))
+        if noise == "mostly zeros":
+            return X * 0 + (random.random(X.shape) < 0.03)
         if noise == "heavy":
             return X / np.sqrt(random.chisquare(6, (rows, 1)))
         if noise == "grouped":
@@ -82,6 +84,11 @@ def test_clean_new_rows_are_flagged_at_alpha(rows, columns, options, noise, tabl
         )
         rates.append([rate(model, new, alpha) / alpha for alpha in (0.01, 0.05)])
     assert_allclose(np.mean(rates, axis=0), 1, atol=0.4)
+
+
+def test_rare_values_are_not_all_odd():
+    draw = population(5, 1, noise="mostly zeros")
+    assert rate(analyze(draw(2500), k=3).pca, draw(10_000), 0.01) < 0.015
 
 
 @needs_reference

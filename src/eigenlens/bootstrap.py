@@ -1,5 +1,6 @@
 """Intervals for variances and loadings, from refits on resampled rows."""
 
+from contextlib import suppress
 from numbers import Integral, Real
 from statistics import NormalDist
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from eigenlens import fitting, memory, progress
 from eigenlens.distributions import normal_limits
-from eigenlens.errors import InputError
+from eigenlens.errors import InputError, NoVarianceError
 from eigenlens.model import Model
 from eigenlens.parts.base import Data
 from eigenlens.precision import Array
@@ -54,16 +55,11 @@ def intervals(
     for at in range(resamples):
         repeats = np.bincount(used[random.integers(len(used), size=len(used))], None, len(weights))
         drawn = repeats * weights
-        try:
-            with progress.muted():
-                refit = fitting.fit(data, drawn * (model.count / drawn.sum()), settings).model
-        except InputError:
-            raise InputError(
-                "A resample had no variance, as too few rows differ. The bootstrap needs more rows."
-            ) from None
-        order, signs = _matched(model.axes, refit.axes)
-        spreads[at] = refit.spreads[order]
-        loadings[at] = refit.axes[order] * (signs * spreads[at])[:, None]
+        with progress.muted(), suppress(NoVarianceError):  # its variances are then 0
+            refit = fitting.fit(data, drawn * (model.count / drawn.sum()), settings).model
+            order, signs = _matched(model.axes, refit.axes)
+            spreads[at] = refit.spreads[order]
+            loadings[at] = refit.axes[order] * (signs * spreads[at])[:, None]
         if advance:
             advance(1)
     with np.errstate(over="ignore"):

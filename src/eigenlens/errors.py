@@ -16,6 +16,10 @@ class InputTypeError(InputError, TypeError):
     """The data is not a table of real numbers."""
 
 
+class NoVarianceError(InputError):
+    """Every row is the same."""
+
+
 class NonFiniteError(InputError):
     """A cell is missing or infinite. `row` and `column` count from 0.
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from eigenlens import memory, progress
-from eigenlens.errors import ConvergenceError, InputError
+from eigenlens.errors import ConvergenceError, InputError, NoVarianceError
 from eigenlens.gathering import Job, gathered, moments_of, refuse_mad
 from eigenlens.measuring import Wanted
 from eigenlens.model import Model
@@ -172,7 +172,7 @@ def _task(
         data, weights, moments, scale, center=settings.center, transposed=transposed
     )
     if operator.rank_bound == 0:
-        raise InputError(
+        raise NoVarianceError(
             f"Every column is {'constant' if settings.center else 'zero'}, so there is no variance "
             "to analyse. Check that the rows differ, and that the right columns were chosen."
         )

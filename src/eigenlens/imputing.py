@@ -38,6 +38,7 @@ _CHEAP_CELLS = 10**6  # a smaller table is filled exactly, and at first held to 
 _ROUNDING = {DOUBLE: 1e-11, SINGLE: 1e-6}  # of the largest standard deviation
 _MOST_CHOSEN = 100  # axes, where the data decides how many fill the gaps
 _CHOOSING = 8  # iterations in which it may add more
+_STALL = 25  # iterations in which a change should halve
 _HELD_BYTES = 2 * BLOCK_BYTES
 
 Refit = Callable[[Filling, float, Settings], Fit]
@@ -181,7 +182,7 @@ def _settled_filling(
     most = max(1, min(asked or _MOST_CHOSEN, rows - 1, columns))
     large = rows * columns > _CHEAP_CELLS
     rank, tolerance = asked or 1, _ROUGH if large else EXACT
-    change = math.inf
+    change, earlier_move, least_noise = math.inf, math.inf, 0.0
     for iteration in range(MOST_ITERATIONS):
         choosing = asked is None and iteration < _CHOOSING
         progress.begin(f"Filling missing cells: iteration {iteration + 1}", None)
@@ -191,7 +192,7 @@ def _settled_filling(
         last_rank = rank
         if choosing:
             rank = max(rank, _cross_validated_rank(model, freedom))
-        filling, before = _regularised(model, rank, rows, freedom), filling
+        filling, before = _regularised(model, rank, rows, freedom, least_noise), filling
         if len(filling.axes) == len(before.axes) == 0:
             return filling, _FINE if large else EXACT, iteration + 1
         last_change, change = change, _change(before, filling) / filling.noise
@@ -203,6 +204,12 @@ def _settled_filling(
         settled = max(settled, _ROUNDING[model.dtype] * model.spreads[0] / filling.noise)
         if rank == last_rank and iteration and to_come <= settled:
             return filling, _FINE if large else EXACT, iteration + 1
+        if iteration % _STALL == _CHOOSING:
+            # With next to no noise, spare axes make the fills jitter. That is then the noise.
+            move = change * filling.noise
+            if change > 1 and move > earlier_move / 2:
+                least_noise = move
+            earlier_move = move
         tolerance = max(EXACT, min(tolerance * _TIGHTENING, 3 * change))
     raise ConvergenceError(
         f"Filling the missing cells did not settle in {MOST_ITERATIONS:,} iterations. Ask for "
@@ -230,7 +237,7 @@ def _cross_validated_rank(model: Model, freedom: Array) -> int:
     return int(errors.argmin()) + 1 if len(errors) else 0
 
 
-def _regularised(model: Model, rank: int, rows: int, freedom: Array) -> Filling:
+def _regularised(model: Model, rank: int, rows: int, freedom: Array, least_noise: float) -> Filling:
     """Filled cells fit the axes too well, so they do not count towards the noise's freedom."""
     rank = min(rank, len(freedom), int(np.count_nonzero(model.spreads)))
     noise = 0.0
@@ -238,7 +245,7 @@ def _regularised(model: Model, rank: int, rows: int, freedom: Array) -> Filling:
         columns = int(np.count_nonzero(model.column_spreads))
         share = _left_over(model)[rank - 1] * rows * columns / min(columns, rows - 1)
         noise = model.total_spread * math.sqrt(share / freedom[rank - 1])
-        noise = max(noise, NO_NOISE[model.dtype] * model.spreads[rank - 1])
+        noise = max(noise, least_noise, NO_NOISE[model.dtype] * model.spreads[rank - 1])
     return Filling.of(model.mean, model.scale, model.axes[:rank], model.spreads[:rank], noise)
 
 

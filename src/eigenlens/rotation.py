@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eigenlens import progress
 from eigenlens.errors import ConvergenceError, InputError, listed
 from eigenlens.model import Model
 from eigenlens.precision import Array
 
 METHODS = ("varimax", "promax")
 _POWER = 4
-_MOST_STEPS = 100_000
-_SETTLED = 1e-10  # the largest change in the rotation
+_MOST_SWEEPS = 5000
+_SETTLED = 1e-9  # the slope of the criterion
+_FLAT = 1e-13
 
 
 class Rotation(NamedTuple):
@@ -52,26 +54,33 @@ def rotated(model: Model, method: str) -> Rotation:
 
 
 def _varimax(loadings: Array) -> Array:
-    """With Kaiser's normalisation: every column counts alike, however well it is shown."""
+    """Kaiser's: every column counts alike, and each pair of axes in turn takes its best angle.
+
+    The pairs are those of a round-robin tournament, so that a round's turns are made at once.
+    """
     lengths = np.linalg.norm(loadings, axis=1)
     unit = loadings[lengths > 0] / lengths[lengths > 0, None]
-    count = unit.shape[1]
-    # Symmetric loadings can sit on a stationary point that is no maximum.
-    nudge = np.linalg.qr(np.eye(count) + 0.05 * np.tri(count, k=-1))[0]
-    turn, best = nudge, -np.inf
-    damping = 0.0
-    for _ in range(_MOST_STEPS):
-        turned = unit @ turn
-        squares = turned * turned
-        squares -= squares.mean(axis=0)
-        criterion = float(np.einsum("ij,ij->", squares, squares))
-        if criterion < best + 1e-15 * len(unit):  # full steps can hop to and fro over the peak
-            damping = len(unit) / count**2
-        best = max(best, criterion)
-        left, _, right = np.linalg.svd(unit.T @ (turned * squares) + damping * turn)
-        turn, before = left @ right, turn
-        if np.abs(turn - before).max() < _SETTLED:
-            return turn
+    columns, count = unit.shape
+    lines = np.hstack([unit.T, np.eye(count)])  # the rotation rides along
+    seats = np.arange(count + count % 2)
+    for sweep in range(_MOST_SWEEPS):
+        progress.begin(f"Rotating: sweep {sweep + 1}", None)
+        steepest = 0.0
+        for _ in seats[1:]:
+            seats[1:] = np.roll(seats[1:], 1)
+            pairs = np.array([seats, seats[::-1]])[:, : len(seats) // 2]
+            first, second = pairs[:, pairs.max(axis=0) < count]
+            points = np.empty((len(first), columns + count), complex)
+            points.real, points.imag = lines[first], lines[second]
+            squares = np.square(points[:, :columns])
+            pulls = np.einsum("ij,ij->i", squares, squares) - squares.sum(axis=1) ** 2 / columns
+            pulls[np.abs(pulls) < _FLAT * columns] = 0
+            angles = np.angle(pulls) / 4
+            steepest = max(steepest, np.abs(pulls * angles).max(initial=0) / columns)
+            points *= np.exp(-1j * angles)[:, None]
+            lines[first], lines[second] = points.real, points.imag
+        if steepest < _SETTLED:
+            return lines[:, columns:].T
     raise ConvergenceError("The rotation did not settle. Rotate fewer components, with -k.")
 
 

@@ -100,12 +100,15 @@ def _known(source: Source, weights: Weights, skip_empty: bool) -> tuple[Known, A
         gaps = np.count_nonzero(missing)
         if gaps >= columns:
             empty[part] = missing.all(axis=1)
+        given = np.ones(len(block)) if weights.given is None else weights.given[part]
+        if not given.all():  # or a weightless row's cell could anchor a constant column
+            missing[given == 0] = True
+            block[given == 0] = np.nan
         anchor = np.fmax.reduce(block[:16])
         late = np.isnan(anchor)
         anchor[late] = np.nan_to_num(np.fmax.reduce(block[:, late]))
         block -= anchor
         np.putmask(block, missing, 0.0)
-        given = np.ones(len(block)) if weights.given is None else weights.given[part]
         weight = given @ ~missing
         mean = np.where(weight > 0, anchor + given @ block / weight, 0.0)
         empty_rows = int(np.count_nonzero(empty[part]))

@@ -95,9 +95,11 @@ def _component(study: Study, at: int) -> str:
     overview = study.overview
     if overview is not None:
         scores, count = overview.lines[2 + at], min(ENDS, len(overview.numbers) // 2)
+        ends = [largest(side, count) for side in (scores, -scores)]
+        tied = np.isclose(scores[ends[0][-1]], scores[ends[1][-1]], rtol=1e-6, atol=0)
         high, low = (
-            joined([short(study.row_name(place)) for place in largest(side, count)])
-            for side in (scores, -scores)
+            joined([short(study.row_name(place)) for place in (end[:1] if tied else end)])
+            for end in ends
         )
         sentences.append(f"Highest: {high}; lowest: {low}.")
     return " ".join(sentences + _labels(study, at))

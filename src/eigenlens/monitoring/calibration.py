@@ -106,7 +106,7 @@ def limits_of(model: Model, theory: Gaussian | None, observed: Observed | None) 
         seen = 0.0 if observed is None else 100 * float(np.median(observed.fitted[1]))
         floor = np.full(len(ALPHAS), max(_ROUNDING[model.dtype], seen))
         t2_limits = value_at(np.maximum(t2, fitted), ALPHAS)
-        return Limits(np.array([ALPHAS, t2_limits * _MARGIN, floor]), by_theory)
+        return Limits(_table(t2_limits, floor), by_theory)
     both = 1 - np.sqrt(1 - ALPHAS)  # how often one fires when the other does
     if observed is not None and not (by_theory and q_by_theory):
         both = np.maximum(both, _overlap(observed.new, t2, q))
@@ -114,9 +114,12 @@ def limits_of(model: Model, theory: Gaussian | None, observed: Observed | None) 
     # rows' own range is never odd, and Q takes over the share that T² does not use.
     t2_limits = value_at(np.maximum(t2, fitted), ALPHAS / (2 - both))
     used = np.minimum(level_at(t2, t2_limits), ALPHAS / (2 - both))
-    q_limits = np.maximum(value_at(q, ALPHAS - (1 - both) * used), 1e-300)
-    table = np.array([ALPHAS, t2_limits * _MARGIN, q_limits * _MARGIN])
-    return Limits(table, by_theory and q_by_theory)
+    q_limits = value_at(q, ALPHAS - (1 - both) * used)
+    return Limits(_table(t2_limits, q_limits), by_theory and q_by_theory)
+
+
+def _table(t2: Array, q: Array) -> Array:
+    return np.array([ALPHAS, t2.clip(1e-12, 1e300) * _MARGIN, q.clip(1e-40, 1e300) * _MARGIN])
 
 
 def _curves(

@@ -89,7 +89,7 @@ def _of_piece(model: Model, source: Source) -> Overview:
         numbers = np.flatnonzero(~np.isnan(lines[0]))
         lines, count = lines[:, numbers], len(numbers)
     # A piece does not know its place in the table, so its own values seed its draw.
-    random = np.random.default_rng(zlib.crc32(lines[0, :64].astype(np.float32).tobytes()))
+    random = np.random.default_rng(zlib.crc32(lines[0, :64].clip(max=1e30).astype("f4").tobytes()))
     drawn = random.choice(count, min(count, SAMPLE), replace=False)
     kept = np.arange(count) if count <= SAMPLE else np.union1d(drawn, _notable(lines))
     keys = np.full(len(kept), np.inf)

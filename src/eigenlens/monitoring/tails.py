@@ -40,6 +40,8 @@ def without_strays(values: Array, theory: Array | None) -> Array:
     A large group that stands apart is part of the data, unless `theory` rules it out.
     """
     ordered = np.sort(values)[::-1]
+    if _are_discrete(ordered):
+        return ordered
     top = ordered[: len(ordered) // 4 + 1]
     reach = top[1:] - np.median(ordered)
     suspect = np.arange(len(reach)) <= _MOST_ODD * len(ordered)
@@ -53,11 +55,16 @@ def capped_curve(values: Array) -> Array:
     """That of rows among which some may be odd."""
     curve = curve_of(values)
     quarter, tenth = value_at(curve, np.array([0.25, 0.1]))
-    if len(values) < _CAPPED_FROM or not tenth > quarter * 1.001 > 0:
+    if len(values) < _CAPPED_FROM or _are_discrete(values) or not tenth > quarter * 1.001 > 0:
         return curve
     # No clean tail is taken to be much heavier than a power law through the bulk.
     power = min(1.25 * np.log(tenth / quarter) / np.log(2.5), 10)
     return np.minimum(curve, tenth * np.maximum(0.1 / LEVELS, 1) ** power)
+
+
+def _are_discrete(values: Array) -> bool:
+    """Gaps and steps are then in their nature."""
+    return 2 * len(np.unique(values.clip(max=1e38).astype(np.float32))) < len(values)
 
 
 def agrees(values: Array, curve: Array) -> bool:
