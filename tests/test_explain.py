@@ -76,7 +76,7 @@ def test_ordered_columns_are_bands():
     X = random.normal(size=(80, 1)) * peaks + 0.01 * random.normal(size=(80, 60))
     names = [f"{400 + 5 * at} nm" for at in range(60)]
     text = analyze(pl.from_numpy(X, names), scale="none").explain()
-    assert "contrasts the band 450 nm to 495 nm (up to +1.00) with the band 600 nm to 635" in text
+    assert "contrasts band 450 nm to 495 nm (up to +1.00) with band 600 nm to 635" in text
     shuffled = pl.from_numpy(X[:, random.permutation(60)], names)
     assert "band" not in analyze(shuffled, scale="none").explain()
 
@@ -117,3 +117,19 @@ def test_users_text_stays_text():
     assert "&lt;b&gt;" in result._repr_html_()
     for markup in ("<b>", "<script>", "$x$"):
         assert markup not in result._repr_html_()
+
+
+def test_survey_weights_do_not_make_structure():
+    random = np.random.default_rng(0)
+    results = [
+        analyze(table(random.normal(size=(400, 10))).with_columns(w=weights), weight="w")
+        for weights in random.lognormal(0, 1, (20, 400))
+    ]
+    assert sum("no structure" in each.explain() for each in results) >= 16
+    assert sum(each.rules["parallel"] > 0 for each in results) <= 2
+
+
+def test_rows_at_the_ends_shaped_the_axes_and_can_be_told_apart():
+    arrests = pl.read_csv(ARRESTS).with_columns(first=pl.col("name").str.slice(0, 1))
+    assert "Highest: F and N (row 28); lowest: N (row 34)" in analyze(arrests, id="first").explain()
+    assert "Highest: Nevada and" in analyze(ARRESTS, supplementary_rows="Florida").explain()

@@ -212,3 +212,9 @@ def test_bootstrap_aligns_axes_that_change_places():
     assert (ends.loadings * np.sign(result.loadings))[:, strong].min() > 0.14
     assert np.array_equal(ends.loadings, result.bootstrap(200).loadings)
     assert "95% interval" in str(result)
+
+
+def test_a_number_is_an_id_where_ids_are_numbers():
+    table = pl.read_csv(ARRESTS).drop("name")
+    result = analyze(table.with_columns(id=50 - pl.int_range(50)), supplementary_rows="1-3")
+    assert_allclose(result.variances, analyze(table.head(47)).variances)

@@ -187,3 +187,21 @@ def test_limits_are_saved_or_their_lack_is_named(tmp_path):
     for model in (load(tmp_path / "m.pca").truncate(2), ROOT / "tests/data/version-1.pca"):
         with pytest.raises(EigenlensError, match="no limits"):
             check(model, draw(5))
+
+
+@pytest.mark.parametrize("k", [1, 3, None])
+def test_a_row_with_a_component_to_itself_is_blamed_rightly(k):
+    X = np.random.default_rng(0).normal(size=(24, 2000))
+    X[7, 500:700] += 6
+    worst = analyze(X, k=k, scale="std").outliers[0]
+    assert worst["row"] == 8
+    assert all(500 <= int(name[1:]) < 700 for name in worst["variables"])
+
+
+def test_a_large_column_is_not_blamed_for_a_small_one():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 12)) * [300, 12, *[1] * 10]
+    X[:, 1] += 0.02 * X[:, 0]
+    X[9, :2] = 100, 70
+    worst = analyze(X, k=1).outliers[0]
+    assert (worst["row"], worst["variables"]) == (10, ["x1"])

@@ -26,8 +26,7 @@ def planted(shape, rank, seed=0):
 def test_a_planted_rank_is_found(rule, shape):
     for rank in (1, 4):
         assert PCA(rule).fit(planted(shape, rank)).n_components_ == rank
-        scale = "none" if rule == "gavish-donoho" else "std"  # it needs noise of one size
-        assert analyze(planted(shape, rank), k=rule, scale=scale).k == rank
+        assert analyze(planted(shape, rank), k=rule, scale="std").k == rank
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -116,3 +115,18 @@ def test_the_command_shows_them_side_by_side():
     found = json.loads(CliRunner().invoke(main, [*arguments, "--json"]).stdout)
     assert (found["k"], found["rules"]["share"], set(found["rules"])) == (1, 3, {"share", *NAMES})
     assert "share=3, kaiser=1, broken-stick=1" in CliRunner().invoke(main, arguments).stdout
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_scaling_does_not_pass_uneven_noise_for_signal(shape):
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(shape[0], 3)) @ random.normal(size=(3, shape[1]))
+        X = (X + 0.3 * random.normal(size=shape)) * random.lognormal(0, 2, shape[1])
+        assert PCA("gavish-donoho", scale="std").fit(X).n_components_ == 3
+
+
+@pytest.mark.parametrize("rule", ["cv", "mle"])
+def test_a_total_does_not_make_noise_count(rule):
+    X = planted((400, 15), 3) - 1e6
+    assert PCA(rule).fit(np.column_stack([X, X[:, 0] + X[:, 1]])).n_components_ in (3, 4)

@@ -3,11 +3,13 @@
 import numpy as np
 
 from eigenlens import fitting, memory, progress
+from eigenlens.adequacy import correlation_matrix, redundancies
 from eigenlens.errors import InputError
 from eigenlens.linalg import graded_eigh
 from eigenlens.model import Model
 from eigenlens.parts.base import Data
 from eigenlens.precision import Array
+from eigenlens.rules import few_redundant
 from eigenlens.settings import Settings
 from eigenlens.sources.dense import Source
 from eigenlens.viewing import DENSE_CELLS, in_order, row_count, standardised
@@ -27,8 +29,10 @@ def cross_validated_count(model: Model, data: Data, weights: Array | None) -> in
             "the variance such as 0.95."
         )
     folds = _folds(model, data, weights)
+    columns = _own_columns(folds, np.flatnonzero(model.column_spreads), model.count)
+    folds = [fold[:, np.append(columns, -1)] for fold in folds]
     rows = sum(map(len, folds)) - max(map(len, folds))
-    most = min(rows - 1, int(np.count_nonzero(model.column_spreads)) - 1)
+    most = min(rows, len(columns)) - 1
     count = min(_FIRST_TRY, most)
     while count > 0:
         progress.begin(f"Cross-validating up to {count} components", None)
@@ -66,6 +70,15 @@ def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
             fold[:] = [sum(fold, own.T @ own)] if tall else [*fold, own]
         dealt += len(cells)
     return [_root(fold[0]) if tall else np.concatenate(fold) for fold in folds]
+
+
+def _own_columns(folds: list[Array], columns: Array, rows: float) -> Array:
+    """Without any total or copy, whose cells would reward keeping every component."""
+    if not few_redundant(len(columns)) or rows < 2 * len(columns) + 5:
+        return columns
+    product = np.sum([fold[:, columns].T @ fold[:, columns] for fold in folds], axis=0)
+    copies = [each.column for each in redundancies(correlation_matrix(product), rows)]
+    return np.delete(columns, copies) if len(copies) <= few_redundant(len(columns)) else columns
 
 
 def _root(matrix: Array) -> Array:

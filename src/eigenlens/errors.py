@@ -1,6 +1,7 @@
 """The errors that eigenlens raises on purpose. Each message says what to try."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -90,4 +91,11 @@ def listed(names: Iterable[object], most: int = 6) -> str:
 
 def printable(text: str) -> str:
     """Users' text with anything that could drive a terminal spelled out."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    if text.isprintable():
+        return text
+    return "".join(each if _is_harmless(each) else repr(each)[1:-1] for each in text)
+
+
+def _is_harmless(letter: str) -> bool:
+    """Wide spaces and joiners are part of ordinary Japanese and Persian."""
+    return letter.isprintable() or letter in "\u200c\u200d" or unicodedata.category(letter) == "Zs"

@@ -8,6 +8,7 @@ import numpy as np
 from eigenlens.filling import NO_NOISE, Filling
 from eigenlens.moments import Point
 from eigenlens.precision import Array, DType, norm
+from eigenlens.rules import Shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,14 @@ class Model:
     @property
     def loadings(self) -> Array:
         return np.multiply(self.axes, self.spreads[:, None])
+
+    @property
+    def shares(self) -> Shares:
+        """What the rules for k need, of a model that has dropped nothing."""
+        shares = Shares.of(self.spreads, self.column_spreads, self.count)
+        if self.dropped_spread or (self.scale == self.scale[0]).all():
+            return shares
+        return shares._replace(axes=self.axes[np.ix_(self.spreads > 0, self.column_spreads > 0)])
 
     @property
     def dropped_share(self) -> float:

@@ -7,7 +7,7 @@ from eigenlens.model import Model
 from eigenlens.moments import Moments, Point
 from eigenlens.precision import DOUBLE, SINGLE, Array, result_type
 from eigenlens.rank import Goal
-from eigenlens.rules import RULES, Shares
+from eigenlens.rules import RULES
 from eigenlens.settings import Settings
 from eigenlens.solvers.direct import solve_direct
 from eigenlens.solvers.spectrum import Spectrum, Task
@@ -45,8 +45,7 @@ def model_of(
         dtype=dtype,
     )
     if goal.rule in RULES:
-        shares = Shares.of(spreads, model.column_spreads, weights.total)
-        return model.truncated(RULES[goal.rule](shares))
+        return model.truncated(RULES[goal.rule](model.shares))
     return model
 
 

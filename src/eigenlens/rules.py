@@ -13,6 +13,7 @@ _DRAWS = (12, 200)  # of noise, in parallel analysis
 _DRAW_OPERATIONS = 5e6
 _NOISE_DEVIATIONS = 3  # about the 99.5th percentile of noise's largest variance
 _STRIP = 4096
+_EVENINGS = 3
 
 
 class Shares(NamedTuple):
@@ -21,6 +22,7 @@ class Shares(NamedTuple):
     components: Array
     columns: Array
     rows: float
+    axes: Array | None = None  # all of them, where scaling may have made the noise uneven
 
     @classmethod
     def of(cls, spreads: Array, column_spreads: Array, rows: float) -> "Shares":
@@ -38,6 +40,11 @@ class Shares(NamedTuple):
         return short, max(short, long)
 
 
+def few_redundant(columns: int) -> int:
+    """Up to so many are totals or copies beside noisy data. More mean that there is no noise."""
+    return columns // 4 if columns >= 8 else 0
+
+
 def _leading(above: Array) -> int:
     return int(np.argmin(np.append(above, False)))
 
@@ -53,7 +60,22 @@ def broken_stick(shares: Shares) -> int:
 
 
 def gavish_donoho(shares: Shares) -> int:
-    return _leading(shares.components > hard_threshold(shares))
+    """Uneven noise passes the threshold, so scaled columns are rescaled by their own noise."""
+    count = _leading(shares.components > hard_threshold(shares))
+    if shares.axes is None or count < 2 or count == len(shares.components):
+        return count
+    lines, axes = shares.axes * np.sqrt(shares.components)[:, None], shares.axes
+    found = count
+    for _ in range(_EVENINGS):
+        kept = axes[:found]
+        noises = np.square(lines - (lines @ kept.T) @ kept).sum(axis=0)
+        noises /= np.maximum(1 - np.square(kept).sum(axis=0), 1e-6) ** 2
+        sizes = np.square(lines).sum(axis=0)
+        lines = lines / np.sqrt(noises.clip(1e-12 * sizes, sizes))
+        _, spreads, axes = np.linalg.svd(lines, full_matrices=False)
+        evened = shares._replace(components=np.square(spreads))
+        found = _leading(evened.components > hard_threshold(evened))
+    return max(1, min(count, found))
 
 
 def hard_threshold(shares: Shares) -> float:
@@ -117,7 +139,7 @@ def minka(shares: Shares) -> int:
     """
     variances, count = shares.components, shares.rows
     columns = len(variances)
-    if columns < len(shares.columns):
+    if len(shares.columns) - columns > few_redundant(len(shares.columns)):
         return columns  # with no noise left over, the evidence is greatest at the rank
     tails = np.cumsum(variances[::-1])[::-1]
     tiny = np.finfo(float).eps  # stands in for the relative gap between repeated variances

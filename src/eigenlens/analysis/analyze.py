@@ -1,9 +1,10 @@
 """`analyze`: read a table, decide what a careful analyst would, fit, and say what was decided."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from typing import Any
 
 from eigenlens.analysis.dataset import Dataset, Roles, as_names, in_table_terms
 from eigenlens.analysis.decomposing import decompose
@@ -20,7 +21,7 @@ from eigenlens.progress import showing
 from eigenlens.rotation import checked_method
 from eigenlens.scaling import METHODS
 from eigenlens.tables.table import ReadOptions
-from eigenlens.tables.writing import checked_folder, checked_output, checked_target
+from eigenlens.tables.writing import checked_folder, checked_output, checked_page, checked_target
 
 _SCALE_WORDS = {
     "std": "standardised",
@@ -28,6 +29,8 @@ _SCALE_WORDS = {
     "pareto": "centred and divided by the roots of their standard deviations",
     "mad": "centred and divided by their median absolute deviations",
 }
+_CHECKS = {"scores": checked_output, "model": checked_target, "report": checked_page}
+_NOT_SHAPING = (*_CHECKS, "tables", "plots", "scheduler", "progress")
 
 
 def analyze(
@@ -52,6 +55,8 @@ def analyze(
     scores: str | os.PathLike[str] | None = None,
     model: str | os.PathLike[str] | None = None,
     tables: str | os.PathLike[str] | None = None,
+    plots: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -70,14 +75,15 @@ def analyze(
     standardised, a bare array is only centred, missing cells are filled in, and 95% of the
     variance is kept.
     """
+    if isinstance(supplementary_rows, Iterator):
+        supplementary_rows = list(supplementary_rows)
+    asked = _shaping(locals())
     if isinstance(scale, str) and scale not in ("auto", "none", *METHODS):
         raise InputError(f"scale={scale!r} is not one of {listed(['auto', 'none', *METHODS])}.")
     options = ReadOptions(
         sep, decimal, encoding, header, skip, skip_footer, as_names(na), sheet, key
     )
-    _check_outputs(data, scores, model)
-    if tables is not None:
-        checked_folder(tables)
+    _check_outputs(data, {"scores": scores, "model": model, "report": report}, [tables, plots])
     alpha, rotate = checked_alpha(alpha), None if rotate is None else checked_method(rotate)
     if bootstrap is not None:
         check_request(bootstrap)
@@ -111,7 +117,7 @@ def analyze(
             raise in_table_terms(fault, dataset.source.columns, transpose) from None
         except InputError as error:
             raise type(error)(str(error).replace("n_components", "k")) from None
-        result = Analysis(study, data)
+        result = Analysis(study, data, asked)
         if bootstrap is not None:
             result.bootstrap(bootstrap)
         if tables is not None:
@@ -120,15 +126,33 @@ def analyze(
             result.write_scores(scores)
         if model is not None:
             result.save(model)
+        if plots is not None:
+            result.write_plots(plots)
+        if report is not None:
+            result.report(report)
     return result
 
 
-def _check_outputs(
-    data: object, scores: str | os.PathLike[str] | None, model: str | os.PathLike[str] | None
-) -> None:
-    targets = [] if scores is None else [checked_output(scores, data).resolve()]
-    if model is not None and checked_target(model, data).resolve() in targets:
-        raise InputError("--model and --scores name the same file. Give each its own.")
+def _shaping(given: dict[str, Any]) -> dict[str, Any]:
+    """The options that differ from their defaults, and bear on the findings."""
+    return {
+        name: given[name]
+        for name, default in (analyze.__kwdefaults__ or {}).items()
+        if name not in _NOT_SHAPING and repr(given[name]) != repr(default)
+    }
+
+
+def _check_outputs(data: object, files: dict[str, Any], folders: list[Any]) -> None:
+    """Before any work is done."""
+    taken: dict[object, str] = {}
+    for option, path in files.items():
+        if path is not None:
+            other = taken.setdefault(_CHECKS[option](path, data).resolve(), option)
+            if other != option:
+                raise InputError(f"--{option} and --{other} name the same file. Give each its own.")
+    for folder in folders:
+        if folder is not None:
+            checked_folder(folder)
 
 
 def _connected(scheduler: str) -> AbstractContextManager[None]:

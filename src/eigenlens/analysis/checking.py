@@ -8,9 +8,10 @@ from typing import Any
 
 from eigenlens.analysis.applying import Job, column_names, is_transposed, new_rows
 from eigenlens.analysis.dataset import Roles, as_names, in_table_terms
+from eigenlens.analysis.result import Analysis
 from eigenlens.analysis.summary import wrapped
 from eigenlens.analysis.wording import counted, fault, short, verdict
-from eigenlens.errors import InputError, NonFiniteError
+from eigenlens.errors import InputError, NonFiniteError, listed
 from eigenlens.estimator.pca import PCA, load
 from eigenlens.monitoring.calibration import checked_alpha, limits_at
 from eigenlens.monitoring.flagging import Flagged, Flagger
@@ -43,14 +44,14 @@ class Check:
         if len(outliers) > _SHOWN:
             items.append(f"{len(outliers) - _SHOWN:,} more, which --json lists.")
         count = verdict(len(outliers), self.rows, self.alpha)
-        lead = f"{count}." if outliers else f"{count}, of {self.rows:,}."
+        lead = f"{count}." if outliers else f"{count}; {counted(self.rows, 'row')} checked."
         return "\n".join(wrapped([lead], "") + wrapped(items))
 
     __repr__ = __str__
 
 
 def check(
-    model: PCA | str | os.PathLike[str],
+    model: PCA | Analysis | str | os.PathLike[str],
     data: object,
     *,
     alpha: float = 0.01,
@@ -62,10 +63,11 @@ def check(
 ) -> Check:
     """Apply a model's limits for T² and Q to new rows. Of clean rows, a share `alpha` is flagged.
 
-    `model` is a model file, or the `pca` of an analysis. The keywords are the options of
+    `model` is a model file, an analysis, or a fitted `PCA`. The keywords are the options of
     `eigenlens check`.
     """
     alpha = checked_alpha(alpha)
+    model = model.pca if isinstance(model, Analysis) else model
     pca = copy.copy(model) if isinstance(model, PCA) else load(model)
     pca.missing = missing or pca.missing
     fitted = pca._with_limits()
@@ -89,6 +91,10 @@ def check(
         raise InputError("The input has no row that can be checked. See that it was saved whole.")
     if flagged.incomplete:
         job.notes.append(f"Not checked, for missing cells: {counted(flagged.incomplete, 'row')}.")
+    if pca._table and pca._table.constants:
+        job.notes.append(
+            f"Not checked, as the model set them aside as constant: {listed(pca._table.constants)}."
+        )
     return Check(flagged, alpha, list(dict.fromkeys(job.notes)))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.analysis.dataset import Dataset, rescaled_weights
-from eigenlens.analysis.wording import RULE_NAMES, counted
+from eigenlens.analysis.wording import RULE_LABELS, counted
 from eigenlens.crossvalidation import cross_validated_count
 from eigenlens.errors import InputError, listed
 from eigenlens.estimator.inputs import each_block
@@ -19,7 +19,7 @@ from eigenlens.model import Model
 from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
 from eigenlens.rank import Goal, goal_of
-from eigenlens.rules import RULES, Shares
+from eigenlens.rules import RULES
 from eigenlens.settings import Settings
 from eigenlens.solvers.costs import Medium
 from eigenlens.solvers.plan import choose
@@ -43,6 +43,7 @@ class Decomposition(NamedTuple):
     weights: Array | None  # of the fit: 0 for a supplementary row, or one that was set aside
     rows: int  # that took part, those set aside too
     set_aside: int
+    evidence: float  # the number of unweighted rows that the fitted ones are worth
     product: Array | None  # see `Fit`
     rules: dict[str, int]  # the k of the rule that chose it
     capped: bool
@@ -55,6 +56,10 @@ class Decomposition(NamedTuple):
     def prepare(self) -> Callable[[Source], Source]:
         """From a block of the dataset to its rows as they were fitted."""
         return partial(_prepared, self.model, self.used)
+
+    def in_dataset(self, columns: Array) -> Array:
+        """The places there of some of the model's columns."""
+        return columns if self.used is None else self.used[columns]
 
     def view(self) -> Data:
         if self.used is None and self.model.filling is None:
@@ -103,9 +108,10 @@ def decompose(
         rows = round(pca.n_samples_ + (set_aside if given is None else given @ fit.set_aside))
         weights = ~fit.set_aside * (1.0 if given is None else given)
     goal_of(wanted, (rows, shape[1]), rows)
+    evidence = fit.model.count * (1.0 if weights is None else _evenness(weights))
     rules = {}
     if isinstance(wanted, str):
-        rules[wanted] = count = _by_rule(wanted, fit.model, source, weights)
+        rules[wanted] = count = _by_rule(wanted, fit.model, source, weights, evidence)
         fit = fit if whole or count <= 1 else fit_of(count)
     decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
     decisions += _gap_notes(pca, rows, _rows(source) - len(dataset.supplementary))
@@ -124,7 +130,7 @@ def decompose(
         )
     elif isinstance(wanted, str):
         outcome = f"chose k = {count:,}" if count else "found no component, so 1 is shown"
-        decisions.append(f"{RULE_NAMES[wanted]} {outcome} (-k {wanted}).")
+        decisions.append(f"The {RULE_LABELS[wanted]} rule {outcome} (-k {wanted}).")
         pca = pca.truncate(max(count, 1))
     else:
         goal_of(wanted, (rows - set_aside, pca.n_features_in_), rows - set_aside)
@@ -136,14 +142,19 @@ def decompose(
                 "variance (-k overrides)."
             )
     return Decomposition(
-        pca, widest, source, used, weights, rows, set_aside, fit.product, rules, capped
+        pca, widest, source, used, weights, rows, set_aside, evidence, fit.product, rules, capped
     )
 
 
-def _by_rule(rule: str, model: Model, data: Data, weights: Array | None) -> int:
+def _evenness(weights: Array) -> float:
+    """Kish's effective size of a sample, over the sum of its weights."""
+    return float(weights.sum() / (weights @ weights))
+
+
+def _by_rule(rule: str, model: Model, data: Data, weights: Array | None, evidence: float) -> int:
     if rule == "cv":
         return cross_validated_count(model, without_gaps(model, data), weights)
-    return RULES[rule](Shares.of(model.spreads, model.column_spreads, model.count))
+    return RULES[rule](model.shares._replace(rows=evidence))
 
 
 def _rows(data: Data) -> int:

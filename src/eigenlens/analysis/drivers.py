@@ -33,16 +33,35 @@ def positions(names: list[str]) -> Array | None:
     return np.array(numbers) if ordered else None
 
 
-def are_ordered(names: list[str], axes: Array, shares: Array) -> bool:
-    """Whether neighbouring columns load alike, as along a spectrum or in time."""
+def are_ordered(names: list[str], correlations: Array, shares: Array) -> bool:
+    """Whether neighbouring columns correlate alike, as along a spectrum or in time."""
     if len(names) < _LEAST_ORDERED:
         return False
-    axes = axes[:3] - axes[:3].mean(axis=1, keepdims=True)
+    axes = correlations - correlations.mean(axis=1, keepdims=True)
     likeness = shares[:3] @ (axes[:, 1:] * axes[:, :-1]).sum(axis=1)
     likeness /= max(shares[:3] @ np.square(axes).sum(axis=1), 1e-300)
     if likeness > 0.9 and len(names) >= _LEAST_UNNUMBERED:
         return True
     return bool(likeness > 0.6 and positions(names) is not None)
+
+
+def picture_shape(lines: Array) -> tuple[int, int] | None:
+    """That of a picture stored row by row, in which each pixel is like the one below it.
+
+    Along a spectrum, likeness only falls with distance.
+    """
+    size = lines.shape[1]
+    lines = lines - lines.mean(axis=1, keepdims=True)
+
+    def likeness(step: int) -> float:
+        near, far = lines[:, step:], lines[:, :-step]
+        return float((near * far).sum() / max(np.linalg.norm(near) * np.linalg.norm(far), 1e-300))
+
+    sides = range(max(8, round(size**0.5 / 2)), min(size // 8, round(2 * size**0.5)) + 1)
+    width = max((side for side in sides if size % side == 0), key=likeness, default=0)
+    if width and min(likeness(1), likeness(width)) > max(0.5, likeness(width // 2) + 0.25):
+        return size // width, width
+    return None
 
 
 def drivers(axis: Array, ordered: bool) -> list[Driver]:
@@ -72,14 +91,12 @@ def contrast(found: list[Driver], names: list[str], values: Array) -> str:
     bands = any(each.first != each.last for each in found)
 
     def item(driver: Driver) -> str:
-        reach = "up to " * (driver.first != driver.last)
-        return f"{name_of(driver, names)} ({reach}{values[driver.peak]:+.2f})"
+        kind, reach = ("", "") if driver.first == driver.last else ("band ", "up to ")
+        return f"{kind}{name_of(driver, names)} ({reach}{values[driver.peak]:+.2f})"
 
     def side(sign: int, most: int) -> str:
         own = [each for each in found if sign * each.weight > 0]
         items = [item(each) if at < most else "" for at, each in enumerate(own)]
-        if bands and items:
-            items[0] = f"the band{'s' * (len(own) > 1)} {items[0]}"
         return joined(items, most)
 
     both = len({each.weight > 0 for each in found}) > 1

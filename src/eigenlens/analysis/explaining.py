@@ -94,8 +94,9 @@ def _component(study: Study, at: int) -> str:
     sentences = [f"PC{at + 1} ({percent(study.model.ratios[at])}) {what}."]
     overview = study.overview
     if overview is not None:
-        scores, count = overview.lines[2 + at], min(ENDS, len(overview.numbers) // 2)
-        ends = [largest(side, count) for side in (scores, -scores)]
+        scores = overview.lines[2 + at]
+        rows = study.fitted_sample() if overview.is_complete else np.arange(len(scores))
+        ends = [rows[largest(side[rows], min(ENDS, len(rows) // 2))] for side in (scores, -scores)]
         tied = np.isclose(scores[ends[0][-1]], scores[ends[1][-1]], rtol=1e-6, atol=0)
         high, low = (
             joined([short(study.row_name(place)) for place in (end[:1] if tied else end)])
@@ -110,7 +111,7 @@ def _labels(study: Study, at: int) -> list[str]:
     placed = study.placed_sample
     if placed is None:
         return []
-    rows, sentences = min(study.model.count, len(study.fitted_sample())), []
+    rows, sentences = min(study.found.evidence, len(study.fitted_sample())), []
 
     def is_real(share: float, levels: int) -> bool:
         evidence = -(rows - 1 - levels / 2) * math.log1p(-min(share, 1 - 1e-15))
@@ -144,12 +145,13 @@ def _labels(study: Study, at: int) -> list[str]:
 def _too_close(study: Study, count: int) -> str:
     whole = study.whole
     shares = study.found.widest.ratios if whole is None else whole.shares.components
-    close = _cannot_be_told_apart(shares[shares > 0][: count + 1], study.model.count)
+    close = _cannot_be_told_apart(shares[shares > 0][: count + 1], study.found.evidence)
     spans = []
     for tied, run in groupby(range(len(close)), close.__getitem__):
         places = list(run)
-        link = "and" if len(places) == 1 else "to"
-        spans += [f"PC{places[0] + 1} {link} PC{places[-1] + 2}"] * bool(tied)
+        first, last = f"PC{places[0] + 1}", f"PC{places[-1] + 2}"
+        span = f"{first} and {last}" if len(places) == 1 else f"neighbours from {first} to {last}"
+        spans += [span] * bool(tied)
     if not spans:
         return ""
     return (
@@ -178,7 +180,10 @@ def _rotated(study: Study, count: int) -> str:
     links = np.triu(rotation.correlations, 1)
     if rotation.method == "promax" and len(links) > 1:
         first, second = divmod(int(np.abs(links).argmax()), len(links))
-        clauses.append(f"RC{first + 1} and RC{second + 1} correlate ({links[first, second]:+.2f}).")
+        clauses.append(
+            f"RC{first + 1} and RC{second + 1} correlate{' most' * (len(links) > 2)} "
+            f"({links[first, second]:+.2f})."
+        )
     return f"After {rotation.method}, {' '.join(clauses)}"
 
 
@@ -188,7 +193,7 @@ def _redundant(study: Study) -> str:
         return ""
     names = [short(study.columns[at]) for at in np.flatnonzero(study.model.column_spreads)]
     if study.ordered and len(found) > 3:
-        return f"{len(found):,} of {len(names):,} columns are redundant, given those before them."
+        return f"At least {len(found):,} of the {len(names):,} columns are redundant."
 
     def clause(each: Redundancy) -> str:
         column, others = names[each.column], joined([names[at] for at in each.others], 6)
@@ -210,5 +215,6 @@ def _odd_rows(study: Study) -> str:
     if verdicts is None:
         return ""
     count = verdict(verdicts.count, verdicts.measured, study.alpha, exact=verdicts.is_exact)
-    worst = verdicts.described(verdicts.worst(NAMED))
-    return " ".join([f"{count}.", *(f"In {short(each.name)}, {fault(each)}." for each in worst)])
+    places = verdicts.worst(NAMED)
+    worst = zip(map(study.row_name, places), verdicts.described(places), strict=True)
+    return " ".join([f"{count}.", *(f"In {short(name)}, {fault(each)}." for name, each in worst)])

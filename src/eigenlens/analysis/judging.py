@@ -116,7 +116,7 @@ class Verdicts:
         flagger: Flagger,
         as_new: AsNew,
     ) -> None:
-        self._found, self._labelled, self._as_new = found, labelled, as_new
+        self._found, self._labelled, self.as_new = found, labelled, as_new
         self.overview, self.flagger = overview, flagger
         self.statistics = as_new.of(overview.numbers, overview.lines)  # of the overview's rows
         each = flagger.ratios(self.statistics)
@@ -129,7 +129,7 @@ class Verdicts:
 
     @cached_property
     def every(self) -> list[Outlier]:
-        return self.flagger.flagged(self._labelled, self._found.prepare, self._as_new.of).outliers
+        return self.flagger.flagged(self._labelled, self._found.prepare, self.as_new.of).outliers
 
     def worst(self, count: int) -> Array:
         """Their places in the overview."""
@@ -148,9 +148,11 @@ class Verdicts:
             blocks = (standardised(found.model, found.prepare(block)) for block in rows)
         outliers: list[Outlier] = []
         for cells in blocks:
-            own = ordered[len(outliers) :][: len(cells)]
-            labels = {name: column[own] for name, column in overview.labels.items()}
-            outliers += self.flagger.described(
-                overview.numbers[own], self.statistics[:, own], cells, labels
-            )
+            outliers += self.describe(ordered[len(outliers) :][: len(cells)], cells)
         return [outliers[at] for at in np.searchsorted(ordered, places)]
+
+    def describe(self, places: Array, cells: Array) -> list[Outlier]:
+        """The same, from their standardised cells."""
+        labels = {name: column[places] for name, column in self.overview.labels.items()}
+        numbers, statistics = self.overview.numbers[places], self.statistics[:, places]
+        return self.flagger.described(numbers, statistics, cells, labels)

@@ -1,14 +1,16 @@
 """The findings of `analyze`."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from eigenlens.analysis.applying import score_names, scored_blocks
 from eigenlens.analysis.explaining import findings, headline
+from eigenlens.analysis.scene import Scene
 from eigenlens.analysis.study import Study
 from eigenlens.analysis.summary import notebook_html, summary
 from eigenlens.bootstrap import Intervals
@@ -18,7 +20,16 @@ from eigenlens.precision import Array
 from eigenlens.projection import Projector
 from eigenlens.sources.dense import Source
 from eigenlens.tables.paths import names_files
-from eigenlens.tables.writing import checked_output, checked_target, made_folder, write_table
+from eigenlens.tables.writing import (
+    checked_output,
+    checked_page,
+    checked_target,
+    made_folder,
+    write_table,
+)
+
+if TYPE_CHECKING:
+    from eigenlens.analysis.plots.plotter import Plotter
 
 _ARRAYS = ("variances", "ratios", "components", "loadings", "correlations", "contributions", "cos2")
 
@@ -26,8 +37,9 @@ _ARRAYS = ("variances", "ratios", "components", "loadings", "correlations", "con
 class Analysis:
     """A fitted table. Quantities for columns have one row a component, and one entry a column."""
 
-    def __init__(self, study: Study, origin: object) -> None:
-        self._study = study
+    def __init__(self, study: Study, origin: object, asked: Mapping[str, Any]) -> None:
+        """`asked` holds the options that shaped the result."""
+        self._study, self._asked = study, asked
         self._origin = origin if names_files(origin) else None
         self._library = "pandas" if type(origin).__module__.startswith("pandas") else "polars"
         self.pca = pca = study.found.pca
@@ -96,6 +108,13 @@ class Analysis:
         self._study.labelled()
         return mapped(self._study.dataset.source, self._scorer, self.k)
 
+    @cached_property
+    def plot(self) -> "Plotter":
+        """The figures: `scree`, `scores`, `biplot`, `correlations`, `loadings`, and others."""
+        from eigenlens.analysis.plots.plotter import Plotter
+
+        return Plotter(Scene(self._study))
+
     def explain(self) -> str:
         """The findings in sentences, one paragraph a line."""
         return "\n".join([headline(self._study), *findings(self._study)])
@@ -119,6 +138,24 @@ class Analysis:
         paths = self._paths(folder, [f"{name}.csv" for name in every])
         for path, sheet in zip(paths, every.values(), strict=True):
             write_table(path, *sheet(), may_be_empty=True)
+
+    def write_plots(self, folder: str | os.PathLike[str]) -> None:
+        """Every figure, as a PNG file of its name."""
+        from eigenlens.analysis.plots.plotter import figures, save
+
+        every = figures(Scene(self._study))
+        paths = self._paths(folder, [f"{name}.png" for name in every])
+        for path, figure in zip(paths, every.values(), strict=True):
+            save(figure(), path)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page that works offline. It holds some of the rows' ids and values."""
+        from eigenlens.analysis.report.page import write_report
+
+        origin: Any = self._origin
+        names = [origin] if isinstance(origin, str | os.PathLike) else origin
+        sources = None if origin is None else [os.path.expanduser(name) for name in names]
+        write_report(checked_page(path, origin), self._study, sources, self._asked)
 
     def write_scores(self, path: str | os.PathLike[str]) -> None:
         """The id and label columns, then PC1, PC2, ..., in the format of the path's extension."""

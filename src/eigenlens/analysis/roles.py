@@ -71,7 +71,8 @@ def assign_roles(
         (name for name in text + codes if columns[name].n_unique() == frame.height), None
     )
     if id_column is not None and roles.id is None:
-        decisions.append(f"{id_column!r} is the id of each row (--id overrides).")
+        role = "names the measurements" if transpose else "is the id of each row"
+        decisions.append(f"{id_column!r} {role} (--id overrides).")
     if labels := [name for name in text if name != id_column]:
         decisions.append(
             f"Set aside as labels, not measurements: {listed(labels)} (--include overrides)."

@@ -31,7 +31,7 @@ class WholeSpectrum(NamedTuple):
 def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
     """Beyond the fitted variances, it has only the accuracy of the solver's matrix."""
     widest, product, plan = found.widest, found.product, found.pca.plan_
-    known = Shares.of(widest.spreads, widest.column_spreads, widest.count)
+    known = widest.shares._replace(rows=found.evidence)
     if not widest.dropped_spread:
         return WholeSpectrum(known)
     if product is None:

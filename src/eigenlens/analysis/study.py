@@ -1,5 +1,6 @@
 """All that is worked out about a fitted table. Sentences, tables and pictures read from it."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from eigenlens.adequacy import Adequacy, Redundancy, adequacy, redundancies
 from eigenlens.analysis.applying import column_names
 from eigenlens.analysis.dataset import Dataset
 from eigenlens.analysis.decomposing import Decomposition
-from eigenlens.analysis.drivers import Driver, are_ordered, drivers
+from eigenlens.analysis.drivers import Driver, are_ordered, drivers, picture_shape
 from eigenlens.analysis.judging import Verdicts, calibrated
 from eigenlens.analysis.spectrum import correlations_of, side_by_side, whole_spectrum
 from eigenlens.bootstrap import Intervals, intervals
@@ -60,9 +61,9 @@ class Study:
         self.intervals: Intervals | None = None
         self.verdicts = None
         if self.overview is not None and self.limits is not None:
-            flagger = Flagger(
-                self.model, limits_at(self.limits.table, alpha), self.columns, dataset.id
-            )
+            fitted = True if found.weights is None else found.weights > 0
+            limits = limits_at(self.limits.table, alpha)
+            flagger = Flagger(self.model, limits, self.columns, dataset.id, fitted)
             self.verdicts = Verdicts(self.found, self.labelled(), self.overview, flagger, as_new)
             decisions.append(f"Rows are flagged at alpha = {alpha:g} (--alpha overrides).")
             if not (self.limits.gaussian or found.pca.robust):
@@ -95,16 +96,28 @@ class Study:
     @cached_property
     def adequacy(self) -> Adequacy | None:
         matrix = self._correlations
-        return None if matrix is None else adequacy(matrix, self.model.count)
+        return None if matrix is None else adequacy(matrix, self.found.evidence)
 
     @cached_property
     def redundancies(self) -> list[Redundancy]:
         matrix = self._correlations
-        return [] if matrix is None else redundancies(matrix, self.model.count)
+        return [] if matrix is None else redundancies(matrix, self.found.evidence)
 
     @cached_property
     def ordered(self) -> bool:
-        return are_ordered(self.columns, self.model.axes, self.model.ratios)
+        alike = are_ordered(self.columns, self.correlations(slice(3)), self.model.ratios)
+        return alike and self.picture is None
+
+    @cached_property
+    def picture(self) -> tuple[int, ...] | None:
+        """The shape of the rows, where they seem to be pictures."""
+        return picture_shape(self.with_constants(self.correlations(slice(6))))
+
+    def with_constants(self, lines: Array) -> Array:
+        """With zeros for the columns that were set aside as constant."""
+        whole = np.zeros((len(lines), len(self.dataset.names)))
+        whole[:, self.found.in_dataset(np.arange(lines.shape[1]))] = lines
+        return whole
 
     def drivers(self, component: int) -> list[Driver]:
         return drivers(self.model.axes[component], self.ordered)
@@ -112,8 +125,16 @@ class Study:
     def row_name(self, place: int) -> str:
         """Of a row of the overview."""
         assert self.overview is not None
+        number = f"row {self.overview.numbers[place] + 1:,}"
         ids = self.overview.labels.get(self.dataset.id or "")
-        return (ids is not None and ids[place]) or f"row {self.overview.numbers[place] + 1:,}"
+        if ids is None or not ids[place]:
+            return number
+        return f"{ids[place]} ({number})" if self._id_counts[ids[place]] > 1 else str(ids[place])
+
+    @cached_property
+    def _id_counts(self) -> Counter[str]:
+        assert self.overview is not None
+        return Counter(self.overview.labels[str(self.dataset.id)].tolist())
 
     def weights_of(self, numbers: Array) -> Array:
         weights = self.found.weights

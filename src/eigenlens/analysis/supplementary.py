@@ -15,7 +15,7 @@ from eigenlens.precision import Array
 from eigenlens.sources.dense import Source
 from eigenlens.viewing import in_order, row_count
 
-_RANGES = re.compile(r"\s*\d+(\s*[-–]\s*\d+)?(\s*,\s*\d+(\s*[-–]\s*\d+)?)*\s*")
+_RANGES = re.compile(r"\s*(?!0\d)\d+(\s*[-–]\s*\d+)?(\s*,\s*\d+(\s*[-–]\s*\d+)?)*\s*")
 
 
 def with_supplementary(dataset: Dataset, given: object, decisions: list[str]) -> Dataset:
@@ -26,7 +26,31 @@ def with_supplementary(dataset: Dataset, given: object, decisions: list[str]) ->
     if isinstance(dataset.source, Parts) and dataset.source.once:
         raise InputError("Supplementary rows need data that can be read again. Give a list.")
     chosen = np.zeros(row_count(dataset.source), bool)
-    ids = []
+    ids, numbered = _split(items, len(chosen))
+    by_id = bool(numbered) and _has_numbers_for_ids(dataset)
+    if by_id:
+        ids, numbered = ids + [str(number) for part in numbered for number in part], []
+    for part in numbered:
+        if not 1 <= part.start < part.stop <= len(chosen) + 1:
+            typed = "-".join(dict.fromkeys([str(part.start), str(part.stop - 1)]))
+            raise InputError(f"There is no row {typed}. Rows count from 1 to {len(chosen):,}.")
+        chosen[part.start - 1 : part.stop - 1] = True
+    if ids:
+        chosen |= _with_ids(dataset, ids)
+    weights = ~chosen * (1.0 if dataset.weights is None else dataset.weights)
+    if np.count_nonzero(weights) < 2:
+        raise InputError("Fewer than two rows are left to fit. Make fewer of them supplementary.")
+    numbers = np.flatnonzero(chosen)
+    decisions.append(
+        f"Placed on the axes without shaping them: {counted(len(numbers), 'row')}"
+        f"{f', found by their {dataset.id!r}' * by_id} "
+        "(--supplementary-rows)."
+    )
+    return replace(dataset, weights=weights / weights[~chosen].mean(), supplementary=numbers)
+
+
+def _split(items: list[object], rows: int) -> tuple[list[str], list[range]]:
+    ids, numbered = [], []
     for item in items:
         if isinstance(item, bool) or not isinstance(item, Integral | str):
             raise InputError(f"{item!r} names no row. Give row numbers from 1, or ids.")
@@ -35,22 +59,25 @@ def with_supplementary(dataset: Dataset, given: object, decisions: list[str]) ->
             continue
         for part in str(item).split(","):
             ends = [int(each) for each in re.split(r"(?<=\d)\s*[-–]", part)]
-            if not 1 <= ends[0] <= ends[-1] <= len(chosen):
+            if not 0 <= ends[-1] - ends[0] < rows:
                 raise InputError(
-                    f"There is no row {part.strip()}. Rows count from 1 to {len(chosen):,}."
+                    f"{part.strip()} is no range of the {rows:,} rows. Check its ends."
                 )
-            chosen[ends[0] - 1 : ends[-1]] = True
-    if ids:
-        chosen |= _with_ids(dataset, ids)
-    weights = ~chosen * (1.0 if dataset.weights is None else dataset.weights)
-    if np.count_nonzero(weights) < 2:
-        raise InputError("Fewer than two rows are left to fit. Make fewer of them supplementary.")
-    numbers = np.flatnonzero(chosen)
-    decisions.append(
-        f"Placed on the axes without shaping them: {counted(len(numbers), 'row')} "
-        "(--supplementary-rows)."
-    )
-    return replace(dataset, weights=weights / weights[~chosen].mean(), supplementary=numbers)
+            numbered.append(range(ends[0], ends[-1] + 1))
+    return ids, numbered
+
+
+def _has_numbers_for_ids(dataset: Dataset) -> bool:
+    """A number is then an id, as users would read it."""
+    if dataset.id is None:
+        return False
+    from eigenlens.tables.cells import as_text
+
+    def are_numbers(_: slice, block: Source) -> bool:
+        ids = as_text(block.labels[str(dataset.id)]).str.strip_chars()
+        return bool(ids.str.contains(r"^(0|[1-9]\d*)$").all())
+
+    return all(in_order(dataset.labelled or dataset.source, 2**62, are_numbers))
 
 
 def _with_ids(dataset: Dataset, ids: list[str]) -> Array:

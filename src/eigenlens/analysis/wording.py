@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from eigenlens.errors import printable
 from eigenlens.monitoring.flagging import Outlier
 
-RULE_NAMES = {
-    "share": "The share of variance",
-    "kaiser": "Kaiser's rule",
-    "broken-stick": "The broken stick",
-    "parallel": "Parallel analysis",
-    "gavish-donoho": "Gavish and Donoho's threshold",
-    "mle": "Minka's rule",
-    "cv": "Cross-validation",
+RULE_LABELS = {
+    "share": "share of variance",
+    "kaiser": "Kaiser",
+    "broken-stick": "broken stick",
+    "parallel": "parallel analysis",
+    "gavish-donoho": "Gavish–Donoho",
+    "mle": "Minka",
+    "cv": "cross-validation",
 }
 _NAME_LENGTH = 40
 

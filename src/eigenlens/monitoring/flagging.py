@@ -47,6 +47,7 @@ class Flagger(NamedTuple):
     limits: Array  # of T² and Q
     columns: Sequence[str]
     id: str | None  # the label that names the rows
+    fitted: Array | bool = False  # whether each row shaped the model
 
     def ratios(self, statistics: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -57,7 +58,8 @@ class Flagger(NamedTuple):
     ) -> list[Outlier]:
         ratios = self.ratios(statistics)
         fired = ratios.argmax(axis=0)
-        parts = blame(self.model, cells, fired == 1)
+        fitted = self.fitted if isinstance(self.fitted, bool) else self.fitted[numbers]
+        parts = blame(self.model, cells, fired == 1, fitted)
         count = min(_MOST_BLAMED, parts.shape[1])
         worst = np.sort(np.argpartition(parts, -count, axis=1)[:, -count:], axis=1)
         shares = np.take_along_axis(parts, worst, 1)

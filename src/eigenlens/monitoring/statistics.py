@@ -50,24 +50,31 @@ def measured(
     return out
 
 
-def blame(model: Model, cells: Array, by_residual: Array) -> Array:
+def blame(model: Model, cells: Array, by_residual: Array, fitted: Array | bool) -> Array:
     """Each column's part in T², or in Q where `by_residual`, for standardised rows.
 
     A fault in one column smears over the residuals of those that it correlates with. So Q goes
-    by how far each cell is from what the rest of its row predicts.
+    by how far each cell is from what the rest of its row predicts, unless mending the cell would
+    only make it odder. `fitted` says which rows shaped the model.
     """
     real = model.spreads > 0
     axes, shares = model.axes[real], model.ratios[real]
     cells = np.nan_to_num(cells)
-    cells = cells / np.maximum(np.abs(cells).max(axis=1, keepdims=True), 1e-300)
+    sizes = np.maximum(np.abs(cells).max(axis=1, keepdims=True), 1e-300)
+    cells = cells / sizes
     scores = cells @ axes.T
     parts = (scores / shares) @ axes
     rows = np.flatnonzero(by_residual)
-    noise = model.dropped_share / max(axes.shape[1] - len(axes), 1)
-    noise = noise or 1e-12 * shares.min(initial=1.0)
+    dropped = model.dropped_share or 1e-12 * shares.min(initial=1.0)
+    noise = dropped / max(axes.shape[1] - len(axes), 1)
+    # In wide data a fitted row's residual lies among few directions, each with much variance.
+    own_noise = dropped / max(min(axes.shape[1], model.count - 1) - len(axes), 1)
+    noises = np.where(np.broadcast_to(fitted, len(cells))[rows], own_noise, noise)
     squares = np.square(axes)
     precisions = np.maximum(1 - squares.sum(axis=0), 1e-15) + (noise / shares) @ squares
-    surprises = cells[rows] - scores[rows] @ axes + noise * parts[rows]
+    surprises = cells[rows] - scores[rows] @ axes + noises[:, None] * parts[rows]
+    usual = 3 * model.column_spreads / model.total_spread / sizes[rows]
+    mends = np.abs(cells[rows] - surprises / precisions) <= np.maximum(np.abs(cells[rows]), usual)
     parts *= cells
-    parts[rows] = np.square(surprises) / precisions
+    parts[rows] = np.square(surprises) / np.where(mends, precisions, 1)
     return np.maximum(parts, 0, out=parts)

@@ -47,6 +47,13 @@ def checked_target(path: str | os.PathLike[str], *inputs: object) -> Path:
     return output
 
 
+def checked_page(path: str | os.PathLike[str], *inputs: object) -> Path:
+    """`checked_target`, for a report."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Cannot write the report {str(path)!r}: end its name with .html.")
+    return checked_target(path, *inputs)
+
+
 def checked_folder(path: str | os.PathLike[str]) -> Path:
     """One that is there, or can be made."""
     folder = Path(os.path.expanduser(path))

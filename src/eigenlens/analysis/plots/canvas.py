@@ -1,0 +1,52 @@
+"""The look that all figures share. No global setting of Matplotlib's is touched."""
+
+from collections.abc import Callable
+from textwrap import fill
+from typing import Any, TypeAlias
+
+from eigenlens.analysis.plots.lettering import literal
+from eigenlens.analysis.scene import GREY
+from eigenlens.errors import InputError
+
+NewFigure: TypeAlias = Callable[..., Any]
+SIZE = (7.0, 5.2)
+BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+FAINT = "#DDE0E3"
+
+
+def axes_of(
+    ax: Any, new_figure: NewFigure, size: tuple[float, float] = SIZE, *, solid: bool = False
+) -> Any:
+    if ax is None:
+        figure = new_figure(figsize=size, layout="constrained")
+        ax = figure.add_subplot(projection="3d" if solid else None)
+    if (ax.name == "3d") != solid:
+        made = 'with projection="3d"' if solid else "with no projection"
+        raise InputError(f"This figure needs axes that were made {made}. Or leave ax out.")
+    ax.tick_params(labelsize="small", color=GREY)
+    if solid:
+        ax.computed_zorder = False
+        for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
+            axis.set_pane_color("#FAFBFC")
+            axis.get_major_locator().set_params(nbins=5)
+            axis._axinfo["grid"].update(color=FAINT)  # 3-D grids have no public setter
+    else:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.spines[:].set_color(GREY)
+    return ax
+
+
+def titled(ax: Any, *titles: str) -> None:
+    for name, title in zip("xyz", titles, strict=False):
+        literal(getattr(ax, f"set_{name}label")("", fontsize=9.5), title)
+
+
+def note(ax: Any, *sentences: str) -> None:
+    """What a caption would have to say."""
+    if words := " ".join(filter(None, sentences)):
+        literal(ax.set_title("", loc="left", fontsize=8, color="#5A6066"), fill(words, 100))
+
+
+def cross(ax: Any) -> None:
+    for line in (ax.axhline, ax.axvline):
+        line(0, color=FAINT, linewidth=0.8, zorder=0)

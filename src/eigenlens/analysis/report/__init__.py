@@ -1,0 +1,1 @@
+"""One page that works offline, drawn in the browser by Plotly."""

@@ -1,0 +1,269 @@
+"""What the page's script draws, cut down to a size that opens quickly."""
+
+import base64
+import io
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eigenlens.analysis.scene import (
+    ALARM,
+    COLOURS,
+    GREY,
+    INK,
+    MOST_ARROWS,
+    MOST_BARS,
+    MOST_RINGS,
+    NAMED_ROWS,
+    Colouring,
+    Scene,
+    of_label,
+)
+from eigenlens.analysis.wording import percent, short
+from eigenlens.distributions import chi2_limit
+from eigenlens.monitoring.flagging import Outlier
+from eigenlens.monitoring.overview import SCORED, largest
+from eigenlens.precision import Array
+from eigenlens.sources.dense import Source
+from eigenlens.sources.origin import Origin
+from eigenlens.threads import slices
+from eigenlens.viewing import DENSE_CELLS, in_order, standardised
+
+WORST = 500
+_WHOLE_ROWS, _SAMPLED_ROWS = 10_000, 6000  # they are drawn as SVG, which prints and needs no GPU
+_ROW_BYTES, _COLUMN_BYTES = 1_700_000, 1_700_000  # Plotly takes half of the page's 10 MB
+_MOST_LABELS, _MOST_COLUMNS = 30, 2000
+_MAPPED_ROWS, _MAPPED_CELLS = 1500, 2 * 10**7
+_CURVE_POINTS = 1000
+_ID_LENGTH = 60
+_PICTURE_SIDE = 129
+
+
+class Rows(NamedTuple):
+    """Those that the page shows, and what one pass over the table found."""
+
+    places: Array  # in the overview, ascending
+    worst: int  # of them are there for being odd
+    columns: Array  # that the page can colour by
+    cells: Array  # a line for each of those
+    mapped: dict[int, Outlier]  # the rows of the outlier map, by their order in `places`
+    gaps: Array  # the number of missing cells in each of the model's columns
+
+
+def shown_rows(scene: Scene) -> Rows:
+    study, overview = scene.study, scene.rows
+    found, verdicts, width = study.found, study.verdicts, len(study.columns)
+    order = np.argsort(overview.keys, kind="stable")
+    names = [len(short(study.row_name(at), _ID_LENGTH).encode()) for at in order[:200]]
+    labels = min(len(study.labels), _MOST_LABELS)
+    room = int(_ROW_BYTES / (1.2 * np.mean(names) + 5.4 * (min(scene.depth, SCORED) + labels + 2)))
+    whole = overview.is_complete and len(order) <= min(room, _WHOLE_ROWS)
+    worst = scene.flagged[:WORST]
+    places = np.union1d(order[: len(order) if whole else min(room, _SAMPLED_ROWS)], worst)
+    on_map = int(np.clip(_MAPPED_CELLS // width, 50, _MAPPED_ROWS))
+    is_mapped = np.isin(places, np.union1d(order[:on_map], worst[:on_map])) & (verdicts is not None)
+    count = min(_MOST_COLUMNS, _COLUMN_BYTES // len(places))
+    columns = np.sort(largest(np.square(_loadings(scene)).sum(axis=0), count))
+    cells, gaps = np.empty((len(columns), len(places))), np.zeros(width, int)
+    mapped: dict[int, Outlier] = {}
+    numbers, step = overview.numbers[places], DENSE_CELLS // width + 1
+    has_gaps = found.model.filled_cells or overview.incomplete
+
+    def read(rows: slice, piece: Source) -> None:
+        start, stop = np.searchsorted(numbers, [rows.start, rows.stop])
+        for part in slices(start, stop, step):
+            block = piece.take_rows(numbers[part] - rows.start)
+            cells[:, part] = _dense(block, found.in_dataset(columns)).T
+            own = np.flatnonzero(is_mapped[part])
+            if verdicts is not None and len(own):
+                scaled = standardised(study.model, found.prepare(block.take_rows(own)))
+                outliers = verdicts.describe(places[part][own], scaled)
+                mapped.update(zip((own + part.start).tolist(), outliers, strict=True))
+        holed = np.flatnonzero(~piece.finite_rows()) if has_gaps else numbers[:0]
+        for part in slices(0, len(holed), step):
+            missing = np.isnan(piece.take_rows(holed[part]).read(Origin())).sum(axis=0)
+            gaps[:] += missing[found.in_dataset(np.arange(width))]
+
+    list(in_order(found.data, 2**62, read))
+    return Rows(places, 0 if whole else len(worst), columns, cells, mapped, gaps)
+
+
+def _dense(block: Source, columns: Array) -> Array:
+    if block.kind == "dense" and not isinstance(block.values, list):
+        return block.values[:, columns]
+    return block.take_columns(columns).read(Origin())
+
+
+def _loadings(scene: Scene) -> Array:
+    count = min(scene.depth, SCORED)
+    return scene.viewed.axes[:count] * (np.sqrt(scene.viewed.ratios[:count]) * scene.unit)[:, None]
+
+
+def script_data(scene: Scene, rows: Rows | None) -> dict[str, Any]:
+    count, scree = min(scene.depth, SCORED), scene.scree()
+    return {
+        "look": {"colours": COLOURS, "grey": GREY, "ink": INK, "alarm": ALARM},
+        "titles": [scene.title(at) for at in range(count)],
+        "shortTitles": [scene.title(at, drivers=0) for at in range(count)],
+        "scree": scree._asdict()
+        | {"shares": _rounded(scree.shares), "noise": _rounded(scree.noise)},
+        "loadings": _loading_views(scene),
+        "rows": rows and _points(scene, rows),
+        "map": _map(scene, rows) if rows and rows.mapped else None,
+    }
+
+
+def _rounded(values: Array | None) -> list[float | None] | None:
+    if values is None:
+        return None
+    return [float(f"{each:.6g}") if np.isfinite(each) else None for each in values.tolist()]
+
+
+def _packed(values: Array, kind: str = "<f4") -> str:
+    if kind == "<f4":
+        values = values.clip(-1e38, 1e38)
+    return base64.b64encode(values.astype(kind).tobytes()).decode()
+
+
+def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
+    study, places, loadings = scene.study, rows.places, _loadings(scene)
+    lines, beside = scene.scores(range(len(loadings)))[:, places], None
+    if len(lines) == 1:
+        beside, values = scene.beside_one()
+        lines = np.vstack([lines, values[places]])
+    labels = dict(list(study.labels.items())[:_MOST_LABELS])
+    colourings = [of_label(name, label) for name, label in labels.items()]
+    exact = 4 * rows.cells.size <= _COLUMN_BYTES
+    arrows = np.unique(np.hstack([scene.strongest(line[None], MOST_ARROWS) for line in loadings]))
+    if study.ordered:
+        arrows = scene.strongest(loadings[:2], MOST_ARROWS)
+    best = scene.best_label()
+    return {
+        "numbers": _packed(scene.rows.numbers[places] + 1, "<f8"),
+        "names": [short(study.row_name(at), _ID_LENGTH) for at in places.tolist()],
+        "named": len(places) <= NAMED_ROWS and study.dataset.id is not None,
+        "complete": len(places) == scene.rows.rows,
+        "scores": [_packed(line) for line in lines],
+        "beside": beside,
+        "equal": beside is None or bool(scene.model.dropped_spread),
+        "odd": np.searchsorted(places, scene.flagged[:MOST_RINGS]).tolist(),
+        "oddName": "odd row" if len(scene.flagged) <= MOST_RINGS else f"the {MOST_RINGS} oddest",
+        "fair": _packed(scene.rows.keys[places] <= _last_fair_key(scene, rows), "u1"),
+        "labels": [_colouring(each._replace(values=each.values[places])) for each in colourings],
+        "columns": [
+            _colouring(Colouring(study.columns[at], line), exact)
+            for at, line in zip(rows.columns, rows.cells, strict=True)
+        ],
+        "bestLabel": list(labels).index(best) if best in labels else None,
+        "arrows": [
+            {"name": short(study.columns[at], 24), "loadings": _rounded(loadings[:, at])}
+            for at in arrows
+        ],
+        "mostArrows": MOST_ARROWS,
+    }
+
+
+def _last_fair_key(scene: Scene, rows: Rows) -> float:
+    """Rows that are shown only for being odd must not shape an ellipse."""
+    return float(np.delete(scene.rows.keys, rows.places).min(initial=np.inf))
+
+
+def picture_address(pixels: Array, colours: str) -> str:
+    """Values from 0 to 1 as a PNG in a data address. A large picture is thinned."""
+    from matplotlib.image import imsave
+
+    step, file = max(pixels.shape) // _PICTURE_SIDE + 1, io.BytesIO()
+    imsave(file, pixels[::step, ::step].clip(0, 1), 0, 1, colours, "png")
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
+    """Numbers are sent as places between two ends, which keeps a timestamp's digits."""
+    title, values, groups = colouring
+    if groups is not None:
+        share = colouring.ellipse_share
+        return {
+            "title": short(title),
+            "groups": groups,
+            "values": _packed(values + 1, "u1"),
+            "busy": colouring.is_busy,
+            "share": f"{share:.0%}",
+            "radius": chi2_limit(2, 1 - share) ** 0.5,
+        }
+    known = values[~np.isnan(values)]
+    shares = [0.005, 0.995] if len(known) > 1000 else [0, 1]
+    low, high = np.quantile(known, shares) if len(known) else (0, 0)
+    if high == low and len(known):
+        low, high = known.min(), known.max()
+    with np.errstate(over="ignore"):
+        places = (values - low) / ((high - low) or 1)
+    steps = np.nan_to_num(np.rint(places.clip(0, 1) * 254), nan=255)
+    packed = _packed(places) if exact else _packed(steps, "u1")
+    return {
+        "title": short(title),
+        "ends": [float(low), float(high)],
+        "exact": exact,
+        "values": packed,
+    }
+
+
+def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
+    verdicts = scene.study.verdicts
+    assert verdicts is not None
+    names = list(dict.fromkeys(name for each in rows.mapped.values() for name in each.variables))
+    codes = {name: at for at, name in enumerate(names)}
+    every, units = list(rows.mapped.values()), np.array([1, scene.unit**2])
+    limits = verdicts.flagger.limits
+    statistics = np.minimum([(each.t2, each.q) for each in every], 1e30 * limits)
+    return {
+        "rows": list(rows.mapped),
+        "t2": _rounded(statistics[:, 0]),
+        "q": _rounded(statistics[:, 1] * units[1]),
+        "limits": _rounded(limits * units),
+        "alone": not scene.model.dropped_spread,
+        "columns": [short(name) for name in names],
+        "blame": [
+            [[codes[name], round(100 * part, 1)] for name, part in zip(*each[3:5], strict=True)]
+            for each in every
+        ],
+    }
+
+
+def _loading_views(scene: Scene) -> list[dict[str, Any]]:
+    study, lines = scene.study, _loadings(scene)[: scene.count]
+    factor = scene.unit / scene.model.total_spread
+    views = []
+    for at, line in enumerate(lines):
+        ends = study.intervals and study.intervals.loadings[:, at] * factor
+        views.append(_loading_view(scene, scene.title(at, drivers=0), line, ends))
+    if (rotation := study.rotation) is not None:
+        for at, line in enumerate(rotation.loadings[: len(lines)]):
+            title = f"RC{at + 1} ({percent(rotation.shares[at])}), {rotation.method}"
+            views.append(_loading_view(scene, title, line * factor, None))
+    return views
+
+
+def _loading_view(scene: Scene, title: str, line: Array, ends: Array | None) -> dict[str, Any]:
+    names, along = scene.study.columns, None
+    if (shape := scene.study.picture) is not None:
+        return {
+            "title": title,
+            "picture": picture_address((scene.pictures(line[None], shape)[0] + 1) / 2, "RdBu_r"),
+        }
+    if scene.study.ordered:
+        places = np.arange(len(line)) if scene.places is None else scene.places
+        columns = np.flatnonzero(~np.isnan(places))
+        if len(columns) > _CURVE_POINTS:  # each stretch keeps its peak and its trough
+            runs = np.array_split(columns, _CURVE_POINTS // 4)
+            columns = np.unique([run[[line[run].argmin(), line[run].argmax()]] for run in runs])
+        along = places[columns].tolist()
+    else:
+        columns = scene.strongest(line[None], MOST_BARS)
+        columns = columns[np.argsort(-line[columns], kind="stable")]
+    return {
+        "title": title,
+        "names": [short(names[at], 28) for at in columns],
+        "along": along,
+        "values": _rounded(line[columns]),
+        "ends": None if ends is None else [_rounded(end[columns]) for end in ends],
+    }
