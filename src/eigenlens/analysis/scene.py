@@ -169,10 +169,10 @@ class Scene:
         label = Label.of(np.array(cells, object), TableNotes(decimal="."))
         return of_label(str(getattr(given, "name", None) or ""), label)
 
-    def strongest(self, lines: Array, most: int) -> Array:
-        """The columns to name for these loadings or correlations: spread out, if ordered."""
+    def strongest(self, lines: Array, most: int, *, spread: bool = True) -> Array:
+        """The columns to name for these loadings: `spread` out, if neighbours are alike."""
         lengths = np.square(lines / (np.abs(lines).max() or 1)).sum(axis=0)
-        if not self.study.ordered or len(lengths) <= most:
+        if not (spread and self.study.is_smooth) or len(lengths) <= most:
             return largest(lengths, most)
         lines = lines / np.abs(lines).max()
         chosen: list[int] = []

@@ -113,6 +113,10 @@ class Study:
         """The shape of the rows, where they seem to be pictures."""
         return picture_shape(self.with_constants(self.correlations(slice(6))))
 
+    @property
+    def is_smooth(self) -> bool:
+        return self.ordered or self.picture is not None
+
     def with_constants(self, lines: Array) -> Array:
         """With zeros for the columns that were set aside as constant."""
         whole = np.zeros((len(lines), len(self.dataset.names)))

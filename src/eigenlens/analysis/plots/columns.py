@@ -116,7 +116,9 @@ def _bars(
 ) -> tuple[list[Any], str]:
     names = scene.study.columns
     # Each component gets a turn to choose, so that the first does not choose them all.
-    turns = np.array([scene.strongest(line[None], MOST_BARS) for line in lines]).T.ravel()
+    turns = np.array(
+        [scene.strongest(line[None], MOST_BARS, spread=False) for line in lines]
+    ).T.ravel()
     columns = np.array(list(dict.fromkeys(turns.tolist()))[:MOST_BARS])
     columns = columns[np.argsort(-lines[0, columns], kind="stable")]
     height, handles = 0.78 / len(lines), []

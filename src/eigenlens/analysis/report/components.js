@@ -20,7 +20,7 @@ function drawScree() {
   return draw("scree-plot", traces, {
     height: 300, dragmode: false,
     xaxis: axis("Component", { showgrid: false, zeroline: false, ...(x.length <= 15 ? { tickvals: x, range: [0.4, Math.max(x.length, 5) + 0.6] } : {}) }),
-    yaxis: axis("Share of the variance (%)", many ? { type: "log", dtick: 1 } : {}),
+    yaxis: axis("Share of the variance (%)", many ? { type: "log", dtick: 1, tickformat: "~g" } : {}),
   });
 }
 

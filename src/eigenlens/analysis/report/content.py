@@ -135,7 +135,7 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
     colourings = [of_label(name, label) for name, label in labels.items()]
     exact = 4 * rows.cells.size <= _COLUMN_BYTES
     arrows = np.unique(np.hstack([scene.strongest(line[None], MOST_ARROWS) for line in loadings]))
-    if study.ordered:
+    if study.is_smooth:
         arrows = scene.strongest(loadings[:2], MOST_ARROWS)
     best = scene.best_label()
     return {

@@ -119,7 +119,7 @@ function arrowsOn(components, lines) {
 
 function eye() {
   const angle = (byId("turn").value * Math.PI) / 180;
-  const distance = isNarrow() ? 2.7 : 2.1;
+  const distance = isNarrow() ? 3 : 2.45;
   return { x: distance * Math.cos(angle), y: distance * Math.sin(angle), z: 0.45 * distance };
 }
 
