@@ -133,3 +133,12 @@ def test_rows_at_the_ends_shaped_the_axes_and_can_be_told_apart():
     arrests = pl.read_csv(ARRESTS).with_columns(first=pl.col("name").str.slice(0, 1))
     assert "Highest: F and N (row 28); lowest: N (row 34)" in analyze(arrests, id="first").explain()
     assert "Highest: Nevada and" in analyze(ARRESTS, supplementary_rows="Florida").explain()
+
+
+def test_long_names_keep_what_differs():
+    names = [f"On a scale of 1 to 5, how safe is {each} in your view?" for each in "ABCD"]
+    table = pl.read_csv(ARRESTS).drop("name")
+    assert (
+        "rises with C (+0.87)"
+        in analyze(table.rename(dict(zip(table.columns, names, strict=True)))).explain()
+    )

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from awkward import GROUPS, NAMES, awkward_table
@@ -175,3 +176,24 @@ def test_the_command_saves_them(tmp_path):
     assert {path.stem for path in tmp_path.iterdir()} == {*FIGURES, "scores-3d"}
     assert pyplot.imread(tmp_path / "biplot.png").std() > 0.03
     assert not pyplot.get_fignums()
+
+
+def test_a_series_is_aligned_and_times_are_a_scale():
+    table = pd.read_csv(IRIS).assign(time=pd.date_range("2024-01-01", periods=150, freq="h"))
+    table = table.assign(name=[f"n{row}" for row in range(150)])
+    plot = analyze(table, id="name").plot
+    shuffled = table["Petal.Width"].sample(frac=1, random_state=0)
+    assert_allclose(plot.scores(color=shuffled).collections[0].get_array(), table["Petal.Width"])
+    with pytest.raises(EigenlensError, match="another index"):
+        plot.scores(color=shuffled.set_axis(range(1, 151)))
+    ax = drawn(plot.scores(color="time"))
+    assert_allclose(np.diff(ax.collections[0].get_array()), 3600)
+    assert any(text.startswith("2024-01-0") for text in texts(ax))
+
+
+def test_a_row_set_aside_does_not_shrink_the_others_to_a_dot():
+    X = np.random.default_rng(0).normal(size=(200, 3)) * [3, 2, 1]
+    X[5] = 9999
+    ax = drawn(analyze(X, k=2, robust=True).plot.scores())
+    assert max(ax.get_xlim()) < 30
+    assert "from far beyond: 1 row" in ax.get_title("left")

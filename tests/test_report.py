@@ -104,8 +104,9 @@ def test_each_control_changes_what_it_should(opened):
         assert page.locator("#blame bdi").all_inner_texts() == result.outliers[0]["variables"]
 
         page.check("#solid")
-        page.select_option("#z", "1")
-        assert_allclose(traces(page)[0]["z"], result.scores[:, 1], atol=1e-6)
+        assert_allclose([traces(page)[0][side] for side in "xyz"], result.scores.T, atol=1e-6)
+        page.select_option("#z", "0")
+        assert_allclose(traces(page)[0]["y"], result.scores[:, 0], atol=1e-6)
         page.fill("#turn", "90")
         eye = page.evaluate("document.getElementById('score-plot').layout.scene.camera.eye")
         assert abs(eye["x"]) < 1e-9 < eye["y"]

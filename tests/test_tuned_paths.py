@@ -157,3 +157,14 @@ def test_guess_at_the_mean_from_rows_that_are_not_typical():
     pca = PCA(1, scale="std").fit(X)
     assert pca.plan_.passes == 2
     assert_allclose(pca.scale_, X.std(axis=0, ddof=1, dtype=float), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("f4", 1e-33), ("f4", 1e-24), ("f8", 1e-170)])
+@pytest.mark.parametrize("shape", [(1600, 384), (384, 1600)])
+@pytest.mark.parametrize("k", [5, None])
+def test_columns_whose_squares_underflow(dtype, size, shape, k):
+    """Real sentence embeddings have such columns."""
+    X = np.random.default_rng(0).normal(size=shape) / np.arange(1, shape[1] + 1) ** 0.5
+    X[:, [7, 99]] = size * (X[:, [7, 99]] - 0.3)
+    X = X.astype(dtype)
+    assert_contract(PCA(k).fit(X), X)

@@ -7,6 +7,8 @@ from eigenlens.errors import EigenlensError
 from eigenlens.estimator.covariance import covariance
 from eigenlens.estimator.pca import PCA, load
 from eigenlens.estimator.scaler import Scaler
+from eigenlens.evaluation.evaluate import evaluate
+from eigenlens.evaluation.result import Evaluation
 
 __version__ = "0.1.0"
 __all__ = [
@@ -14,9 +16,11 @@ __all__ = [
     "Analysis",
     "Check",
     "EigenlensError",
+    "Evaluation",
     "Scaler",
     "analyze",
     "check",
     "covariance",
+    "evaluate",
     "load",
 ]

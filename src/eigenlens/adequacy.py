@@ -54,7 +54,7 @@ def redundancies(correlations: Array, rows: float) -> list[Redundancy]:
     if rows < 2 * columns + 5:
         twins = np.square(np.tril(correlations, -1))
         best = twins.max(axis=1)
-        chance = columns**2 / 2 * (1 - best) ** (rows / 2 - 1)
+        chance = columns**2 / 2 * (1 - best) ** max(rows / 2 - 1, 0)
         found = np.flatnonzero((best >= REDUNDANT) & (chance < 0.01))
         return [Redundancy(int(at), [int(twins[at].argmax())], float(best[at])) for at in found]
     factor = np.zeros((columns, columns))  # Cholesky's, without the redundant columns

@@ -20,17 +20,32 @@ def written_whole(path: Path, *, lasting: bool = False) -> Iterator[IO[bytes]]:
 
     `lasting` waits for the disk first, so that a power cut cannot lose both files.
     """
+    with _drafted(path) as draft, draft.open("xb") as file:
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        yield file
+        if lasting:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def folder_written_whole(path: Path) -> Iterator[Path]:
+    """The same for a folder, which must be new or empty."""
+    with _drafted(path) as draft:
+        draft.mkdir()
+        yield draft
+        with suppress(FileNotFoundError):
+            path.resolve().rmdir()
+
+
+@contextmanager
+def _drafted(path: Path) -> Iterator[Path]:
     target = path.resolve()
     draft = target.with_name(f".{os.urandom(8).hex()}.part")
     _unfinished[draft] = os.getpid()
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield file
-            if lasting:
-                file.flush()
-                os.fsync(file.fileno())
+        yield draft
         draft.replace(target)
     except OSError as error:
         raise InputError(

@@ -47,7 +47,8 @@ def _moments_in_range(source: Source, weights: Weights, dtype: DType, wanted: Wa
         return _byte_moments(source, weights)
     moments = _moments_near_mean(source, weights, dtype, wanted, None)
     if _in_range(source, weights, moments, wanted.every_column):
-        return moments
+        # The squares of a negligible column can underflow while its sum does not.
+        return moments._replace(squares=np.maximum(moments.squares, 0))
     source.require_finite()
     if dtype == SINGLE:
         return _moments_in_range(source, weights, DOUBLE, wanted)

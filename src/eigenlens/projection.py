@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,12 +19,22 @@ Whiten: TypeAlias = bool | Literal["zca"]
 
 # Rows are multiplied uncentred where that costs a score no more than this many roundings.
 _UNCENTRED_ROUNDINGS = {SINGLE: 32, DOUBLE: 256}
+FEW_CELLS = 2**14  # setting up a pass would cost more than their product
 _SINGLE_CONTRAST = 1e-3  # float32 products blur the scores of components smaller than this
 
 
 def _column_lengths(model: Model) -> tuple[Array, Array]:
     with np.errstate(over="ignore"):
         return model.scale * model.total_spread, model.scale * model.column_spreads
+
+
+class Steps(NamedTuple):
+    """Rows are read at `origin`, times `matrix`, less `offset`, times any `rotation`."""
+
+    origin: Origin
+    matrix: Array
+    offset: Array
+    rotation: Array | None
 
 
 class Projection:
@@ -55,16 +65,35 @@ class Projection:
             mean = model.mean.value()
             if (np.abs(mean) @ sizes <= _UNCENTRED_ROUNDINGS[dtype] * score_spreads).all():
                 origin, remainder = Origin(), mean
-        self._origin, self._dtype = origin, dtype
-        self._matrix = np.ascontiguousarray(matrix, dtype)
-        self._offset = (remainder @ matrix).astype(dtype)
-        self._rotation = model.axes.astype(dtype) if whiten == "zca" else None
+        self._dtype = dtype
+        self.steps = Steps(
+            origin,
+            np.ascontiguousarray(matrix, dtype),
+            (remainder @ matrix).astype(dtype),
+            model.axes.astype(dtype) if whiten == "zca" else None,
+        )
+        self._shift = (
+            None if origin.shift is None or origin.unit is not None else origin.shift.astype(dtype)
+        )
+
+    def of_few(self, rows: Array) -> Array | None:
+        """Of floats, without a pass. None leaves any odd case to one."""
+        origin, matrix, offset, rotation = self.steps
+        if origin.unit is not None or not len(offset):
+            return None
+        with np.errstate(all="ignore"):
+            scores = np.dot(rows if self._shift is None else rows - self._shift, matrix)
+            scores -= offset
+            if not math.isfinite(scores[0, 0] if len(rows) == 1 else scores[:, 0].sum()):
+                return None
+            scores = scores if rotation is None else scores @ rotation
+            return scores.astype(self._result_type, copy=False)
 
     def __call__(self, source: Source, *, allow_nan: bool = False) -> Block:
-        columns, count = self._matrix.shape
-        algebra = source.algebra
-        matrix, offset = algebra.put(self._matrix), algebra.put(self._offset)
-        rotation = None if self._rotation is None else algebra.put(self._rotation)
+        steps, algebra = self.steps, source.algebra
+        columns, count = steps.matrix.shape
+        matrix, offset = algebra.put(steps.matrix), algebra.put(steps.offset)
+        rotation = None if steps.rotation is None else algebra.put(steps.rotation)
         width = count if rotation is None else columns
         out = algebra.output(source.shape[0], width, self._result_type)
         in_place = algebra is DENSE and rotation is None and self._dtype == self._result_type
@@ -85,7 +114,7 @@ class Projection:
 
         finite = source.scan(
             work,
-            self._origin,
+            steps.origin,
             self._dtype,
             operations=count * (2 if rotation is None else 4),
             lines=(max(256, min(count, 1024)), 16384),
@@ -102,16 +131,26 @@ class Projector:
     def __init__(self, model: Model, whiten: Whiten, missing: str) -> None:
         self._model, self._whiten, self._missing = model, whiten, missing
         self._projections: dict[tuple[DType, str], Projection] = {}
+        self._row_shape = model.axes.shape[1:]
         self.width = model.axes.shape[whiten == "zca"]
 
     def __call__(self, source: Source) -> Block:
         return with_gaps(self._scores, self._model, self._missing, source)
 
+    def of_few(self, rows: Array) -> Array | None:
+        if rows.shape[1:] != self._row_shape or rows.dtype not in (SINGLE, DOUBLE) or not len(rows):
+            return None
+        known = self._projections.get((rows.dtype, "dense"))
+        return (known or self._projection(Source(rows))).of_few(rows)
+
     def _scores(self, model: Model, source: Source, *, allow_nan: bool) -> Block:
+        return self._projection(source)(source, allow_nan=allow_nan)
+
+    def _projection(self, source: Source) -> Projection:
         key = (source.dtype, source.kind)
         if key not in self._projections:
-            self._projections[key] = Projection(model, self._whiten, source)
-        return self._projections[key](source, allow_nan=allow_nan)
+            self._projections[key] = Projection(self._model, self._whiten, source)
+        return self._projections[key]
 
 
 def with_gaps(work: Callable[..., Block], model: Model, missing: str, source: Source) -> Block:

@@ -78,8 +78,7 @@ def analyze(
     if isinstance(supplementary_rows, Iterator):
         supplementary_rows = list(supplementary_rows)
     asked = _shaping(locals())
-    if isinstance(scale, str) and scale not in ("auto", "none", *METHODS):
-        raise InputError(f"scale={scale!r} is not one of {listed(['auto', 'none', *METHODS])}.")
+    checked_scale_word(scale)
     options = ReadOptions(
         sep, decimal, encoding, header, skip, skip_footer, as_names(na), sheet, key
     )
@@ -95,7 +94,7 @@ def analyze(
         dataset = load(data, roles, options, transpose=transpose, whole=whole, decisions=decisions)
         if transpose:
             decisions.append("Each column of the input is one example (--transpose).")
-        divisors = _chosen_scale(scale, dataset, decisions)
+        divisors = chosen_scale(scale, dataset, decisions)
         template = PCA(scale=divisors, ddof=ddof, missing=missing, robust=robust)
         try:
             dataset = with_supplementary(dataset, supplementary_rows, decisions)
@@ -161,7 +160,12 @@ def _connected(scheduler: str) -> AbstractContextManager[None]:
     return connected(scheduler)
 
 
-def _chosen_scale(
+def checked_scale_word(scale: object) -> None:
+    if isinstance(scale, str) and scale not in ("auto", "none", *METHODS):
+        raise InputError(f"scale={scale!r} is not one of {listed(['auto', 'none', *METHODS])}.")
+
+
+def chosen_scale(
     scale: str | Sequence[float] | None, dataset: Dataset, decisions: list[str]
 ) -> str | Sequence[float] | Array | None:
     if scale is not None and not isinstance(scale, str):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +13,23 @@ from eigenlens.analysis.dataset import Roles, in_table_terms, resolved
 from eigenlens.analysis.loading import dataset_of
 from eigenlens.arrays import on_host
 from eigenlens.errors import InputError, NonFiniteError, listed
-from eigenlens.estimator.new_rows import Opened, matched, open_data, options_for
+from eigenlens.estimator.new_rows import Opened, matched, open_data, options_for, require_pictures
 from eigenlens.estimator.pca import PCA
 from eigenlens.parts.base import Data, Parts
-from eigenlens.precision import Array
+from eigenlens.precision import DOUBLE, Array, result_type
 from eigenlens.sources.columns import Columns
 from eigenlens.sources.dense import Source
+from eigenlens.sources.origin import Origin
 from eigenlens.tables.matching import TableNotes, found_names, has_names
+from eigenlens.tables.paths import suffix_of
 from eigenlens.tables.table import ReadOptions, Table, matches
-from eigenlens.tables.writing import Rows, checked_output, write_table
+from eigenlens.tables.writing import (
+    Rows,
+    checked_new_folder,
+    checked_output,
+    names_folder,
+    write_table,
+)
 from eigenlens.threads import serial_blas
 from eigenlens.viewing import in_order
 
@@ -55,10 +65,32 @@ def new_rows(job: Job) -> Iterator[Data]:
     job.notes.extend(found.late_notes() if hasattr(found, "late_notes") else ())
 
 
-def write_scores(job: Job, output: str) -> int:
-    """Returns the number of rows."""
+def write_scores(job: Job, output: str, work: Callable[[Source], Array] | None = None) -> int:
+    """Returns the number of rows. `work` takes the place of the model's projection."""
     with new_rows(job) as data:
-        return _write(job, data, job.pca._projector(), score_names(job.pca), output)
+        names = score_names(job.pca)
+        return _write(
+            job, data, work or job.pca._projector(), len(names), _table_writer(output, names)
+        )
+
+
+def _table_writer(output: str, names: list[str]) -> Callable[[Iterator[Rows]], int]:
+    return partial(write_table, checked_output(output), names)
+
+
+def _rebuilt_writer(pca: PCA, output: str, names: list[str]) -> Callable[[Iterator[Rows]], int]:
+    """Pictures go to a folder, and keep their shape in NumPy's files."""
+    picture = pca._picture
+    if picture is not None and names_folder(output):
+        from eigenlens.tables.pictures import write_pictures
+
+        return partial(write_pictures, checked_new_folder(output), picture)
+    write = _table_writer(output, names)
+    if picture is None or suffix_of(Path(output)) not in (".npy", ".npz"):
+        return write
+    return lambda blocks: write(
+        Rows({}, each.numbers.reshape(-1, *picture.shape)) for each in blocks
+    )
 
 
 def write_rebuilt(job: Job, output: str, given: str | None) -> int:
@@ -80,14 +112,17 @@ def write_rebuilt(job: Job, output: str, given: str | None) -> int:
     row = np.array([table.constants.get(name, 0.0) if table else 0.0 for name in names])
 
     def rebuilt(block: Source) -> Array:
-        numbers = pca.inverse_transform(block if scores else pca._projector()(block))
+        given = block if scores else pca._projector()(block)
+        if scores and result_type(block.dtype) != pca._fitted.dtype == DOUBLE:
+            given = block.read(Origin())  # small scores may belong to rows far from zero
+        numbers = pca.inverse_transform(given)
         if len(fitted) == len(names):
             return numbers
         whole = np.tile(row.astype(numbers.dtype), (len(numbers), 1))
         whole[:, fitted] = numbers
         return whole
 
-    return _write(job, data, rebuilt, names, output)
+    return _write(job, data, rebuilt, len(names), _rebuilt_writer(pca, output, names))
 
 
 def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> Iterator[Rows]:
@@ -101,7 +136,11 @@ def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> It
 
 
 def _write(
-    job: Job, data: Data, work: Callable[[Source], Array], names: list[str], output: str
+    job: Job,
+    data: Data,
+    work: Callable[[Source], Array],
+    width: int,
+    write: Callable[[Iterator[Rows]], int],
 ) -> int:
     incomplete = 0
 
@@ -111,7 +150,7 @@ def _write(
         return work(block)
 
     try:
-        rows = write_table(checked_output(output), names, scored_blocks(data, counted, len(names)))
+        rows = write(scored_blocks(data, counted, width))
     except NonFiniteError as fault:
         raise in_table_terms(fault, data.columns, is_transposed(job.pca)) from None
     if incomplete:
@@ -133,6 +172,8 @@ def is_transposed(pca: PCA) -> bool:
 def _raw_rows(job: Job, found: Opened, options: ReadOptions) -> Data:
     pca = job.pca
     if not is_transposed(pca):
+        if isinstance(found, Source | Parts):
+            require_pictures(found, pca._picture)
         return _matched(job, found, pca._columns, pca._table, options)
     dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
     source = dataset.source

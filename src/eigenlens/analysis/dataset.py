@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -41,8 +41,9 @@ class Dataset:
     @property
     def id(self) -> str | None:
         """The label that names the rows."""
-        notes = self.notes or TableNotes()
-        return "id" if notes.transposed else notes.id or None
+        if self.notes is None:  # only pictures have labels, of which the first is their file
+            return next(iter(self.source.labels), None)
+        return "id" if self.notes.transposed else self.notes.id or None
 
 
 def as_names(names: Any) -> tuple[str, ...]:
@@ -87,7 +88,10 @@ def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
 
 def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
     """Every column is a measurement."""
-    if roles != Roles():
+    if (
+        replace(roles, label=tuple(name for name in roles.label if name not in data.labels))
+        != Roles()
+    ):
         raise InputError(
             "A bare array has no column names for --id, --label, --exclude, --include or "
             "--weight to refer to. Leave them out, or use a CSV or Parquet file."

@@ -80,7 +80,7 @@ def _dominant(study: Study) -> str:
         held = float(shares[order[:count]].sum())
         dwarfs = shares[order[count - 1]] >= _DWARFS * np.median(shares[order[count:]])
         if held >= _DOMINATES and dwarfs:
-            names = joined([short(study.columns[at]) for at in order[:count]])
+            names = joined([short(study.captions[at]) for at in order[:count]])
             verb, whose = ("dominates", "its") if count == 1 else ("dominate", "their")
             return (
                 f"{names} {verb} through {whose} units, with {percent(held)} of the variance. "
@@ -90,7 +90,7 @@ def _dominant(study: Study) -> str:
 
 
 def _component(study: Study, at: int) -> str:
-    what = contrast(study.drivers(at), study.columns, study.correlations(slice(at, at + 1))[0])
+    what = contrast(study.drivers(at), study.captions, study.correlations(slice(at, at + 1))[0])
     sentences = [f"PC{at + 1} ({percent(study.model.ratios[at])}) {what}."]
     overview = study.overview
     if overview is not None:
@@ -175,7 +175,7 @@ def _rotated(study: Study, count: int) -> str:
     clauses = []
     for at, loadings in enumerate(rotation.loadings[:count]):
         found = drivers(loadings / np.abs(loadings).max(), study.ordered)
-        what = contrast(found, study.columns, loadings / spreads)
+        what = contrast(found, study.captions, loadings / spreads)
         clauses.append(f"RC{at + 1} ({percent(rotation.shares[at])}) {what}.")
     links = np.triu(rotation.correlations, 1)
     if rotation.method == "promax" and len(links) > 1:
@@ -191,14 +191,14 @@ def _redundant(study: Study) -> str:
     found = study.redundancies
     if not found:
         return ""
-    names = [short(study.columns[at]) for at in np.flatnonzero(study.model.column_spreads)]
+    names = [short(study.captions[at]) for at in np.flatnonzero(study.model.column_spreads)]
     if study.ordered and len(found) > 3:
         return f"At least {len(found):,} of the {len(names):,} columns are redundant."
 
     def clause(each: Redundancy) -> str:
         column, others = names[each.column], joined([names[at] for at in each.others], 6)
         exact = each.share > 1 - 1e-9
-        detail = "" if exact else f" (R2 = {min(each.share, 0.999):.3f})"
+        detail = "" if exact else f" (R² = {min(each.share, 0.999):.3f})"
         verb = "repeats" if len(each.others) == 1 else "is a mix of"
         verb = (
             verb if exact else "nearly repeats" if len(each.others) == 1 else "is nearly a mix of"

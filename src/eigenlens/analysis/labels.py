@@ -10,6 +10,7 @@ from eigenlens.errors import InputError
 from eigenlens.precision import Array
 from eigenlens.tables.matching import TableNotes
 from eigenlens.tables.numbers import Spelling, filled, parse_numbers, without_codes
+from eigenlens.tables.paths import natural_order
 
 MOST_GROUPS = 1000
 _MOST_CODES = 12  # whole numbers with no more values than this are groups too
@@ -33,28 +34,42 @@ class Label(NamedTuple):
     texts: pl.Series  # null where it is missing
     numbers: Array | None
     grouped: bool
+    dated: bool = False  # its numbers are seconds since 1970
 
     @classmethod
     def of(cls, cells: Array, notes: TableNotes) -> "Label":
         texts = pl.Series("label", cells.tolist(), pl.String).str.strip_chars()
         texts = texts.scatter((texts == "").arg_true(), None)
-        numbers = _numbers(texts, notes)
+        seconds = _seconds(texts)
+        numbers = _numbers(texts, notes) if seconds is None else seconds
         if numbers is not None:
             texts = texts.clone().scatter(np.flatnonzero(np.isnan(numbers)), None)
         count, levels = texts.count(), texts.drop_nulls().n_unique()
         grouped = 2 <= levels <= min(MOST_GROUPS, count / 2)
         if numbers is not None:
             grouped &= levels <= _MOST_CODES and not np.nansum(numbers % 1)
-        return cls(texts, numbers, grouped)
+        return cls(texts, numbers, grouped, seconds is not None)
 
     def codes(self) -> tuple[list[str], Array]:
         """Its values in order, and each row's place among them, or -1."""
         names = self.texts.drop_nulls().unique().sort().to_list()
-        if self.numbers is not None:
+        if self.numbers is None:
+            names.sort(key=natural_order)
+        else:
             value = dict(zip(self.texts.to_list(), self.numbers.tolist(), strict=True))
             names.sort(key=value.__getitem__)
         codes = self.texts.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1)
         return names, codes.to_numpy()
+
+
+def _seconds(texts: pl.Series) -> Array | None:
+    """Of ISO dates and times, the only ones that read one way. Any zone is left off."""
+    if not texts.count() or not texts.str.contains(r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)").all():
+        return None
+    clock = texts.str.extract(r"[T ](\d\d:\d\d)").fill_null("00:00")
+    minutes = (texts.str.slice(0, 10) + clock).str.to_datetime("%Y-%m-%d%H:%M", strict=False)
+    seconds = texts.str.extract(r"^.{16}:(\d\d(?:\.\d+)?)").cast(pl.Float64).fill_null(0)
+    return (minutes.dt.epoch("s") + seconds).to_numpy() if minutes.count() else None
 
 
 def _numbers(texts: pl.Series, notes: TableNotes) -> Array | None:

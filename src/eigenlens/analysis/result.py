@@ -42,6 +42,7 @@ class Analysis:
         self._study, self._asked = study, asked
         self._origin = origin if names_files(origin) else None
         self._library = "pandas" if type(origin).__module__.startswith("pandas") else "polars"
+        self._index = getattr(origin, "index", None) if self._library == "pandas" else None
         self.pca = pca = study.found.pca
         self._scorer = partial(_scores, pca._projector(), study.found.used)
         self.columns = study.columns
@@ -113,7 +114,7 @@ class Analysis:
         """The figures: `scree`, `scores`, `biplot`, `correlations`, `loadings`, and others."""
         from eigenlens.analysis.plots.plotter import Plotter
 
-        return Plotter(Scene(self._study))
+        return Plotter(Scene(self._study, self._index))
 
     def explain(self) -> str:
         """The findings in sentences, one paragraph a line."""

@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from eigenlens.analysis.drivers import drivers as drivers_of
 from eigenlens.analysis.drivers import name_of, positions
 from eigenlens.analysis.study import Study
-from eigenlens.analysis.wording import RULE_LABELS, percent, short
+from eigenlens.analysis.wording import RULE_LABELS, counted, percent, short
 from eigenlens.errors import InputError, listed
 from eigenlens.monitoring.overview import SCORED, Overview, largest
 from eigenlens.monitoring.statistics import measured
@@ -33,6 +33,7 @@ GREY, INK, ALARM = "#A0A4A8", "#23272B", "#D55E00"
 MOST_ARROWS = 12
 MOST_RINGS = 30
 MOST_BARS = 20
+_FAR = 15  # times the reach of the fitted rows
 NAMED_ROWS = 60  # in a larger table, only the oddest rows are named
 _RIGHT_TO_LEFT = re.compile("([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?=[,.;:]? [(\\d]|[,;:] )")
 
@@ -41,6 +42,17 @@ class Colouring(NamedTuple):
     title: str
     values: Array  # numbers, or with `groups` places among them; NaN or -1 where there is none
     groups: list[str] | None = None
+    rest: str = "missing"  # what the rows with no colour are
+    dated: bool = False
+
+    def ends(self) -> tuple[float, float]:
+        """Of the colour scale. Among many values, a few extreme ones must not use it up."""
+        known = self.values[~np.isnan(self.values)]
+        if not len(known):
+            return 0.0, 0.0
+        low, high = np.quantile(known, [0.005, 0.995])
+        trim = len(known) > 200 and np.ptp(known) > 1.5 * (high - low) > 0
+        return (float(low), float(high)) if trim else (float(known.min()), float(known.max()))
 
     @property
     def is_busy(self) -> bool:
@@ -68,7 +80,9 @@ def in_reading_order(text: str) -> str:
 class Scene:
     """Rows are those of the overview. Components count from 0."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, index: Any = None) -> None:
+        """`index` is that of the pandas frame that was analysed."""
+        self._index = index
         self.study, self.model = study, study.model
         self.count = int(np.count_nonzero(self.model.spreads))
         # Beside two components, a third that was not kept still lets the rows be seen in depth.
@@ -95,7 +109,7 @@ class Scene:
         found, length = drivers_of(self.viewed.axes[component], self.study.ordered), 0
         sides: dict[str, list[str]] = {"high": [], "low": []}
         for at, each in enumerate(found[:drivers]):
-            name = name_of(each, self.study.columns, 22)
+            name = name_of(each, self.study.captions, 22)
             length += len(name)
             if not at or length <= 32:
                 sides["high" if each.weight > 0 else "low"].append(name)
@@ -110,6 +124,19 @@ class Scene:
         lines = [measured(self.viewed, block, max(components) + 1)[2:] for block in blocks]
         return np.hstack(lines)[list(components)] * self.unit
 
+    def framed(self, lines: Array) -> tuple[Array, str]:
+        """Rows that were not fitted can lie so far out that the others would be one dot."""
+        fitted = self.study.weights_of(self.rows.numbers) > 0
+        sizes = np.abs(lines)
+        far = sizes > _FAR * sizes[:, fitted].max(axis=1, keepdims=True)
+        edges = 1.3 * np.where(far, 0, sizes).max(axis=1, keepdims=True)
+        count = int(np.count_nonzero((far & (edges > 0)).any(axis=0)))
+        if not count:
+            return lines, ""
+        return lines.clip(
+            -edges, edges
+        ), f"Drawn at the edge, from far beyond: {counted(count, 'row')}."
+
     def beside_one(self) -> tuple[str, Array]:
         """The second direction, where there is only one component to draw."""
         if not self.model.dropped_spread:
@@ -123,13 +150,21 @@ class Scene:
         verdicts = self.study.verdicts
         return np.empty(0, int) if verdicts is None else verdicts.worst(len(verdicts.ratios))
 
+    @property
+    def held_out_note(self) -> str:
+        verdicts = self.study.verdicts
+        exact = verdicts is not None and verdicts.as_new.exact is not None
+        return "Each row is measured against the fit without it." * exact
+
     def best_label(self) -> str | None:
-        """The one whose groups the first components part most."""
+        """The one whose groups the first components part most, beyond chance."""
         placed = self.study.placed_sample
         shares = {
-            name: float(groups.eta2[:2] @ self.model.ratios[:2])
+            name: float(
+                (groups.eta2[:2] - len(groups.names) / groups.weights.sum()) @ self.model.ratios[:2]
+            )
             for name, groups in (placed.groups if placed else {}).items()
-            if len(groups.names) <= len(COLOURS)
+            if len(groups.names) <= 5 * len(COLOURS)
         }
         return max(shares, key=shares.__getitem__, default=None)
 
@@ -155,10 +190,17 @@ class Scene:
         cells = [block.take_columns(column).read(Origin())[:, 0] for block in blocks]
         return Colouring(name, np.concatenate(cells))
 
-    def _given_colouring(self, given: object) -> Colouring:
+    def _given_colouring(self, given: Any) -> Colouring:
         from eigenlens.analysis.labels import Label
         from eigenlens.tables.matching import TableNotes
 
+        own: Any = getattr(given, "index", None)
+        if self._index is not None and hasattr(own, "equals") and not self._index.equals(own):
+            if not (own.is_unique and self._index.isin(own).all()):
+                raise InputError(
+                    "color has another index than the table. Align it, or pass .values."
+                )
+            given = given.loc[self._index]
         values = np.asarray(given)
         if values.shape != (self.rows.rows,):
             raise InputError(
@@ -219,14 +261,13 @@ class Scene:
 
 def of_label(name: str, label: "Label") -> Colouring:
     """With more groups than colours, the smallest share one."""
-    if label.numbers is not None and not label.grouped:
-        return Colouring(name, label.numbers)
-    groups, codes = label.codes()
+    if label.numbers is not None and not (label.grouped and label.texts.n_unique() <= len(COLOURS)):
+        return Colouring(name, label.numbers, dated=label.dated)
+    (groups, codes), rest = label.codes(), "missing"
     if len(groups) > len(COLOURS):
-        if label.numbers is not None:
-            return Colouring(name, label.numbers)
         kept = np.sort(largest(np.bincount(codes[codes >= 0]), len(COLOURS) - 1))
         places = np.full(len(groups) + 1, -1)
         places[kept] = np.arange(len(kept))
+        rest = f"{len(groups) - len(kept):,} others" + ", or missing" * bool((codes < 0).any())
         groups, codes = [groups[at] for at in kept], places[codes]
-    return Colouring(name, codes, [short(each, 30) for each in groups])
+    return Colouring(name, codes, [short(each, 30) for each in groups], rest)

@@ -14,6 +14,7 @@ from eigenlens.analysis.decomposing import Decomposition
 from eigenlens.analysis.drivers import Driver, are_ordered, drivers, picture_shape
 from eigenlens.analysis.judging import Verdicts, calibrated
 from eigenlens.analysis.spectrum import correlations_of, side_by_side, whole_spectrum
+from eigenlens.analysis.wording import without_shared_words
 from eigenlens.bootstrap import Intervals, intervals
 from eigenlens.errors import InputError
 from eigenlens.monitoring.calibration import LEAST_ROWS, limits_at
@@ -24,6 +25,7 @@ from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
 from eigenlens.rotation import rotated
 from eigenlens.sources.dense import Source
+from eigenlens.tables.matching import TableNotes
 from eigenlens.viewing import DENSE_CELLS, in_order, row_count
 
 if TYPE_CHECKING:
@@ -46,8 +48,10 @@ class Study:
     ) -> None:
         self.dataset, self.decisions, self.alpha = dataset, decisions, alpha
         self.columns = column_names(found.pca)
+        self.captions = without_shared_words(self.columns)
         scale = found.pca.scale
         self.scale = scale if isinstance(scale, str) else "none" if scale is None else "given"
+        self._notes = dataset.notes or TableNotes()
         self.once = isinstance(dataset.source, Parts) and dataset.source.once
         self.whole = whole_spectrum(found)
         self.rules, self.noise_line = side_by_side(found, self.whole, thorough)
@@ -110,7 +114,9 @@ class Study:
 
     @cached_property
     def picture(self) -> tuple[int, ...] | None:
-        """The shape of the rows, where they seem to be pictures."""
+        """The shape of the rows, where they are pictures or seem to be."""
+        if self.dataset.source.picture is not None:
+            return self.dataset.source.picture.shape
         return picture_shape(self.with_constants(self.correlations(slice(6))))
 
     @property
@@ -154,8 +160,8 @@ class Study:
     @cached_property
     def labels(self) -> "dict[str, Label]":
         """Those of the overview's rows, but for the id."""
-        overview, notes = self.overview, self.dataset.notes
-        if overview is None or notes is None or not overview.labels.keys() - {self.dataset.id}:
+        overview, notes = self.overview, self._notes
+        if overview is None or not overview.labels.keys() - {self.dataset.id}:
             return {}
         from eigenlens.analysis.labels import Label
 
@@ -170,8 +176,7 @@ class Study:
         from eigenlens.analysis.labels import Placing
 
         assert self.overview is not None
-        assert self.dataset.notes is not None
-        placing, overview = Placing(self.labels, self.dataset.notes), self.overview
+        placing, overview = Placing(self.labels, self._notes), self.overview
         weights = self.weights_of(overview.numbers) * overview.sampled()
         placing.add(overview.labels, overview.lines[2:], weights)
         return placing.placed(self.model.total_spread)
@@ -183,8 +188,7 @@ class Study:
             return None
         from eigenlens.analysis.labels import Placing
 
-        assert self.dataset.notes is not None
-        placing, count = Placing(self.labels, self.dataset.notes), len(self.model.spreads)
+        placing, count = Placing(self.labels, self._notes), len(self.model.spreads)
 
         def add(place: slice, piece: Source) -> None:
             scores = measured(self.model, self.found.prepare(piece), count, exactly=True)[2:]

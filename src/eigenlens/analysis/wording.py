@@ -1,5 +1,6 @@
 """Small pieces of sentences."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from eigenlens.errors import printable
@@ -28,6 +29,17 @@ def short(name: str, most: int = _NAME_LENGTH) -> str:
     return name if len(name) <= most else f"{name[: most - 3 - half]}...{name[-half:]}"
 
 
+def without_shared_words(names: list[str]) -> list[str]:
+    """Long names that repeat their wording, as a survey's questions do, keep what differs."""
+    if not 3 < len(names) <= 1000 or max(map(len, names)) <= _NAME_LENGTH:
+        return names
+    counts = Counter(word for name in names for word in set(name.split()))
+    shorter = [
+        " ".join(word for word in name.split() if counts[word] <= len(names) / 2) for name in names
+    ]
+    return shorter if all(shorter) and len(set(shorter)) == len(names) else names
+
+
 def joined(items: Sequence[str], most: int = 4, noun: str = "more") -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} {noun}"]
@@ -44,6 +56,11 @@ def figure(value: float) -> str:
     if value == 0 or 1e3 <= value < 1e11:
         return f"{value:,.0f}"
     return f"{value:.4f}" if 0.01 <= value < 1e3 else f"{value:.3e}"
+
+
+def size_of(size: float) -> str:
+    power = min(max(len(str(round(size))) - 1, 0) // 3, 4)
+    return f"{size / 1000**power:.{int(power > 0)}f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
 def times(ratio: float) -> str:
@@ -66,4 +83,5 @@ def verdict(count: int, rows: int, alpha: float, *, exact: bool = True) -> str:
 
 def fault(outlier: Outlier) -> str:
     columns = joined([short(name) for name in outlier.variables[:3]])
-    return f"{outlier.statistic} is {times(outlier.ratio)} times its limit, led by {columns}"
+    statistic = outlier.statistic.replace("2", "²")
+    return f"{statistic} is {times(outlier.ratio)} times its limit, led by {columns}"

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import click
 
-from eigenlens import __version__, analyze, check, load, rotation
+from eigenlens import __version__, analyze, check, evaluate, load, rotation
 from eigenlens.analysis.applying import Job, write_rebuilt, write_scores
+from eigenlens.analysis.compressing import TYPES, Compression
 from eigenlens.analysis.dataset import Roles
 from eigenlens.analysis.summary import BAR
 from eigenlens.cli import options
@@ -19,9 +20,8 @@ from eigenlens.cli.interrupts import Stopped, interruptible, stop_now
 from eigenlens.errors import EigenlensError, printable
 from eigenlens.progress import showing
 from eigenlens.rules import NAMES
-from eigenlens.scaling import METHODS
 from eigenlens.tables.table import ReadOptions
-from eigenlens.tables.writing import checked_output
+from eigenlens.tables.writing import checked_output, checked_target, names_folder
 
 T = TypeVar("T")
 
@@ -44,14 +44,9 @@ def main() -> None:
     help=f"Components to keep: a count, a share of the variance, or a rule: {', '.join(NAMES)}.  "
     "[default: 0.95]",
 )
-@click.option(
-    "--scale",
-    type=click.Choice(["auto", "none", *METHODS], case_sensitive=False),
-    default="auto",
-    help="What each column is divided by. auto is std for a table, none for a bare array.",
-)
+@options.scale
 @options.roles
-@click.option("--include", multiple=True, metavar="COLUMN", help="Analyse it, whatever it seems.")
+@options.include
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @click.option(
     "--missing",
@@ -104,10 +99,22 @@ def analyze_command(files: tuple[str, ...], as_json: bool, **given: Any) -> None
 
 @main.command("transform")
 @options.output
+@click.option(
+    "--dtype",
+    type=click.Choice(TYPES, case_sensitive=False),
+    help="Store the scores in this type, and print the ratio of bytes and the error.",
+)
 @options.applying
-def transform_command(**given: Any) -> None:
+def transform_command(dtype: str | None, **given: Any) -> None:
     """Write the scores of new rows on a saved MODEL, with their ids and labels."""
-    _apply(write_scores, **given)
+
+    def compress(job: Job, output: str) -> int:
+        compression = Compression(job.pca, str(dtype), output)
+        rows = write_scores(job, output, compression)
+        job.notes.extend(compression.notes(job.data, given["model"]))
+        return rows
+
+    _apply(write_scores if dtype is None else compress, **given)
 
 
 @main.command("reconstruct")
@@ -120,7 +127,10 @@ def transform_command(**given: Any) -> None:
     help="What the input holds.  [default: as its columns show]",
 )
 def reconstruct_command(kind: str | None, **given: Any) -> None:
-    """Write rows as a saved MODEL rebuilds them, in their own units, from scores or raw rows."""
+    """Write rows as a saved MODEL rebuilds them, in their own units, from scores or raw rows.
+
+    From raw rows, this removes noise. For a model of pictures, OUT may be a new folder.
+    """
     _apply(partial(write_rebuilt, given=kind), **given)
 
 
@@ -137,6 +147,46 @@ def check_command(model: str, files: tuple[str, ...], as_json: bool, **given: An
     sys.exit(ROWS_FLAGGED if result.outliers else 0)
 
 
+@main.command("evaluate")
+@options.files
+@click.option("--target", required=True, metavar="COLUMN", help="What is to be predicted.")
+@click.option(
+    "--task",
+    type=click.Choice(["auto", "classification", "regression"], case_sensitive=False),
+    default="auto",
+    help="auto classifies words, and up to 20 whole numbers.",
+)
+@click.option("--scoring", metavar="NAME", help="One of scikit-learn's, such as f1_macro.")
+@click.option("--cv", type=click.IntRange(2), default=5, metavar="N", help="Folds.  [default: 5]")
+@click.option("--groups", metavar="COLUMN", help="Rows that share its value share a fold.")
+@click.option("--rows", type=click.IntRange(1), metavar="N", help="Use a random sample of N rows.")
+@options.scale
+@options.roles
+@options.include
+@options.as_json
+@options.reading
+def evaluate_command(files: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Print whether PCA helps a linear model to predict a column."""
+    result = _run(lambda: evaluate(files, **given))
+    _print(json.dumps(result.to_dict()) if as_json else str(result))
+
+
+@main.command("export")
+@click.argument("model")
+@click.option("-o", "--output", required=True, metavar="FILE.onnx", help="The file to write.")
+@click.option(
+    "--dtype",
+    type=click.Choice(TYPES[:2], case_sensitive=False),
+    help="That of the rows and the scores.  [default: the model's]",
+)
+def export_command(model: str, output: str, dtype: str | None) -> None:
+    """Write a saved MODEL's transform as an ONNX graph."""
+    if not output.lower().endswith(".onnx"):
+        raise click.BadParameter("end its name with .onnx.", param_hint="-o")
+    _run(lambda: load(model).to_onnx(checked_target(output, model), dtype))
+    _print(printable(f"Wrote {output!r}."), to_errors=True)
+
+
 def _apply(
     write: Callable[[Job, str], int],
     model: str,
@@ -151,7 +201,8 @@ def _apply(
     notes: list[str] = []
 
     def work() -> int:
-        checked_output(output, files, model)
+        if not names_folder(output):
+            checked_output(output, files, model)
         pca = load(model)
         pca.missing = missing or pca.missing
         return write(
@@ -186,5 +237,10 @@ def _run(work: Callable[[], T]) -> T:
 def _print(text: str, *, to_errors: bool = False) -> None:
     encoding = (sys.stderr if to_errors else sys.stdout).encoding or "ascii"
     if not BAR.encode(encoding, "ignore"):
-        text = text.replace(BAR, "#")
+        text = (
+            text.replace(BAR, "#")
+            .replace("T² is", "T2 is")
+            .replace("(R² =", "(R2 =")
+            .replace(" ± ", " +- ")
+        )
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=to_errors)

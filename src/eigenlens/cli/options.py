@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from eigenlens.rules import NAMES
+from eigenlens.scaling import METHODS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,6 +51,15 @@ alpha = click.option(
     default=0.01,
     show_default=True,
     help="The share of clean rows that may be flagged as odd.",
+)
+scale = click.option(
+    "--scale",
+    type=click.Choice(["auto", "none", *METHODS], case_sensitive=False),
+    default="auto",
+    help="What each column is divided by. auto is std for a table, none for a bare array.",
+)
+include = click.option(
+    "--include", multiple=True, metavar="COLUMN", help="Analyse it, whatever it seems."
 )
 roles = _together(
     click.option("--id", metavar="COLUMN", help="The column that names each row."),

@@ -13,8 +13,9 @@ from eigenlens.frames import is_frame
 from eigenlens.parts.base import Data, Parts, naming
 from eigenlens.sources.columns import Columns
 from eigenlens.sources.dense import Source
+from eigenlens.sources.picture import Picture
 from eigenlens.tables.matching import TableNotes, has_names, matching_choice
-from eigenlens.tables.matrices import flattened, mapped
+from eigenlens.tables.matrices import examples, mapped
 from eigenlens.tables.paths import inputs_of, names_files
 from eigenlens.tables.reading import opened
 from eigenlens.tables.table import ReadOptions, Table
@@ -43,7 +44,7 @@ def open_data(data: Any, options: ReadOptions, notes: list[str]) -> Opened:
 
         data = pl.from_numpy(np.asarray(data))
     if isinstance(data, np.ndarray):
-        return _without_codes(as_data(flattened(data, notes)), options.na)
+        return _without_codes(examples(data, notes) if data.ndim > 2 else as_data(data), options.na)
     frames: list[Any] = []
 
     def described(block: Any) -> Source:
@@ -93,6 +94,15 @@ def matched(
         return data.parts(matching_choice(head, columns, notes, options, labels, excluded))
 
 
+def require_pictures(data: Data, picture: Picture | None) -> Data:
+    """As many pixels in another shape would give wrong scores."""
+    if picture and data.picture and picture.shape[:2] != data.picture.shape[:2]:
+        raise InputError(
+            f"The model takes {picture} pictures, and these are {data.picture}. Resize them."
+        )
+    return data
+
+
 def _without_codes(data: Opened, na: Sequence[str]) -> Opened:
     """A bare matrix with NaN for the numbers that stand for a missing cell."""
     if not na or not isinstance(data, Source | Parts):
@@ -105,4 +115,6 @@ def _without_codes(data: Opened, na: Sequence[str]) -> Opened:
     if whole is None or whole.kind != "dense":
         raise InputError("--na applies to tables and to one dense matrix. Put NaN in those cells.")
     cells = whole.cells()
-    return Source(np.where(np.isin(cells, codes), np.nan, cells))
+    source = whole.changed(lambda _: Source(np.where(np.isin(cells, codes), np.nan, cells)))
+    source.picture = whole.picture
+    return source

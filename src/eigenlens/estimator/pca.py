@@ -18,9 +18,10 @@ from eigenlens.drafts import written_whole
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.estimator.base import Transformer, checked_ddof, published
 from eigenlens.estimator.inputs import as_data, each_block, mapped, require_rereadable, summed
-from eigenlens.estimator.new_rows import matched, open_data, options_for
+from eigenlens.estimator.new_rows import matched, open_data, options_for, require_pictures
 from eigenlens.estimator.saving import notes_of, state_of
 from eigenlens.estimator.streaming import Stream
+from eigenlens.exporting import onnx_graph
 from eigenlens.model import Model
 from eigenlens.monitoring import calibration
 from eigenlens.parts.base import Data, Parts, naming
@@ -28,6 +29,7 @@ from eigenlens.parts.blocks import block_name
 from eigenlens.precision import CONTRACTS, Array
 from eigenlens.progress import showing
 from eigenlens.projection import (
+    FEW_CELLS,
     Projector,
     Whiten,
     filled_cells,
@@ -40,7 +42,9 @@ from eigenlens.scaling import checked_scale
 from eigenlens.settings import Settings
 from eigenlens.solvers.plan import Plan, checked_route
 from eigenlens.sources.columns import Columns
+from eigenlens.sources.picture import Picture
 from eigenlens.tables.matching import TableNotes
+from eigenlens.tables.matrices import examples
 from eigenlens.tables.table import ReadOptions
 from eigenlens.tables.writing import checked_target
 
@@ -81,6 +85,7 @@ class PCA(Transformer):
     _result: tuple[Model, Plan] | None
     _stream: Stream | None
     _table: TableNotes | None = None  # where `analyze` made the model
+    _picture: Picture | None = None  # where it was fitted on pictures
     _set_aside: Array | None = None
 
     def __init__(
@@ -179,6 +184,10 @@ class PCA(Transformer):
 
     def transform(self, X: object) -> Any:
         """The scores of the rows of `X`: lazy for a Dask collection, on its device for a tensor."""
+        if type(X) is np.ndarray and X.size <= FEW_CELLS and self._library() == "default":
+            self._require_fitted()
+            if (scores := self._projector().of_few(X)) is not None:
+                return scores
         with showing(self.progress):
             return self._scores(self._new_rows(X), X)
 
@@ -203,9 +212,24 @@ class PCA(Transformer):
         self._require_fitted()
         self._settings(self._columns)
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
-        notes = notes_of(self.get_params(), self._columns, self.plan_, self._table, output)
+        notes = notes_of(
+            self.get_params(), self._columns, self.plan_, self._table, output, self._picture
+        )
         with written_whole(checked_target(path), lasting=True) as file:
             store.write_model(file, store.Stored(self._with_limits(), notes))
+
+    def to_onnx(self, path: str | os.PathLike[str], dtype: Any = None) -> None:
+        """Write `transform` as an ONNX graph from `X` to `scores`. It needs eigenlens[onnx].
+
+        `dtype` is that of both: "float32" or "float64", by default the model's own.
+        """
+        model, names = self._fitted, self._columns.names
+        if dtype not in (None, "float32", "float64", np.float32, np.float64):
+            raise InputError(f'dtype={dtype!r} is not valid. Use "float32" or "float64".')
+        target, kind = checked_target(path), np.dtype(model.dtype if dtype is None else dtype)
+        graph = onnx_graph(model, self._whitening(), kind, [*map(str, names or ())])
+        with written_whole(target) as file:
+            file.write(graph)
 
     def reconstruction_error(self, X: object) -> float:
         """Squared projection error over total variation, both in centred, scaled units.
@@ -392,15 +416,17 @@ class PCA(Transformer):
         fit = learning.fit(data, on_host(sample_weight), settings)
         once = isinstance(data, Parts) and data.once
         self._adopt(fit[:2], Stream.left_by(fit, settings, once=once))
-        self._table, self._set_aside = None, fit.set_aside
+        self._table, self._set_aside, self._picture = None, fit.set_aside, data.picture
         self._remember_columns(data)
         return fit
 
     def _new_rows(self, X: object) -> Data:
         """A model that `analyze` made finds its own columns in a table."""
         table = self._table
+        if self._picture is not None and isinstance(X, np.ndarray) and X.ndim > 2:
+            X = examples(X, [])
         if table is None or table.transposed or type(X) is np.ndarray:
-            return super()._new_rows(X)
+            return require_pictures(super()._new_rows(X), self._picture)
         options = options_for(self._columns, table, ReadOptions())
         return matched(open_data(X, options, []), self._columns, table, options)
 
@@ -453,6 +479,8 @@ def load(path: str | os.PathLike[str]) -> PCA:
                 parameters["scale"] = model.scale
             pca = PCA(**parameters).set_output(transform=output)
             pca._settings(columns)
+            if notes.get("picture") is not None:
+                pca._picture = Picture.from_json(notes["picture"], columns.width)
         except (KeyError, TypeError, ValueError, RecursionError) as error:
             raise store.damaged(error) from None
     pca._adopt((model, plan), None)

@@ -10,6 +10,7 @@ import numpy as np
 
 from eigenlens.solvers.plan import Plan
 from eigenlens.sources.columns import Columns
+from eigenlens.sources.picture import Picture
 from eigenlens.tables.matching import TableNotes
 
 KEPT_PARAMETERS = ("n_components", "scale", "center", "ddof", "whiten", "missing", "svd_solver")
@@ -21,6 +22,7 @@ def notes_of(
     plan: Plan,
     table: TableNotes | None,
     output: str | None,
+    picture: Picture | None,
 ) -> dict[str, Any]:
     kept = {name: parameters[name] for name in KEPT_PARAMETERS}
     kept["robust"] = parameters["robust"]
@@ -33,6 +35,7 @@ def notes_of(
         "output": output,
         "plan": asdict(plan) | {"residual": residual},
         "table": table and asdict(table),
+        "picture": picture and picture._asdict(),
     }
 
 

@@ -144,6 +144,7 @@ class Parts:
         self.columns, self.dtype = first.columns, first.dtype
         self.density, self.home = first.density, first.home
         self.labels = tuple(first.labels)  # their names
+        self.picture = first.picture
 
     def through(self, change: Callable[[Source], Source], columns: Columns) -> "Parts":
         """The same rows, with `change` made to each block as it is read, which leaves `columns`."""

@@ -12,6 +12,7 @@ from eigenlens.precision import DOUBLE, SINGLE, Array, DType, result_type
 from eigenlens.sources.algebra import DENSE, Algebra, Block
 from eigenlens.sources.columns import Columns
 from eigenlens.sources.origin import LOW_BITS, Origin, long_integer_shift
+from eigenlens.sources.picture import Picture
 from eigenlens.threads import THREAD_WORTHY, share_out, slices
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class Source:
     index: Any = None  # of the pandas frame that it came from
     home: Any = None  # an empty array of the library and device that results go back to
     labels: Mapping[str, Any] = MappingProxyType({})  # of a table: Polars columns, by name
+    picture: Picture | None = None  # where each row is one
 
     def __init__(self, values: Any, names: Sequence[Hashable] | None = None):
         self.values = values

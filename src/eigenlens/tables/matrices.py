@@ -17,6 +17,8 @@ from eigenlens.memory import require_memory
 from eigenlens.parts.base import Data, Parts, Piece, naming
 from eigenlens.parts.blocks import is_store, of_store, row_ranges
 from eigenlens.precision import Array
+from eigenlens.sources.dense import Source
+from eigenlens.sources.picture import Picture
 from eigenlens.tables.chunks import unpacked
 from eigenlens.tables.paths import Input
 
@@ -30,7 +32,7 @@ def matrix_data(inputs: list[Input], key: str | None, notes: list[str]) -> Data:
         return _npy_parts(inputs, notes)
     with naming(first.name):
         matrix = _matrix(first.path, first.format, key, notes)
-        data = of_store(matrix) if is_store(matrix) else as_source(flattened(matrix, notes))
+        data = of_store(matrix) if is_store(matrix) else examples(matrix, notes)
     if len(inputs) == 1:
         return data
     pieces = [Piece(name, _blocks, (path.absolute(), kind, key)) for name, path, kind in inputs]
@@ -43,6 +45,13 @@ def flattened(array: Any, notes: list[str]) -> Any:
         return array
     notes.append(f"Each {' x '.join(map(str, array.shape[1:]))} example is one row.")
     return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def examples(array: Any, notes: list[str]) -> Source:
+    """An array of any number of dimensions as rows, which remember it if they were pictures."""
+    source = as_source(flattened(array, notes))
+    source.picture = Picture.of(array)
+    return source
 
 
 def mapped(path: Path) -> Array:
@@ -62,9 +71,8 @@ def _npy_parts(inputs: list[Input], notes: list[str]) -> Parts:
             pieces.append(Piece(name, _npy_rows, own, rows.stop - rows.start, rows.start))
     flattened(array[:0], notes)
     in_place = len(inputs) == 1 and (array.ndim == 2 or array.flags.c_contiguous)
-    return Parts(
-        pieces[::-1], first, total, whole=as_source(flattened(array, [])) if in_place else None
-    )
+    first.picture = Picture.of(array)
+    return Parts(pieces[::-1], first, total, whole=examples(array, []) if in_place else None)
 
 
 def _npy_rows(path: Path, rows: slice) -> Iterator[Array]:

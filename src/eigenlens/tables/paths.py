@@ -22,9 +22,11 @@ _FORMATS = {
     "mtx": (".mtx",),
     "mat": (".mat",),
     "hdf5": (".h5", ".hdf5"),
+    "picture": (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".gif"),
 }
 _BY_SUFFIX = {suffix: kind for kind, suffixes in _FORMATS.items() for suffix in suffixes}
 _UNREAD = (".ods", ".xlsb", ".json", ".zip", ".bz2", ".xz", ".zst", ".pkl", ".pickle", ".pca")
+_PICTURES_A_TABLE = 20
 MATRIX_FORMATS = ("npy", "npz", "mtx", "mat", "hdf5")
 
 
@@ -85,13 +87,17 @@ def inputs_of(data: object) -> list[Input]:
 def _matches(path: Path) -> list[Path]:
     if os.path.isdir(path):
         found = [each for each in path.rglob("*") if _is_table(each.relative_to(path))]
+        # A few pictures beside tables are figures, and a table among many pictures lists them.
+        pictures = {each for each in found if _BY_SUFFIX[suffix_of(each)] == "picture"}
+        wanted = len(pictures) >= _PICTURES_A_TABLE * (len(found) - len(pictures))
+        found = [each for each in found if (each in pictures) == wanted]
         fault = "holds no file of a known format. If it is a Zarr array, open it and pass that"
     elif os.path.exists(path) or not re.search(r"[*?[]", str(path)):
         return [path]
     else:
         found = [Path(each) for each in glob.glob(str(path), recursive=True)]
         fault = "matches no file. Check the pattern, and the folder that it starts from"
-    files = sorted(filter(os.path.isfile, found), key=_natural_order)
+    files = sorted(filter(os.path.isfile, found), key=natural_order)
     if not files:
         raise InputError(f"{str(path)!r} {fault}.")
     return files
@@ -103,6 +109,6 @@ def _is_table(path: Path) -> bool:
     return suffix_of(path) in _BY_SUFFIX and not hidden
 
 
-def _natural_order(path: Path) -> list[int | str]:
-    runs = re.split(r"([0-9]+)", str(path))
+def natural_order(name: object) -> list[int | str]:
+    runs = re.split(r"([0-9]{1,30})", str(name))
     return [int(run) if at % 2 else run for at, run in enumerate(runs)]

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from eigenlens.errors import InputError
-from eigenlens.parts.base import Data, naming
+from eigenlens.parts.base import Data, Parts, naming
+from eigenlens.sources.dense import Source
 from eigenlens.tables.matrices import matrix_data
 from eigenlens.tables.paths import MATRIX_FORMATS, Input, inputs_of
 from eigenlens.tables.table import ReadOptions
@@ -29,6 +30,10 @@ def opened(inputs: list[Input], options: ReadOptions, notes: list[str]) -> "File
             raise InputError(
                 f"--{option.replace('_', '-')} does not apply to {inputs[0].name}. Leave it out."
             )
+    if kind == "picture":
+        from eigenlens.tables.pictures import picture_data
+
+        return picture_data(inputs, notes)
     if len(inputs) > 1:
         notes.append(f"Read {len(inputs):,} files as one table.")
     if kind in MATRIX_FORMATS:
@@ -41,12 +46,11 @@ def opened(inputs: list[Input], options: ReadOptions, notes: list[str]) -> "File
 def file_data(data: object) -> Data:
     """Every column of the files that `data` names."""
     inputs = inputs_of(data)
-    if inputs[0].format in MATRIX_FORMATS:
-        return matrix_data(inputs, None, [])
+    files = opened(inputs, ReadOptions(), [])
+    if isinstance(files, Source | Parts):
+        return files
     from eigenlens.tables.blocks import every_column
-    from eigenlens.tables.files import Files
 
-    files = Files(inputs, ReadOptions())
     head = files.head()
     try:
         with naming(files.name):

@@ -47,6 +47,18 @@ def checked_target(path: str | os.PathLike[str], *inputs: object) -> Path:
     return output
 
 
+def names_folder(path: str) -> bool:
+    return path != STANDARD_STREAM and (path.endswith(("/", os.sep)) or not Path(path).suffix)
+
+
+def checked_new_folder(path: str) -> Path:
+    """One that can be written whole, with nothing lost."""
+    folder = checked_folder(path)
+    if folder.is_dir() and (any(folder.iterdir()) or folder.samefile(".")):
+        raise InputError(f"The folder {str(folder)!r} is in use. Name a new one for the pictures.")
+    return folder if folder.is_dir() else checked_target(folder)
+
+
 def checked_page(path: str | os.PathLike[str], *inputs: object) -> Path:
     """`checked_target`, for a report."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
@@ -152,7 +164,7 @@ def _write_npy(file: IO[bytes], blocks: Iterable[Rows]) -> None:
         file.write(np.ascontiguousarray(numbers, str(header["descr"])).data)
         rows += len(numbers)
     file.seek(0)
-    np.lib.format.write_array_header_1_0(file, header | {"shape": (rows, numbers.shape[1])})
+    np.lib.format.write_array_header_1_0(file, header | {"shape": (rows, *numbers.shape[1:])})
 
 
 def _write_matrix(file: IO[bytes], suffix: str, numbers: Array) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from textwrap import fill
 from typing import Any, TypeAlias
 
+from matplotlib import rcParams
+
 from eigenlens.analysis.plots.lettering import literal
 from eigenlens.analysis.scene import GREY
 from eigenlens.errors import InputError
@@ -11,7 +13,21 @@ from eigenlens.errors import InputError
 NewFigure: TypeAlias = Callable[..., Any]
 SIZE = (7.0, 5.2)
 BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
-FAINT = "#DDE0E3"
+FAINT = "#80868C40"  # half transparent, to suit a dark style too
+_LETTERS_AN_INCH = 14  # at 9.5 points
+
+
+def ink() -> Any:
+    return rcParams["text.color"]
+
+
+def paper() -> Any:
+    return rcParams["axes.facecolor"]
+
+
+def _letters(ax: Any, side: int) -> int:
+    """About as many as fit along the axes."""
+    return round(_LETTERS_AN_INCH * ax.bbox.size[side] / ax.figure.dpi)
 
 
 def axes_of(
@@ -27,7 +43,7 @@ def axes_of(
     if solid:
         ax.computed_zorder = False
         for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
-            axis.set_pane_color("#FAFBFC")
+            axis.set_pane_color("#80868C08")
             axis.get_major_locator().set_params(nbins=5)
             axis._axinfo["grid"].update(color=FAINT)  # 3-D grids have no public setter
     else:
@@ -37,14 +53,19 @@ def axes_of(
 
 
 def titled(ax: Any, *titles: str) -> None:
-    for name, title in zip("xyz", titles, strict=False):
+    for side, (name, title) in enumerate(zip("xyz", titles, strict=False)):
+        if ax.name != "3d" and len(title) > _letters(ax, side):
+            title = title.replace(": ", "\n", 1)
         literal(getattr(ax, f"set_{name}label")("", fontsize=9.5), title)
 
 
 def note(ax: Any, *sentences: str) -> None:
     """What a caption would have to say."""
     if words := " ".join(filter(None, sentences)):
-        literal(ax.set_title("", loc="left", fontsize=8, color="#5A6066"), fill(words, 100))
+        literal(
+            ax.set_title("", loc="left", fontsize=8, alpha=0.7),
+            fill(words, max(30, round(1.25 * _letters(ax, 0)))),
+        )
 
 
 def cross(ax: Any) -> None:

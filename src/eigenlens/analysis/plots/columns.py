@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.patches import Circle
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator
 
-from eigenlens.analysis.plots.canvas import BESIDE, FAINT, cross, note, titled
+from eigenlens.analysis.plots.canvas import BESIDE, FAINT, cross, ink, note, paper, titled
 from eigenlens.analysis.plots.lettering import legend, literal, style_for
 from eigenlens.analysis.plots.naming import Names
 from eigenlens.analysis.plots.points import MARKERS
-from eigenlens.analysis.scene import ALARM, COLOURS, GREY, INK, MOST_BARS, Scene
+from eigenlens.analysis.scene import ALARM, COLOURS, GREY, MOST_BARS, Scene
 from eigenlens.analysis.wording import percent, short
 from eigenlens.errors import InputError
 from eigenlens.precision import Array
@@ -46,7 +46,7 @@ def scree(ax: Any, scene: Scene) -> None:
         ax.set_ylim(limits[0], max(limits[1], 1.05 * noise[0]))
     for marker, (count, label) in zip(MARKERS, marks, strict=False):
         where = (numbers[count - 1 : count], shares[count - 1 : count]) if count else ([], [])
-        style = {"marker": marker if count else "", "mfc": "white", "color": INK, "ls": ""}
+        style = {"marker": marker if count else "", "mfc": paper(), "color": ink(), "ls": ""}
         entries.append((ax.plot(*where, clip_on=False, zorder=5, **style)[0], label))
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
     ax.set_xlim(-0.01 * len(shares) if many else 0.4, max(len(shares), 5) + 0.6)
@@ -91,7 +91,7 @@ def _by_column(
 def _curves(
     ax: Any, scene: Scene, lines: Array, ends: Array | None, title: str
 ) -> tuple[list[Any], str]:
-    names, places = scene.study.columns, scene.places
+    names, places = scene.study.captions, scene.places
     along = np.arange(len(names)) if places is None else places
     handles = []
     for at, line in enumerate(lines):
@@ -114,7 +114,7 @@ def _curves(
 def _bars(
     ax: Any, scene: Scene, lines: Array, ends: Array | None, title: str
 ) -> tuple[list[Any], str]:
-    names = scene.study.columns
+    names = scene.study.captions
     # Each component gets a turn to choose, so that the first does not choose them all.
     turns = np.array(
         [scene.strongest(line[None], MOST_BARS, spread=False) for line in lines]
@@ -126,7 +126,7 @@ def _bars(
         places = np.arange(len(columns)) + (at - (len(lines) - 1) / 2) * height
         handles.append(ax.barh(places, line[columns], height, color=COLOURS[at % len(COLOURS)]))
         if ends is not None:
-            ax.hlines(places, *ends[:, at, columns], color=INK, linewidth=0.7)
+            ax.hlines(places, *ends[:, at, columns], color=ink(), linewidth=0.7)
     texts = [short(names[at], 28) for at in columns]
     ax.set_yticks(range(len(columns)), texts, **style_for("".join(texts)))
     ax.set_yticks(np.arange(len(columns) - 1) + 0.5, minor=True)
@@ -174,14 +174,14 @@ def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> Non
     if study.ordered:
         gaps = 0 if scene.places is None else 0 * scene.places
         ax.plot(*(lines + gaps), color=COLOURS[0], linewidth=1)
-        ax.scatter(*lines[:, columns], s=16, color=INK, zorder=3)
+        ax.scatter(*lines[:, columns], s=16, color=ink(), zorder=3)
         names.avoid(lines.T)
         for at in columns:
-            names.add(short(study.columns[at], 24), lines[:, at], color=INK, fontweight="bold")
+            names.add(short(study.captions[at], 24), lines[:, at], color=ink(), fontweight="bold")
         captions.append("The curve joins the columns in their order.")
     else:
         for at in columns:
-            arrow(ax, names, study.columns[at], np.zeros(2), lines[:, at], COLOURS[0])
+            arrow(ax, names, study.captions[at], np.zeros(2), lines[:, at], COLOURS[0])
         if len(columns) < lines.shape[1]:
             ax.scatter(
                 *lines,

@@ -9,6 +9,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.transforms import IdentityTransform
 from mpl_toolkits.mplot3d import proj3d
 
+from eigenlens.analysis.plots.canvas import paper
 from eigenlens.analysis.plots.lettering import literal
 from eigenlens.analysis.scene import GREY
 from eigenlens.precision import Array
@@ -24,7 +25,7 @@ class Names(Artist):
     zorder = 4
 
     def __init__(self, ax: Any, *, crowded: bool = False) -> None:
-        """Over `crowded` points, every name gets a white edge."""
+        """Over `crowded` points, every name gets an edge of the background's colour."""
         super().__init__()
         self._ax, self.crowded = ax, crowded
         self._entries: list[tuple[Any, Array, Array | None]] = []
@@ -47,7 +48,7 @@ class Names(Artist):
             **{"fontsize": 8} | style,
         )
         if style.get("fontweight") == "bold" or self.crowded:
-            text.set_path_effects([withStroke(linewidth=2.5, foreground="white")])
+            text.set_path_effects([withStroke(linewidth=2.5, foreground=paper())])
         self._entries.append((literal(text, words), point, tail))
         if tail is not None:
             self.avoid(np.linspace(tail, point, 30))

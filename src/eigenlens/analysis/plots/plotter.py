@@ -94,8 +94,11 @@ class Plotter:
         rows.outliers(ax, self._scene)
         return ax
 
-    def images(self, shape: Sequence[int], components: Components = None, *, ax: Any = None) -> Any:
+    def images(
+        self, shape: Sequence[int] | None = None, components: Components = None, *, ax: Any = None
+    ) -> Any:
         """The first 12 components as pictures of (height, width) or (height, width, channels)."""
+        shape = self._scene.study.picture or () if shape is None else shape
         chosen, sides = self._chosen(components, 12), columns.checked_shape(self._scene, shape)
         down, across = columns.grid_of(len(chosen), sides)
         width = min(SIZE[0], 2.4 * across * max(1, sides[1] / sides[0]))
@@ -148,8 +151,8 @@ def figures(scene: Scene) -> dict[str, Callable[[], Any]]:
     every["correlations"] = plot.correlations
     if study.rotation is not None:
         every["rotated-loadings"] = lambda: plot.loadings(rotated=True)
-    if (shape := study.picture) is not None:
-        every["images"] = lambda: plot.images(shape)
+    if study.picture is not None:
+        every["images"] = plot.images
     if not study.once:
         every |= {"scores": plot.scores, "biplot": plot.biplot}
         if scene.depth > 2:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
 
 from eigenlens.analysis.plots.canvas import BESIDE
 from eigenlens.analysis.plots.lettering import legend, literal
@@ -73,11 +74,16 @@ def scatter(ax: Any, points: Array, colouring: Colouring | None, shown: Array, k
     if (shown & ~known).any():
         ax.scatter(*points[:, shown & ~known], color=GREY, **style)
     if groups is None and (own := shown & known).any():
-        low, high = np.quantile(values[own], [0.005, 0.995] if count > 1000 else [0, 1])
+        low, high = colouring.ends()
+        options: dict[str, Any] = {}
+        if low > values[own].min() or high < values[own].max():
+            options["extend"] = "both"
+        if colouring.dated:
+            options["format"] = FuncFormatter(lambda at, _: _moment(at, high - low))
         dots = ax.scatter(
             *points[:, own], c=values[own], cmap="viridis", vmin=low, vmax=high, **style
         )
-        key.bar(ax, dots, short(colouring.title))
+        key.bar(ax, dots, short(colouring.title), **options)
     # Many groups are drawn in turns, or the last would cover the others.
     turns = np.arange(len(values)) % (1 if count < 1000 else 8)
     for turn in np.unique(turns):
@@ -86,7 +92,12 @@ def scatter(ax: Any, points: Array, colouring: Colouring | None, shown: Array, k
             ax.scatter(*points[:, own], color=COLOURS[at], marker=MARKERS[at], **style)
     name_groups(colouring, key)
     if (shown & ~known).any():
-        key.add("other or missing" if groups else "missing", "o", GREY)
+        key.add(colouring.rest, "o", GREY)
+
+
+def _moment(seconds: float, span: float) -> str:
+    unit: Any = "D" if span > 8 * 86400 else "m" if span > 600 else "s"
+    return str(np.datetime64(round(seconds), "s").astype(f"M8[{unit}]")).replace("T", "\n")
 
 
 def name_groups(colouring: Colouring, key: Key) -> None:
@@ -176,4 +187,4 @@ def name_rows(names: Names, scene: Scene, points: Array, places: Array) -> None:
     names.avoid(points.T)
     for place in places.tolist():
         name = short(scene.study.row_name(place), 24)
-        names.add(name, points[:, place], color="#444A50", fontsize=7)
+        names.add(name, points[:, place], alpha=0.8, fontsize=7)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from eigenlens.analysis.plots import points
-from eigenlens.analysis.plots.canvas import cross, note, titled
+from eigenlens.analysis.plots.canvas import cross, ink, note, titled
 from eigenlens.analysis.plots.columns import arrow
 from eigenlens.analysis.plots.naming import Names
-from eigenlens.analysis.scene import ALARM, INK, NAMED_ROWS, Scene
+from eigenlens.analysis.scene import ALARM, NAMED_ROWS, Scene
 from eigenlens.errors import InputError
 from eigenlens.precision import Array
 
@@ -36,7 +36,8 @@ def scores(
     elif len(components) == 1:
         title, beside = scene.beside_one()
         titles, places = [*titles, title], np.vstack([places, beside])
-    shown, captions = rows.sampled(), []
+    places, pulled = scene.framed(places)
+    shown, captions = rows.sampled(), [pulled]
     chosen = colouring is not None and (
         rows.rows <= _SAMPLED_UP_TO or not (isinstance(color, str) and color == "auto")
     )
@@ -60,9 +61,11 @@ def scores(
         captions += [f"Ellipses hold {colouring.ellipse_share:.0%} of a Gaussian group."] * drawn
     extra = np.isin(rows.numbers, scene.study.dataset.supplementary)
     if extra.any():
-        ax.scatter(*places[:, extra], s=55, marker="s", c="none", edgecolors=INK, lw=0.6, zorder=3)
-        key.add("supplementary", "s", INK, hollow=True)
-    captions.append(points.mark_odd(ax, scene, places, INK if busy else ALARM))
+        ax.scatter(
+            *places[:, extra], s=55, marker="s", c="none", edgecolors=ink(), lw=0.6, zorder=3
+        )
+        key.add("supplementary", "s", ink(), hollow=True)
+    captions.append(points.mark_odd(ax, scene, places, ink() if busy else ALARM))
     labels = Names(ax, crowded=rows.rows > _CROWD)
     if arrows:
         captions.append(_arrows(ax, scene, components, places, shown, arrows, labels))
@@ -106,7 +109,7 @@ def _arrows(
         heights = max(places[1].max(), reach / 2) * np.linspace(1.1 + len(tips) / 6, 1.1, len(tips))
         tips, tails = (np.column_stack([ends, heights]) for ends in (tips, tails))
     for column, tail, tip in zip(columns, tails, tips, strict=True):
-        arrow(ax, names, scene.study.columns[column], tail, tip, INK)
+        arrow(ax, names, scene.study.captions[column], tail, tip, ink())
     every = len(scene.study.columns)
     return (
         "Arrows are loadings" + f", of {len(tips)} of {every:,} columns" * (every > len(tips)) + "."
@@ -122,7 +125,7 @@ def _frame(ax: Any, places: Array, *, equal: bool) -> None:
             getattr(ax, f"set_{name}lim")(middle - span / 2, middle + span / 2)
             getattr(ax, f"{name}axis").label.set_fontsize(8)
             getattr(ax, f"{name}axis").labelpad = 10
-        ax.set_box_aspect(spans, zoom=0.88)
+        ax.set_box_aspect(spans, zoom=0.8)
         return
     corners = ax.dataLim.get_points()  # equal scales would use up a plain margin
     ax.update_datalim(corners + 0.08 * np.ptp(corners, axis=0) * [[-1], [1]])
@@ -145,7 +148,9 @@ def outliers(ax: Any, scene: Scene) -> None:
     units = np.array([[1], [scene.unit**2]])
     limits = verdicts.flagger.limits[:, None] * units
     alone = not verdicts.statistics[1].any() or not scene.model.dropped_spread
-    logarithmic = verdicts.ratios.max() > _LOG_FROM
+    logarithmic = (
+        verdicts.flagger.ratios(verdicts.statistics).max(axis=1, keepdims=True) > _LOG_FROM
+    )
 
     def placed(numbers: Array, statistics: Array) -> Array:
         values = (statistics * units).clip(limits * 1e-3 * logarithmic, limits * 1e30)
@@ -154,8 +159,8 @@ def outliers(ax: Any, scene: Scene) -> None:
     places = placed(rows.numbers, verdicts.statistics)
     t2 = "T²: distance along the components"
     titled(ax, *(("Row", t2) if alone else (t2, f"Q: squared distance from them{scene.unit_note}")))
-    if logarithmic:
-        ax.set(yscale="log", xscale="linear" if alone else "log")
+    for name, wanted in zip("y" if alone else "xy", logarithmic[:, 0], strict=False):
+        ax.set(**{f"{name}scale": "log" if wanted else "linear"})
     if rows.is_complete:
         colouring = scene.colouring("auto")
         points.scatter(ax, places, colouring, np.ones(places.shape[1], bool), key)
@@ -173,6 +178,7 @@ def outliers(ax: Any, scene: Scene) -> None:
         ax,
         f"Dashed: the limit{'s' * (not alone)} at alpha = {scene.study.alpha:g}.",
         "No variance was dropped, so Q is 0." * alone,
+        scene.held_out_note,
         rings,
     )
     key.draw(ax)

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,23 +20,29 @@ from eigenlens.analysis.scene import (
     of_label,
 )
 from eigenlens.analysis.wording import percent, short
+from eigenlens.arrays import on_host
 from eigenlens.distributions import chi2_limit
 from eigenlens.monitoring.flagging import Outlier
 from eigenlens.monitoring.overview import SCORED, largest
 from eigenlens.precision import Array
 from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin
+from eigenlens.sources.picture import Picture
 from eigenlens.threads import slices
 from eigenlens.viewing import DENSE_CELLS, in_order, standardised
 
+if TYPE_CHECKING:
+    from eigenlens.analysis.labels import Label
+
 WORST = 500
-_WHOLE_ROWS, _SAMPLED_ROWS = 10_000, 6000  # they are drawn as SVG, which prints and needs no GPU
+_WHOLE_ROWS, _SAMPLED_ROWS = 8000, 4000  # they are drawn as SVG, which prints and needs no GPU
 _ROW_BYTES, _COLUMN_BYTES = 1_700_000, 1_700_000  # Plotly takes half of the page's 10 MB
 _MOST_LABELS, _MOST_COLUMNS = 30, 2000
-_MAPPED_ROWS, _MAPPED_CELLS = 1500, 2 * 10**7
+_MAPPED_ROWS, _MAPPED_CELLS = 1000, 10**7
 _CURVE_POINTS = 1000
 _ID_LENGTH = 60
-_PICTURE_SIDE = 129
+_MOST_NAMED_GROUPS = 255
+_PICTURES, _PICTURE_SIDE = 4, 129
 
 
 class Rows(NamedTuple):
@@ -48,6 +54,7 @@ class Rows(NamedTuple):
     cells: Array  # a line for each of those
     mapped: dict[int, Outlier]  # the rows of the outlier map, by their order in `places`
     gaps: Array  # the number of missing cells in each of the model's columns
+    pictures: list[tuple[int, Array, Array]]  # a few rows' places, cells, and cells as rebuilt
 
 
 def shown_rows(scene: Scene) -> Rows:
@@ -62,14 +69,22 @@ def shown_rows(scene: Scene) -> Rows:
     places = np.union1d(order[: len(order) if whole else min(room, _SAMPLED_ROWS)], worst)
     on_map = int(np.clip(_MAPPED_CELLS // width, 50, _MAPPED_ROWS))
     is_mapped = np.isin(places, np.union1d(order[:on_map], worst[:on_map])) & (verdicts is not None)
-    count = min(_MOST_COLUMNS, _COLUMN_BYTES // len(places))
+    count = min(_MOST_COLUMNS, _COLUMN_BYTES // len(places) // (4 if study.picture else 1))
     columns = np.sort(largest(np.square(_loadings(scene)).sum(axis=0), count))
     cells, gaps = np.empty((len(columns), len(places))), np.zeros(width, int)
     mapped: dict[int, Outlier] = {}
     numbers, step = overview.numbers[places], DENSE_CELLS // width + 1
     has_gaps = found.model.filled_cells or overview.incomplete
 
+    drawn = dict.fromkeys([*order[:_PICTURES], *worst[:_PICTURES]] if study.picture else [])
+    pictures: dict[int, tuple[Array, Array]] = {}
+
     def read(rows: slice, piece: Source) -> None:
+        for place in drawn:
+            if rows.start <= (number := overview.numbers[place]) < rows.stop:
+                pictures[place] = _with_rebuilt(
+                    scene, piece.take_rows(np.array([number - rows.start]))
+                )
         start, stop = np.searchsorted(numbers, [rows.start, rows.stop])
         for part in slices(start, stop, step):
             block = piece.take_rows(numbers[part] - rows.start)
@@ -85,7 +100,43 @@ def shown_rows(scene: Scene) -> Rows:
             gaps[:] += missing[found.in_dataset(np.arange(width))]
 
     list(in_order(found.data, 2**62, read))
-    return Rows(places, 0 if whole else len(worst), columns, cells, mapped, gaps)
+    return Rows(
+        places,
+        0 if whole else len(worst),
+        columns,
+        cells,
+        mapped,
+        gaps,
+        [(at, *pictures[at]) for at in drawn],
+    )
+
+
+def _with_rebuilt(scene: Scene, row: Source) -> tuple[Array, Array]:
+    found, cells = scene.study.found, row.read(Origin())[0]
+    rebuilt = cells.copy()
+    scores = on_host(found.pca._projector()(found.prepare(row)))
+    rebuilt[found.in_dataset(np.arange(len(found.model.scale)))] = found.pca.inverse_transform(
+        scores
+    )[0]
+    return cells, rebuilt
+
+
+def rebuilt_pictures(scene: Scene, rows: Rows | None) -> list[tuple[str, str, str]]:
+    """Each row's name, and the addresses of its picture before and after."""
+    study = scene.study
+    if rows is None or study.picture is None:
+        return []
+    examples = np.reshape([cells for _, cells, _ in rows.pictures], (-1, *study.picture))
+    picture = study.dataset.source.picture or Picture.of(examples)
+    assert picture is not None
+    found = []
+    for place, *pair in rows.pictures:
+        name = short(study.row_name(place), 24) + " (odd)" * (place in scene.flagged[:WORST])
+        before, after = (
+            picture_address(each, "gray") for each in picture.brightness(np.array(pair))
+        )
+        found.append((name, before, after))
+    return found
 
 
 def _dense(block: Source, columns: Array) -> Array:
@@ -127,10 +178,11 @@ def _packed(values: Array, kind: str = "<f4") -> str:
 
 def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
     study, places, loadings = scene.study, rows.places, _loadings(scene)
-    lines, beside = scene.scores(range(len(loadings)))[:, places], None
+    lines, beside = scene.scores(range(len(loadings))), None
     if len(lines) == 1:
         beside, values = scene.beside_one()
-        lines = np.vstack([lines, values[places]])
+        lines = np.vstack([lines, values])
+    lines, pulled = scene.framed(lines)
     labels = dict(list(study.labels.items())[:_MOST_LABELS])
     colourings = [of_label(name, label) for name, label in labels.items()]
     exact = 4 * rows.cells.size <= _COLUMN_BYTES
@@ -143,24 +195,39 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
         "names": [short(study.row_name(at), _ID_LENGTH) for at in places.tolist()],
         "named": len(places) <= NAMED_ROWS and study.dataset.id is not None,
         "complete": len(places) == scene.rows.rows,
-        "scores": [_packed(line) for line in lines],
+        "scores": [_packed(line[places]) for line in lines],
+        "pulled": pulled,
         "beside": beside,
         "equal": beside is None or bool(scene.model.dropped_spread),
         "odd": np.searchsorted(places, scene.flagged[:MOST_RINGS]).tolist(),
         "oddName": "odd row" if len(scene.flagged) <= MOST_RINGS else f"the {MOST_RINGS} oddest",
         "fair": _packed(scene.rows.keys[places] <= _last_fair_key(scene, rows), "u1"),
-        "labels": [_colouring(each._replace(values=each.values[places])) for each in colourings],
+        "labels": [
+            _colouring(each._replace(values=each.values[places]))
+            | _hidden_names(each, label, places)
+            for each, label in zip(colourings, labels.values(), strict=True)
+        ],
         "columns": [
             _colouring(Colouring(study.columns[at], line), exact)
             for at, line in zip(rows.columns, rows.cells, strict=True)
         ],
         "bestLabel": list(labels).index(best) if best in labels else None,
         "arrows": [
-            {"name": short(study.columns[at], 24), "loadings": _rounded(loadings[:, at])}
+            {"name": short(study.captions[at], 24), "loadings": _rounded(loadings[:, at])}
             for at in arrows
         ],
         "mostArrows": MOST_ARROWS,
     }
+
+
+def _hidden_names(colouring: Colouring, label: "Label", places: Array) -> dict[str, Any]:
+    """Groups that share a colour are still named on hover, unless they are very many."""
+    if colouring.groups is None or colouring.rest == "missing":
+        return {}
+    names, codes = label.codes()
+    if len(names) > _MOST_NAMED_GROUPS:
+        return {}
+    return {"names": [short(name, 30) for name in names], "codes": _packed(codes[places] + 1, "u1")}
 
 
 def _last_fair_key(scene: Scene, rows: Rows) -> float:
@@ -179,22 +246,19 @@ def picture_address(pixels: Array, colours: str) -> str:
 
 def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
     """Numbers are sent as places between two ends, which keeps a timestamp's digits."""
-    title, values, groups = colouring
+    title, values, groups, rest, dated = colouring
     if groups is not None:
         share = colouring.ellipse_share
         return {
             "title": short(title),
             "groups": groups,
             "values": _packed(values + 1, "u1"),
+            "rest": rest,
             "busy": colouring.is_busy,
             "share": f"{share:.0%}",
             "radius": chi2_limit(2, 1 - share) ** 0.5,
         }
-    known = values[~np.isnan(values)]
-    shares = [0.005, 0.995] if len(known) > 1000 else [0, 1]
-    low, high = np.quantile(known, shares) if len(known) else (0, 0)
-    if high == low and len(known):
-        low, high = known.min(), known.max()
+    low, high = colouring.ends()
     with np.errstate(over="ignore"):
         places = (values - low) / ((high - low) or 1)
     steps = np.nan_to_num(np.rint(places.clip(0, 1) * 254), nan=255)
@@ -203,6 +267,8 @@ def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
         "title": short(title),
         "ends": [float(low), float(high)],
         "exact": exact,
+        "dated": dated,
+        "rest": rest,
         "values": packed,
     }
 
@@ -244,7 +310,7 @@ def _loading_views(scene: Scene) -> list[dict[str, Any]]:
 
 
 def _loading_view(scene: Scene, title: str, line: Array, ends: Array | None) -> dict[str, Any]:
-    names, along = scene.study.columns, None
+    names, along = scene.study.captions, None
     if (shape := scene.study.picture) is not None:
         return {
             "title": title,

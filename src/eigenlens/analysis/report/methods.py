@@ -72,10 +72,12 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
             "resamples, aligned for sign and order."
         )
     if study.verdicts is not None and study.limits is not None:
+        residual = " and the squared residual Q" * bool(model.dropped_spread)
+        held_out = ", leaving each out in turn" * (study.verdicts.as_new.exact is not None)
         basis = "Gaussian theory" if study.limits.gaussian else "their observed distribution"
         sentences.append(
-            "Observations were screened by Hotelling's T² and the squared residual Q, against "
-            f"limits from {basis} at a joint false-alarm rate of {study.alpha:g}."
+            f"Observations were screened by Hotelling's T²{residual}{held_out}, against limits "
+            f"from {basis} at an overall false-alarm rate of {study.alpha:g}."
         )
     return " ".join(sentences)
 

@@ -6,8 +6,8 @@ let chosenPoint = -1;
 async function drawMap() {
   const every = map.rows.map((_, at) => at);
   const odd = every.filter((at) => ratioOf(at) > 1).sort((one, other) => ratioOf(other) - ratioOf(one));
-  const log = odd.length > 0 && ratioOf(odd[0]) > 10;
-  const [t2, q] = [map.t2, map.q].map((line, side) => line.map((value) => Math.max(value, log * 1e-3 * map.limits[side])));
+  const logs = [0, 1].map((side) => odd.some((at) => ratiosOf(at)[side] > 10));
+  const [t2, q] = [map.t2, map.q].map((line, side) => line.map((value) => Math.max(value, logs[side] * 1e-3 * map.limits[side])));
   const [x, y] = map.alone ? [picked(numbers, map.rows), t2] : [t2, q];
   const size = every.length > 500 ? 5 : 8;
   const trace = (name, places, marker) => ({
@@ -25,13 +25,13 @@ async function drawMap() {
     type: "line", [`${along}0`]: value, [`${along}1`]: value, [`${across}ref`]: "paper", [`${across}0`]: 0, [`${across}1`]: 1,
     line: { color: alarm, dash: "dash", width: 1.2 },
   });
-  const scale = log ? { type: "log", dtick: 1, showgrid: false } : { showgrid: false };
-  const t2Axis = axis("T²: distance along the components", scale);
+  const scale = (side) => ({ showgrid: false, ...(logs[side] ? { type: "log", dtick: 1 } : {}) });
+  const t2Axis = axis("T²: distance along the components", scale(0));
   await draw("outlier-plot", traces, {
     height: isNarrow() ? 340 : 420,
     shapes: map.alone ? [limit("y", "x", map.limits[0])] : [limit("x", "y", map.limits[0]), limit("y", "x", map.limits[1])],
     xaxis: map.alone ? axis("Row", { showgrid: false, zeroline: false }) : t2Axis,
-    yaxis: map.alone ? t2Axis : axis("Q: squared distance from them", scale),
+    yaxis: map.alone ? t2Axis : axis("Q: squared distance from them", scale(1)),
   });
   const plot = byId("outlier-plot");
   plot.removeAllListeners("plotly_click");

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from eigenlens.analysis.explaining import findings, headline
 from eigenlens.analysis.report import methods
-from eigenlens.analysis.report.content import Rows, script_data, shown_rows
+from eigenlens.analysis.report.content import Rows, rebuilt_pictures, script_data, shown_rows
 from eigenlens.analysis.scene import Scene, in_reading_order
 from eigenlens.analysis.study import Study
 from eigenlens.analysis.summary import variance_rows
@@ -48,6 +48,9 @@ def write_report(
         ),
         sampling=_sampling(scene, rows),
         variances=variance_rows(study, 10),
+        rebuilt=rebuilt_pictures(scene, rows),
+        held_out=scene.held_out_note,
+        kept=counted(len(study.model.spreads), "component"),
         columns=len(study.columns),
         alpha=f"{100 * study.alpha:g}%",
         odd=[(at, each, times(each.ratio)) for at, each in odd[:_LISTED_ROWS] if each.ratio > 1],

@@ -22,7 +22,7 @@ function chosenColouring() {
   const own = rows[kind]?.[at];
   if (!own) return null;
   const packed = unpacked(own.values, own.exact ? Float32Array : Uint8Array);
-  if (own.groups) return { ...own, values: packed };
+  if (own.groups) return { ...own, values: packed, codes: own.codes && unpacked(own.codes, Uint8Array) };
   const [low, high] = own.ends;
   const share = (value) => (own.exact ? value : value === 255 ? NaN : value / 254);
   return { ...own, values: Array.from(packed, (value) => low + share(value) * (high - low || 1)) };
@@ -37,9 +37,26 @@ function foundRows() {
   return tests.map((test) => everyRow.filter(test)).find((found) => found.length) ?? [];
 }
 
+function moment(seconds, [low, high]) {
+  return new Date(1000 * Math.round(seconds)).toISOString().slice(0, high - low > 60 * 86400 ? 10 : high - low > 3600 ? 16 : 19).replace("T", " ");
+}
+
+function colourBar({ title, ends, dated, values }) {
+  const clipped = values.some((value) => value < ends[0] - 1e-5 * (ends[1] - ends[0]) || value > ends[1] + 1e-5 * (ends[1] - ends[0]));
+  const text = plain(title) + (clipped ? " (extremes take the end colours)" : "");
+  const ticks = (isNarrow() ? [0.2, 0.8] : [0.05, 0.35, 0.65, 0.95]).map((share) => ends[0] + share * (ends[1] - ends[0]));
+  return {
+    title: { text, side: isNarrow() ? "top" : "right" }, thickness: 12, len: isNarrow() ? 1 : 0.8, outlinewidth: 0,
+    exponentformat: "power", orientation: isNarrow() ? "h" : "v",
+    ...(dated ? { tickvals: ticks, ticktext: ticks.map((at) => moment(at, ends)) } : {}),
+  };
+}
+
 function hoverText(at, colouring) {
   let value;
-  if (colouring?.groups) value = colouring.groups[colouring.values[at] - 1];
+  if (colouring?.codes) value = colouring.names[colouring.codes[at] - 1];
+  else if (colouring?.dated) value = Number.isNaN(colouring.values[at]) ? undefined : moment(colouring.values[at], colouring.ends);
+  else if (colouring?.groups) value = colouring.groups[colouring.values[at] - 1];
   else if (colouring?.exact && !Number.isNaN(colouring.values[at])) {
     const step = 10 ** (Math.floor(Math.log10(colouring.ends[1] - colouring.ends[0] || 1)) - 5);
     value = String(Number((Math.round(colouring.values[at] / step) * step).toPrecision(14)));
@@ -62,7 +79,7 @@ function pointTraces(lines, colouring, found) {
   else {
     const { values, groups } = colouring;
     const unknown = everyRow.filter((at) => (groups ? !values[at] : Number.isNaN(values[at])));
-    if (unknown.length) traces.push(trace(unknown, { color: grey }, { key: [groups ? "other or missing" : "missing", "●", grey] }));
+    if (unknown.length) traces.push(trace(unknown, { color: grey }, { key: [colouring.rest, "●", grey] }));
     groups?.forEach((name, group) => {
       const form = solid ? SOLID_SHAPES[group % 3] : group;
       const own = everyRow.filter((at) => values[at] === group + 1);
@@ -71,7 +88,7 @@ function pointTraces(lines, colouring, found) {
     });
     if (!groups) {
       const known = everyRow.filter((at) => !Number.isNaN(values[at]));
-      const colorbar = { title: { text: plain(colouring.title), side: "right" }, thickness: 12, len: 0.7, outlinewidth: 0, exponentformat: "e" };
+      const colorbar = colourBar(colouring);
       traces.push(trace(known, { color: picked(values, known), colorscale: "Viridis", cmin: colouring.ends[0], cmax: colouring.ends[1], colorbar }));
     }
   }
@@ -108,7 +125,7 @@ function arrowsOn(components, lines) {
   const arrows = rows.arrows
     .map(({ name, loadings }) => ({ name, tip: picked(loadings, components) }))
     .sort((one, other) => Math.hypot(...other.tip) - Math.hypot(...one.tip))
-    .slice(0, isNarrow() ? 8 : rows.mostArrows);
+    .slice(0, isNarrow() ? 5 : rows.mostArrows);
   const stretch = reach / (Math.hypot(...arrows[0].tip) || 1);
   const top = Math.max(reach / 2, lines[1].reduce((most, value) => Math.max(most, value)));
   return arrows.map(({ name, tip }, at) => {
@@ -123,10 +140,21 @@ function eye() {
   return { x: distance * Math.cos(angle), y: distance * Math.sin(angle), z: 0.45 * distance };
 }
 
+// In the order of Plotly's axes, of which the third is the upright one in 3D.
+function chosenComponents(solid) {
+  return rows.beside ? [0] : [...(solid ? "xzy" : "xy")].map((id) => Number(byId(id).value));
+}
+
+// In 3D, an arrow that points as a longer one does goes unnamed.
+function apart(arrows) {
+  const cosine = (one, other) => one.reduce((sum, own, side) => sum + own * other[side], 0) / Math.hypot(...one) / Math.hypot(...other);
+  return arrows.filter(({ tip }, at) => arrows.slice(0, at).every((longer) => cosine(tip, longer.tip) < 0.85));
+}
+
 async function drawScores() {
   const solid = byId("solid").checked && hasWebgl();
   byId("z-field").hidden = byId("turn-field").hidden = !solid;
-  const components = rows.beside ? [0] : [..."xyz".slice(0, solid ? 3 : 2)].map((id) => Number(byId(id).value));
+  const components = chosenComponents(solid);
   const lines = rows.beside ? scores : picked(scores, components);
   const colouring = chosenColouring();
   const found = foundRows();
@@ -148,7 +176,7 @@ async function drawScores() {
     const scene = {
       aspectmode: "data", camera: { eye: eye(), center: { x: 0, y: 0, z: -0.2 } }, dragmode: "turntable",
       annotations: [
-        ...arrows.slice(0, 6).map(({ name, tip }) => label(name, tip)),
+        ...apart(arrows).slice(0, 6).map(({ name, tip }) => label(name, tip)),
         ...found.slice(0, 3).map((at) => label(rows.names[at], lines.map((line) => line[at]))),
       ],
     };
@@ -173,13 +201,13 @@ async function drawScores() {
   ]);
 }
 
-function reportFound() {
+function reportFound(choose) {
   const found = foundRows();
   let words = "";
   if (found.length === 1) {
-    const places = data.shortTitles.slice(0, 3).map((_, each) => `PC${each + 1} ${figure(scores[each][found[0]])}`);
+    const places = [...new Set(chosenComponents(byId("solid").checked))].sort((one, other) => one - other).map((each) => `PC${each + 1} ${figure(scores[each][found[0]])}`);
     words = `${rowName(found[0])}: ${places.join(", ")}.`;
-    if (data.map?.rows.includes(found[0])) chooseRow(found[0]);
+    if (choose && data.map?.rows.includes(found[0])) chooseRow(found[0]);
   } else if (found.length) words = `${found.length.toLocaleString("en")} rows match${found.length > MOST_FOUND ? `; the first ${MOST_FOUND} are ringed` : ""}.`;
   else if (byId("search").value.trim()) words = rows.complete ? "No row matches." : "None of the rows shown matches.";
   byId("found").textContent = words;
@@ -188,7 +216,10 @@ function reportFound() {
 if (rows) {
   byId("score-controls").addEventListener("input", ({ target }) => {
     if (target.id === "turn") return Plotly.relayout("score-plot", { "scene.camera.eye": eye() });
-    if (target.id === "search") reportFound();
+    if (target.id === "solid" && chosenComponents(false).includes(Number(byId("z").value))) {
+      byId("z").value = [0, 1, 2].find((each) => !chosenComponents(false).includes(each));
+    }
+    reportFound(target.id === "search");
     return drawScores();
   });
   keepDrawn("score-plot", drawScores);

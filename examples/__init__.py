@@ -1,0 +1,1 @@
+"""One script for each use. Run one from the clone as `python -m examples.NAME`."""

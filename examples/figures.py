@@ -1,0 +1,71 @@
+"""Draw the pictures of the README and the guide."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from eigenlens import PCA, analyze
+
+HERE = Path(__file__).parent
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#A0A4A8"
+STUDENTS = np.array([[1, 50], [3, 70], [5, 60], [7, 90], [9, 80]])  # hours of study, and marks
+
+
+def panels(*titles):
+    axes = Figure((3.1 * len(titles), 3.2), layout="constrained").subplots(1, len(titles))
+    for ax, title in zip(axes, titles, strict=True):
+        ax.set_title(title, fontsize=10)
+        ax.set_aspect("equal", "datalim")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize=8)
+    return axes
+
+
+def regression():
+    Z = (STUDENTS - STUDENTS.mean(axis=0)) / STUDENTS.std(axis=0, ddof=1)
+    pca, slope = PCA(1).fit(Z), np.polyfit(*Z.T, 1)[0]
+    feet = [pca.inverse_transform(pca.transform(Z)), Z[:, :1] * [1, slope]]
+    axes = panels("PCA: perpendicular errors", "Regression: vertical errors")
+    for ax, ends in zip(axes, feet, strict=True):
+        ax.axline((0, 0), ends[-1], color=GREY)
+        ax.plot(*np.stack([Z.T, ends.T], axis=1), color=ORANGE)
+        ax.scatter(*Z.T, color=BLUE, zorder=3)
+        ax.set(xlabel="hours, standardised", ylabel="marks, standardised")
+    return axes[0]
+
+
+def whitening():
+    X = np.random.default_rng(0).normal(size=(300, 2)) @ [[1.6, 1.1], [-0.3, 0.45]]
+    views = [X, *(PCA(whiten=each).fit_transform(X) for each in (False, True, "zca"))]
+    axes = panels("Data", "Rotated", "Whitened", "ZCA: turned back")
+    for ax, view in zip(axes, views, strict=True):
+        ax.scatter(*view.T, c=views[1][:, 0], s=9)
+        ax.set(xlim=(-6, 6), ylim=(-6, 6), adjustable="box")
+    return axes[0]
+
+
+def spiral():
+    along = np.linspace(2, 15, 300)
+    X = (along * [np.cos(along), np.sin(along)]).T
+    pca = PCA(1).fit(X)
+    axes = panels("One dimension, curled up", "Rebuilt from one component")
+    for ax, view in zip(axes, (X, pca.inverse_transform(pca.transform(X))), strict=True):
+        ax.scatter(*view.T, c=along, s=9)
+    return axes[0]
+
+
+def main(folder):
+    arrests = analyze(HERE / "usarrests.csv")
+    drawings = {
+        "biplot": arrests.plot.biplot(ax=Figure((7.5, 5.2), layout="constrained").subplots()),
+        "regression": regression(),
+        "whitening": whitening(),
+        "spiral": spiral(),
+    }
+    for name, ax in drawings.items():
+        ax.figure.savefig(Path(folder, f"{name}.png"), dpi=140 if name == "biplot" else 100)
+
+
+if __name__ == "__main__":
+    main(HERE.parent / "docs" / "figures")

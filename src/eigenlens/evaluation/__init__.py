@@ -1,0 +1,1 @@
+"""Does PCA help a learning task?"""

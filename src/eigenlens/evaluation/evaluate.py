@@ -1,0 +1,115 @@
+"""`evaluate`: cross-validate a model with PCA and without."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from eigenlens.analysis.analyze import checked_scale_word, chosen_scale
+from eigenlens.analysis.dataset import Dataset, Roles, as_names, in_table_terms
+from eigenlens.analysis.loading import load
+from eigenlens.errors import EigenlensError, InputError, MissingExtraError, NonFiniteError, listed
+from eigenlens.evaluation.result import Evaluation
+from eigenlens.progress import begin, showing
+from eigenlens.tables.table import ReadOptions, matches
+
+MOST_K = 1024
+
+
+def evaluate(
+    X: object,
+    y: object = None,
+    *,
+    estimator: Any = None,
+    target: str | None = None,
+    task: str = "auto",
+    scoring: Any = None,
+    cv: Any = 5,
+    groups: object = None,
+    rows: int | None = None,
+    scale: str | Sequence[float] | None = "auto",
+    id: str | None = None,
+    label: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    include: str | Sequence[str] = (),
+    progress: bool = False,
+    **reading: Any,
+) -> Evaluation:
+    """Does PCA help this model? It is tried on the raw features, and on 2, 4, 8, ... components.
+
+    `X` is whatever `analyze` takes, and must fit in memory. The target is `y`, or the column that
+    `target` names. `estimator` is a scikit-learn classifier or regressor, by default logistic or
+    ridge regression. `scoring`, `cv` and `groups` are as in scikit-learn, and `groups` may name a
+    column. The other keywords are the options of `eigenlens evaluate`.
+    """
+    if find_spec("sklearn") is None:
+        raise MissingExtraError("evaluate", "learn")
+    from eigenlens.evaluation.folds import Contest
+    from eigenlens.evaluation.task import kind_of, scoring_of, splits_of, task_of
+
+    if (y is None) == (target is None):
+        raise InputError("Give the target once: as y, or as the name of a column with target=.")
+    checked_scale_word(scale)
+    y, kind = target if y is None else y, kind_of(estimator, task)
+    named = [each for each in (y, groups) if isinstance(each, str)]
+    roles = Roles(id, (*named, *as_names(label)), as_names(exclude), as_names(include))
+    options = ReadOptions(na=as_names(reading.pop("na", ())), **reading)
+    decisions: list[str] = []
+    with showing(progress):
+        dataset = load(X, roles, options, transpose=False, whole=True, decisions=decisions)
+        y, groups = (_spelled(each, dataset) for each in (y, groups))
+        try:
+            job = task_of(dataset, y, groups, kind, rows, decisions)
+        except NonFiniteError as fault:
+            raise in_table_terms(fault, dataset.source.columns, False) from None
+        scoring, scorer = scoring_of(job, scoring)
+        splits = splits_of(job, cv)
+        grid = _grid(min(len(train) for train, _ in splits), job.source.shape[1], decisions)
+        contest = Contest(job, grid, chosen_scale(scale, dataset, decisions), estimator, scorer)
+        advance = begin("Cross-validating", len(splits) * (len(grid) + 3))
+        trials = []
+        try:
+            for split in splits:
+                for trial in contest.trials(*split):
+                    trials.append(trial)
+                    if advance:
+                        advance(1)
+        except ValueError as error:
+            if isinstance(error, EigenlensError) or estimator is not None:
+                raise
+            raise InputError(
+                f"A fold could not be scored. Try another --scoring, or fewer folds. ({error})"
+            ) from None
+    if not np.isfinite(trials).all():
+        raise InputError(f"A fold has no {scoring}. Try another --scoring, or fewer folds.")
+    usual = "logistic regression" if job.classifies else "ridge regression"
+    decisions += [
+        f"This is {'classification' if job.classifies else 'regression'}, by "
+        f"{usual if estimator is None else type(estimator).__name__} (--task overrides).",
+        f"Scores are the mean {scoring} of {len(splits)} folds ± its standard error (--scoring and "
+        "--cv override). Scaling, filling in and PCA were fitted inside each fold.",
+        f"'Tuned' is {usual} with its penalty chosen inside each fold: PCA ignores the target, and "
+        "is no cure for over-fitting.",
+        f"Each k's time includes the one decomposition that serves all, for k = {grid[-1]:,}.",
+    ]
+    table = np.reshape(trials, (len(splits), len(grid) + 3, 3))
+    return Evaluation(table, grid, job.source.shape, scoring, decisions)
+
+
+def _spelled(given: Any, dataset: Dataset) -> Any:
+    if not isinstance(given, str):
+        return given
+    names = list(dataset.source.labels)
+    if (name := matches([given], names)[0]) is None:
+        raise InputError(f"{given!r} is not one column. Choose from {listed(names)}.")
+    return name
+
+
+def _grid(rows: int, columns: int, decisions: list[str]) -> list[int]:
+    most = min(columns, rows) - 1
+    if most < 1:
+        raise InputError("One column cannot be reduced. Give two or more, beside the target.")
+    if most >= 2 * MOST_K:
+        decisions.append(f"k stops at {MOST_K:,}, as more would cost more than it could save.")
+    return [2**power for power in range(1, min(most, MOST_K).bit_length())] or [1]

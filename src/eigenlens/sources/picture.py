@@ -1,0 +1,57 @@
+"""How a row folds into a picture."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eigenlens.precision import Array
+
+_LOOKED_AT = 200  # pictures, for their range
+
+
+class Picture(NamedTuple):
+    shape: tuple[int, ...]  # height, width, and any channels
+    black: float
+    white: float
+
+    @classmethod
+    def of(cls, examples: Any) -> "Picture | None":
+        """Of an (n, height, width[, channels]) array, or None for any other."""
+        shape = tuple(examples.shape[1:])
+        if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
+            return None
+        if examples.dtype.kind not in "biuf" or 0 in examples.shape:
+            return None
+        if examples.dtype.kind == "u" and examples.dtype.itemsize <= 2:
+            return cls(shape, 0.0, float(np.iinfo(examples.dtype).max))
+        cells = np.asarray(examples[:: len(examples) // _LOOKED_AT + 1], float)
+        cells = cells[np.isfinite(cells)]
+        low, high = map(float, np.quantile(cells, [0.1, 0.9])) if cells.size else (0.0, 1.0)
+        for white in (1.0, 255.0):  # noise may have pushed some cells past either end
+            if low > -white / 4 and white / 8 < high < 1.25 * white:
+                return cls(shape, 0.0, white)
+        low, high = float(cells.min(initial=low)), float(cells.max(initial=high))
+        return cls(shape, low, high if high > low else low + 1)
+
+    @classmethod
+    def from_json(cls, notes: dict[str, Any], width: int) -> "Picture":
+        """It raises KeyError, TypeError or ValueError for anything else."""
+        found = cls(tuple(notes["shape"]), float(notes["black"]), float(notes["white"]))
+        whole = all(type(side) is int and side > 0 for side in found.shape)
+        fits = whole and len(found.shape) > 1 and found.shape[2:] in ((), (1,), (3,), (4,))
+        if not (
+            fits and math.prod(found.shape) == width and 0 < found.white - found.black < math.inf
+        ):
+            raise ValueError("its picture does not match its columns")
+        return found
+
+    def brightness(self, rows: Array) -> Array:
+        """Pictures with values from 0 to 1, and no axis for a single channel."""
+        values = np.nan_to_num((rows - self.black) / (self.white - self.black)).clip(0, 1)
+        return values.reshape(
+            len(rows), *(self.shape[:2] if self.shape[2:] == (1,) else self.shape)
+        )
+
+    def __str__(self) -> str:
+        return " x ".join(map(str, self.shape))
