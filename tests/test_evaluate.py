@@ -5,6 +5,7 @@ import sys
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -12,11 +13,13 @@ from numpy.testing import assert_allclose
 from oracle import EXAMPLES
 from scipy import sparse
 from sklearn import decomposition
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from eigenlens import EigenlensError, evaluate, fitting
 from eigenlens.cli.main import main
@@ -146,6 +149,7 @@ def test_the_command(tmp_path):
         (["a", "b"] * 150, {"estimator": Ridge()}, "has words"),
         ([0, 1] * 150, {"estimator": StandardScaler()}, "classifier or regressor"),
         ([0, 1] * 150, {"scoring": "best"}, "not one of scikit-learn's"),
+        ([*range(299), "unknown"], {}, "also 'unknown'"),
         ([0, 1] * 150, {"rows": 5}, "needs 10 rows"),
     ],
 )
@@ -158,3 +162,25 @@ def test_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
     with pytest.raises(ImportError, match=r"eigenlens\[learn\]"):
         evaluate(*latent())
+
+
+def test_raw_means_raw_for_the_users_model():
+    X, y = latent()
+    X[y > 0, 0] = np.nan
+    assert evaluate(X, y > 0, estimator=DecisionTreeClassifier()).results[0]["score"] == 1
+    Spy.seen.clear()
+    evaluate(X[:, 1:], y, estimator=Spy(), cv=[(np.arange(200), np.arange(200, 300))])
+    assert np.array_equal(Spy.seen[0], X[:200, 1:])
+
+
+def test_slips_are_pointed_out():
+    X, y = load_breast_cancer(return_X_y=True)
+    result = evaluate(X, y, cv=3)
+    assert result.results[1]["score"] > 0.965
+    assert "by tuned logistic regression" in result.verdict
+    assert any("far larger than the rest" in each for each in result.decisions)
+    X, y = latent()
+    table = pd.DataFrame(X).assign(copy=y)
+    assert "Equal to the target: 'copy' (--exclude overrides)." in evaluate(table, y).decisions
+    with pytest.raises(EigenlensError, match="different indexes"):
+        evaluate(table, table["copy"][::-1])

@@ -85,6 +85,11 @@ def _rebuilt_writer(pca: PCA, output: str, names: list[str]) -> Callable[[Iterat
         from eigenlens.tables.pictures import write_pictures
 
         return partial(write_pictures, checked_new_folder(output), picture)
+    if names_folder(output):
+        raise InputError(
+            f"Cannot write {output!r}: only a model of pictures, with any channels last, writes a "
+            "folder. End the name with .csv, .npy or another format."
+        )
     write = _table_writer(output, names)
     if picture is None or suffix_of(Path(output)) not in (".npy", ".npz"):
         return write

@@ -71,6 +71,8 @@ class Compression:
             f"Rows rebuilt from them miss {percent((missed + rounded) / total)} of the variation, "
             f"with {percent(rounded / total)} due to rounding"
         )
+        if rounded > max(0.01 * missed, 1e-4 * total):
+            return f"{sentence}. A wider --dtype would lose less."
         if (model.scale != 1).any() or not rows:
             return f"{sentence}."
         error = model.total_spread * ((missed + rounded) / rows / len(model.scale)) ** 0.5

@@ -49,6 +49,8 @@ class Study:
         self.dataset, self.decisions, self.alpha = dataset, decisions, alpha
         self.columns = column_names(found.pca)
         self.captions = without_shared_words(self.columns)
+        if (picture := dataset.source.picture) is not None:
+            self.captions = picture.pixel_names()
         scale = found.pca.scale
         self.scale = scale if isinstance(scale, str) else "none" if scale is None else "given"
         self._notes = dataset.notes or TableNotes()

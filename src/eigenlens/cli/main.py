@@ -184,7 +184,10 @@ def export_command(model: str, output: str, dtype: str | None) -> None:
     if not output.lower().endswith(".onnx"):
         raise click.BadParameter("end its name with .onnx.", param_hint="-o")
     _run(lambda: load(model).to_onnx(checked_target(output, model), dtype))
-    _print(printable(f"Wrote {output!r}."), to_errors=True)
+    _print(
+        printable(f"Wrote {output!r}. It fills no missing cell in: NaN gives NaN scores."),
+        to_errors=True,
+    )
 
 
 def _apply(

@@ -221,7 +221,8 @@ class PCA(Transformer):
     def to_onnx(self, path: str | os.PathLike[str], dtype: Any = None) -> None:
         """Write `transform` as an ONNX graph from `X` to `scores`. It needs eigenlens[onnx].
 
-        `dtype` is that of both: "float32" or "float64", by default the model's own.
+        `dtype` is that of both: "float32" or "float64", by default the model's own. The graph
+        fills no missing cell in: a row with NaN gets NaN scores.
         """
         model, names = self._fitted, self._columns.names
         if dtype not in (None, "float32", "float64", np.float32, np.float64):

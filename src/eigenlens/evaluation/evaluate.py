@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from eigenlens.errors import EigenlensError, InputError, MissingExtraError, NonF
 from eigenlens.evaluation.result import Evaluation
 from eigenlens.progress import begin, showing
 from eigenlens.tables.table import ReadOptions, matches
+
+if TYPE_CHECKING:
+    from eigenlens.evaluation.task import Task
 
 MOST_K = 1024
 
@@ -51,6 +54,9 @@ def evaluate(
     if (y is None) == (target is None):
         raise InputError("Give the target once: as y, or as the name of a column with target=.")
     checked_scale_word(scale)
+    indexes: list[Any] = [getattr(each, "index", None) for each in (X, y)]
+    if all(hasattr(each, "equals") for each in indexes) and not indexes[0].equals(indexes[1]):
+        raise InputError("X and y have different indexes. Align them, or pass y.values.")
     y, kind = target if y is None else y, kind_of(estimator, task)
     named = [each for each in (y, groups) if isinstance(each, str)]
     roles = Roles(id, (*named, *as_names(label)), as_names(exclude), as_names(include))
@@ -67,6 +73,7 @@ def evaluate(
         splits = splits_of(job, cv)
         grid = _grid(min(len(train) for train, _ in splits), job.source.shape[1], decisions)
         contest = Contest(job, grid, chosen_scale(scale, dataset, decisions), estimator, scorer)
+        decisions += _warnings(job, dataset, unscaled=contest.scale is None)
         advance = begin("Cross-validating", len(splits) * (len(grid) + 3))
         trials = []
         try:
@@ -76,11 +83,15 @@ def evaluate(
                     if advance:
                         advance(1)
         except ValueError as error:
-            if isinstance(error, EigenlensError) or estimator is not None:
+            if isinstance(error, EigenlensError):
                 raise
-            raise InputError(
-                f"A fold could not be scored. Try another --scoring, or fewer folds. ({error})"
-            ) from None
+            advice = "Try another --scoring, such as recall_macro, or fewer folds."
+            if estimator is not None:
+                advice = (
+                    "The estimator is given arrays, of columns scaled as scale= says and of scores "
+                    "of either sign. See that it takes those, and that the scoring suits it."
+                )
+            raise InputError(f"A fold could not be fitted or scored. {advice} ({error})") from error
     if not np.isfinite(trials).all():
         raise InputError(f"A fold has no {scoring}. Try another --scoring, or fewer folds.")
     usual = "logistic regression" if job.classifies else "ridge regression"
@@ -89,12 +100,33 @@ def evaluate(
         f"{usual if estimator is None else type(estimator).__name__} (--task overrides).",
         f"Scores are the mean {scoring} of {len(splits)} folds ± its standard error (--scoring and "
         "--cv override). Scaling, filling in and PCA were fitted inside each fold.",
-        f"'Tuned' is {usual} with its penalty chosen inside each fold: PCA ignores the target, and "
+        f"'Tuned linear' is {usual} on the raw features, with its penalty chosen inside each "
+        "fold: PCA ignores the target, and "
         "is no cure for over-fitting.",
         f"Each k's time includes the one decomposition that serves all, for k = {grid[-1]:,}.",
     ]
     table = np.reshape(trials, (len(splits), len(grid) + 3, 3))
-    return Evaluation(table, grid, job.source.shape, scoring, decisions)
+    return Evaluation(table, grid, job.source.shape, scoring, usual, decisions)
+
+
+def _warnings(job: "Task", dataset: Dataset, *, unscaled: bool) -> list[str]:
+    """Slips that would make the verdict mislead, judged on the first rows."""
+    from eigenlens.evaluation.folds import has_mixed_units
+
+    head = job.source.cells(slice(0, 20 + 10**6 // job.source.shape[1])).astype(float)
+    notes = []
+    if job.target.dtype.kind in "if" and np.ptp(target := job.target[: len(head)]):
+        same = [dataset.names[at] for at in np.flatnonzero((head == target[:, None]).all(axis=0))]
+        notes += [f"Equal to the target: {listed(same)} (--exclude overrides)."] * bool(same)
+    spans = np.nan_to_num(np.fmax.reduce(head) - np.fmin.reduce(head))
+    if unscaled and job.source.kind != "sparse" and spans.any() and has_mixed_units(spans):
+        notes.append(
+            "A few columns are far larger than the rest, and will make up the first components. "
+            "Unless all share a unit, use --scale std."
+        )
+    if not job.source.finite_rows().all():
+        notes.append("Missing cells are filled in, except raw ones for a model that accepts NaN.")
+    return notes
 
 
 def _spelled(given: Any, dataset: Dataset) -> Any:

@@ -4,11 +4,14 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
+from threadpoolctl import ThreadpoolController
 
 from eigenlens import progress
 from eigenlens.arrays import on_host
@@ -18,7 +21,11 @@ from eigenlens.evaluation.task import Task
 from eigenlens.model import Model
 from eigenlens.precision import Array
 from eigenlens.sources.dense import Source
+from eigenlens.sources.origin import Origin
 from eigenlens.viewing import filled, standardised
+
+_MIXED = 10
+_POOLS = ThreadpoolController()
 
 
 class Trial(NamedTuple):
@@ -53,24 +60,32 @@ class Contest(NamedTuple):
             model = pca._fit(halves[0], None, fill_rank="cv").model
         decomposing = time.perf_counter() - start
         # A penalty presumes columns of about unit size. The user's own model gets them as they are.
-        typical = model.total_spread / np.count_nonzero(model.column_spreads) ** 0.5
+        spreads = model.column_spreads
+        typical = float(np.median(spreads[spreads > 0]))
         unit = typical if self.estimator is None else 1.0
         estimator = learners.default(task.classifies) if self.estimator is None else self.estimator
 
         def fitted(features: Any) -> Any:
-            with _quietly(self.estimator is None):
+            with _tamed(self.estimator is None):
                 return clone(estimator).fit(features, known)
 
         def tuned(features: Any) -> Any:
-            with _quietly(True):
+            with _tamed(True):
                 return learners.tuned(features, known, task.classifies, self.scorer)
 
-        raw, seconds = _timed(lambda rows: _raw(model, rows, unit), halves)
-        seconds += decomposing * (model.filling is not None)  # it is what fills the gaps
+        filling = decomposing * (model.filling is not None)
+        own = self.estimator is not None
+        keep_gaps = own and get_tags(self.estimator).input_tags.allow_nan
+        centre = not own or self.scale is not None
+        raw, seconds = _timed(partial(_raw, model, unit, centre=centre, fill=not keep_gaps), halves)
         yield trial(lambda rows: learners.guessing(task.classifies).fit(rows, known), raw, 0.0)
-        yield trial(fitted, raw, seconds)
-        raw = raw if unit == typical else [each * float(unit / typical) for each in raw]
-        yield trial(tuned, raw, seconds)
+        yield trial(fitted, raw, seconds + filling * (not keep_gaps))
+        mixed = halves[0].kind != "sparse" and has_mixed_units(spreads)
+        if own or mixed:
+            del raw
+            units = np.where(spreads > 0, spreads, 1.0) if mixed else typical
+            raw, seconds = _timed(partial(_raw, model, units, centre=True, fill=True), halves)
+        yield trial(tuned, raw, seconds + filling)
         del raw
         scores, seconds = _timed(lambda rows: on_host(pca._projector()(rows)) / float(unit), halves)
         for k in self.grid:
@@ -87,14 +102,19 @@ def _timed(prepare: Callable[[Source], Any], halves: list[Source]) -> tuple[list
         return [first, prepare(halves[1])], seconds
 
 
-def _raw(model: Model, rows: Source, unit: float) -> Any:
-    """Filled in, centred and scaled. Sparse rows are not centred, and so stay sparse."""
-    rows = filled(model, rows)
+def has_mixed_units(spreads: Array) -> bool:
+    """One penalty cannot suit them all, so the tuned model standardises them."""
+    return bool(spreads.max() > _MIXED * np.median(spreads[spreads > 0]))
+
+
+def _raw(model: Model, units: Array | float, rows: Source, *, centre: bool, fill: bool) -> Any:
+    """Scaled as for PCA, then divided by `units`. Sparse rows are never centred."""
+    rows = filled(model, rows) if fill else rows
     if rows.kind == "sparse":
-        return rows.values.multiply(1 / model.scale / unit).tocsr()
-    cells = standardised(model, rows)
-    cells *= model.total_spread / unit
-    return cells.astype(model.dtype, copy=False)
+        return rows.values.multiply(1 / model.scale / units).tocsr()
+    cells = standardised(model, rows) if centre else rows.read(Origin())
+    cells *= (model.total_spread if centre else 1 / model.scale) / units
+    return cells.astype(model.dtype if centre else cells.dtype, copy=False)
 
 
 def _bytes(features: Any) -> int:
@@ -104,9 +124,12 @@ def _bytes(features: Any) -> int:
 
 
 @contextmanager
-def _quietly(wanted: bool) -> Iterator[None]:
-    """Users can do nothing about our own models' warnings, and the scores show their effect."""
-    with warnings.catch_warnings():
+def _tamed(wanted: bool) -> Iterator[None]:
+    """For our own models. Users can do nothing about their warnings, and the scores show the harm.
+
+    They get one thread: NumPy's, SciPy's and OpenMP's pools would spin against each other.
+    """
+    with warnings.catch_warnings(), _POOLS.limit(limits=1 if wanted else None):
         if wanted:
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "An ill-conditioned|Ill-conditioned|Singular matrix")

@@ -11,6 +11,7 @@ from eigenlens.precision import Array
 
 _PENALTIES = 10.0 ** np.arange(5, -4, -1)
 _INNER_FOLDS = 3
+_COSTLY_CELLS = 10**5
 _ONE_SPLIT_FROM = 5000  # rows
 
 
@@ -42,6 +43,6 @@ def tuned(X: Any, y: Array, classifies: bool, scorer: Any) -> Any:
         fits = ((penalised(model, penalty).fit(*rows[:2]), rows[2:]) for model, *rows in folds)
         scores.append(float(np.mean([scorer(model, *held) for model, held in fits])))
         past_peak = len(scores) > 2 and scores[-1] < scores[-2] < scores[-3]
-        if past_peak and len(y) >= _ONE_SPLIT_FROM:  # weaker penalties take the longest to fit
+        if past_peak and X.size >= _COSTLY_CELLS:  # weaker penalties take the longest to fit
             break
     return penalised(default(classifies), _PENALTIES[np.argmax(scores)]).fit(X, y)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens.analysis.summary import wrapped
-from eigenlens.analysis.wording import size_of
+from eigenlens.analysis.wording import counted, size_of
 from eigenlens.precision import Array
 
 
@@ -18,6 +18,7 @@ class Evaluation:
         grid: list[int],
         shape: tuple[int, int],
         scoring: str,
+        linear: str,
         decisions: list[str],
     ) -> None:
         """`trials` has a score, seconds and bytes a row, by fold and by model, guessing first."""
@@ -38,12 +39,14 @@ class Evaluation:
             )
         ]
         self.scoring, self.decisions, self._columns = scoring, decisions, shape[1]
+        self._linear = linear
         self.recommended_k, self.verdict = self._judged(float(means[0, 0]))
 
     def _judged(self, guessing: float) -> tuple[int | None, str]:
         raw = max(self.results[:2], key=lambda each: each["score"])
         reduced, error = self.results[2:], raw["standard_error"]
         standard = f"{raw['score']:.4g} ± {error:.2g}"
+        standard += f", by tuned {self._linear}" * (raw["model"] == "tuned")
         best = max(reduced, key=lambda each: each["score"])
         if all(each["score"] - 2 * each["standard_error"] <= guessing for each in (raw, best)):
             return None, (
@@ -58,8 +61,8 @@ class Evaluation:
                     else "within one standard error of"
                 )
                 return each["k"], (
-                    f"Keep {each['k']:,} components in place of {self._columns:,} columns: their "
-                    f"{self.scoring} is {each['score']:.4g}, {place} the best raw score "
+                    f"Keep {counted(each['k'], 'component')} in place of {self._columns:,} columns: "
+                    f"the {self.scoring} is {each['score']:.4g}, {place} the best raw score "
                     f"({standard})."
                 )
         return None, (
@@ -74,9 +77,11 @@ class Evaluation:
 
     def __str__(self) -> str:
         width = max(len(self.scoring), 18) + 2
-        lines = [f"  {'features':12}{self.scoring:>{width}}{'training':>11}{'size':>11}"]
+        lines = [f"  {'':13}{self.scoring:>{width}}{'training':>11}{'size':>11}"]
         for each in self.results:
-            name = {"raw": "raw", "tuned": "raw, tuned"}.get(each["model"]) or f"k = {each['k']:,}"
+            name = {"raw": "raw", "tuned": "tuned linear"}.get(
+                each["model"]
+            ) or f"k = {each['k']:,}"
             spec = ".4f" if np.abs(each["score"]) < 100 else ".4g"
             score = f"{each['score']:{spec}} ± {each['standard_error']:{spec}}"
             chosen = "  <- recommended" * (
@@ -84,7 +89,7 @@ class Evaluation:
             )
             seconds = f"{each['seconds']:.3f} s"
             lines.append(
-                f"  {name:12}{score:>{width}}{seconds:>11}{size_of(each['bytes']):>11}{chosen}"
+                f"  {name:13}{score:>{width}}{seconds:>11}{size_of(each['bytes']):>11}{chosen}"
             )
         verdict = wrapped([self.verdict], "")
         return "\n".join([*verdict, "", *lines, "", "Decisions", *wrapped(self.decisions)])

@@ -100,7 +100,8 @@ def _label(given: Any, source: Source, dataset: Dataset, name: str) -> Label:
             "value a row."
         )
     cells = [None if each is None else str(each) for each in values.tolist()]
-    cells = [None if each in ("nan", "<NA>", "NA", "N/A") else each for each in cells]
+    marks = {"nan", "<na>", "na", "n/a", *map(str.lower, dataset.notes.na if dataset.notes else ())}
+    cells = [None if each and each.strip().lower() in marks else each for each in cells]
     typed = values.dtype != object or dataset.notes is None
     return Label.of(
         np.array(cells, object), TableNotes(decimal=".") if typed else dataset.notes or TableNotes()
@@ -109,6 +110,13 @@ def _label(given: Any, source: Source, dataset: Dataset, name: str) -> Label:
 
 def _classifies(label: Label, kind: str) -> bool:
     numbers = label.numbers
+    texts = label.texts.drop_nulls()
+    words = texts.filter(texts.str.replace(",", ".").cast(float, strict=False).is_null())
+    if numbers is None and kind != "classification" and 0 < 10 * len(words) < len(texts):
+        raise InputError(
+            f"The target holds numbers, and also {listed(words.unique(maintain_order=True))}. If "
+            "that means missing, say so with --na; if it is a class, use --task classification."
+        )
     if numbers is None and kind == "regression":
         raise InputError("Regression needs a target of numbers, and this has words. Classify it.")
     if numbers is None or kind != "auto":

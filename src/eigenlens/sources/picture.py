@@ -1,6 +1,7 @@
 """How a row folds into a picture."""
 
 import math
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +53,10 @@ class Picture(NamedTuple):
         return values.reshape(
             len(rows), *(self.shape[:2] if self.shape[2:] == (1,) else self.shape)
         )
+
+    def pixel_names(self) -> list[str]:
+        """As NumPy would index them."""
+        return [f"pixel {list(place)}" for place in product(*map(range, self.shape))]
 
     def __str__(self) -> str:
         return " x ".join(map(str, self.shape))

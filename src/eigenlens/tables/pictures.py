@@ -38,6 +38,7 @@ def picture_data(inputs: list[Input], notes: list[str]) -> Data:
     if len(kinds) > 1 and kinds != {"L", "RGB"}:
         raise InputError("The pictures differ in their bits a pixel. Save them all in one way.")
     kind = max(kinds)
+    notes += ["The grey pictures were given three channels, as the others have."] * (len(kinds) > 1)
     first = _pixels(kind, None, inputs[0])
     root = os.path.commonpath([each.path.absolute().parent for each in inputs])
     paths = [each.path.absolute().relative_to(root) for each in inputs]

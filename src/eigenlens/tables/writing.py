@@ -96,7 +96,7 @@ def checked_output(path: str | os.PathLike[str], *inputs: object) -> Path:
     if suffix_of(output) not in (_TEXT if is_gzipped(output) else _FORMATS):
         raise InputError(
             f"Cannot write {str(output)!r}: end its name with {', '.join(_FORMATS)}, or with .gz "
-            "after a text format."
+            "after a text format. Pictures go to a folder, whose name has no extension."
         )
     return checked_target(path, *inputs)
 

@@ -1,11 +1,18 @@
-"""What the page's script draws, cut down to a size that opens quickly."""
+"""What the page's script draws, as JSON."""
 
 import base64
-import io
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from eigenlens.analysis.report.pictures import picture_address
+from eigenlens.analysis.report.shown import (
+    COLUMN_BYTES,
+    ID_LENGTH,
+    MOST_LABELS,
+    Rows,
+    drawn_loadings,
+)
 from eigenlens.analysis.scene import (
     ALARM,
     COLOURS,
@@ -20,134 +27,15 @@ from eigenlens.analysis.scene import (
     of_label,
 )
 from eigenlens.analysis.wording import percent, short
-from eigenlens.arrays import on_host
 from eigenlens.distributions import chi2_limit
-from eigenlens.monitoring.flagging import Outlier
-from eigenlens.monitoring.overview import SCORED, largest
+from eigenlens.monitoring.overview import SCORED
 from eigenlens.precision import Array
-from eigenlens.sources.dense import Source
-from eigenlens.sources.origin import Origin
-from eigenlens.sources.picture import Picture
-from eigenlens.threads import slices
-from eigenlens.viewing import DENSE_CELLS, in_order, standardised
 
 if TYPE_CHECKING:
     from eigenlens.analysis.labels import Label
 
-WORST = 500
-_WHOLE_ROWS, _SAMPLED_ROWS = 8000, 4000  # they are drawn as SVG, which prints and needs no GPU
-_ROW_BYTES, _COLUMN_BYTES = 1_700_000, 1_700_000  # Plotly takes half of the page's 10 MB
-_MOST_LABELS, _MOST_COLUMNS = 30, 2000
-_MAPPED_ROWS, _MAPPED_CELLS = 1000, 10**7
 _CURVE_POINTS = 1000
-_ID_LENGTH = 60
 _MOST_NAMED_GROUPS = 255
-_PICTURES, _PICTURE_SIDE = 4, 129
-
-
-class Rows(NamedTuple):
-    """Those that the page shows, and what one pass over the table found."""
-
-    places: Array  # in the overview, ascending
-    worst: int  # of them are there for being odd
-    columns: Array  # that the page can colour by
-    cells: Array  # a line for each of those
-    mapped: dict[int, Outlier]  # the rows of the outlier map, by their order in `places`
-    gaps: Array  # the number of missing cells in each of the model's columns
-    pictures: list[tuple[int, Array, Array]]  # a few rows' places, cells, and cells as rebuilt
-
-
-def shown_rows(scene: Scene) -> Rows:
-    study, overview = scene.study, scene.rows
-    found, verdicts, width = study.found, study.verdicts, len(study.columns)
-    order = np.argsort(overview.keys, kind="stable")
-    names = [len(short(study.row_name(at), _ID_LENGTH).encode()) for at in order[:200]]
-    labels = min(len(study.labels), _MOST_LABELS)
-    room = int(_ROW_BYTES / (1.2 * np.mean(names) + 5.4 * (min(scene.depth, SCORED) + labels + 2)))
-    whole = overview.is_complete and len(order) <= min(room, _WHOLE_ROWS)
-    worst = scene.flagged[:WORST]
-    places = np.union1d(order[: len(order) if whole else min(room, _SAMPLED_ROWS)], worst)
-    on_map = int(np.clip(_MAPPED_CELLS // width, 50, _MAPPED_ROWS))
-    is_mapped = np.isin(places, np.union1d(order[:on_map], worst[:on_map])) & (verdicts is not None)
-    count = min(_MOST_COLUMNS, _COLUMN_BYTES // len(places) // (4 if study.picture else 1))
-    columns = np.sort(largest(np.square(_loadings(scene)).sum(axis=0), count))
-    cells, gaps = np.empty((len(columns), len(places))), np.zeros(width, int)
-    mapped: dict[int, Outlier] = {}
-    numbers, step = overview.numbers[places], DENSE_CELLS // width + 1
-    has_gaps = found.model.filled_cells or overview.incomplete
-
-    drawn = dict.fromkeys([*order[:_PICTURES], *worst[:_PICTURES]] if study.picture else [])
-    pictures: dict[int, tuple[Array, Array]] = {}
-
-    def read(rows: slice, piece: Source) -> None:
-        for place in drawn:
-            if rows.start <= (number := overview.numbers[place]) < rows.stop:
-                pictures[place] = _with_rebuilt(
-                    scene, piece.take_rows(np.array([number - rows.start]))
-                )
-        start, stop = np.searchsorted(numbers, [rows.start, rows.stop])
-        for part in slices(start, stop, step):
-            block = piece.take_rows(numbers[part] - rows.start)
-            cells[:, part] = _dense(block, found.in_dataset(columns)).T
-            own = np.flatnonzero(is_mapped[part])
-            if verdicts is not None and len(own):
-                scaled = standardised(study.model, found.prepare(block.take_rows(own)))
-                outliers = verdicts.describe(places[part][own], scaled)
-                mapped.update(zip((own + part.start).tolist(), outliers, strict=True))
-        holed = np.flatnonzero(~piece.finite_rows()) if has_gaps else numbers[:0]
-        for part in slices(0, len(holed), step):
-            missing = np.isnan(piece.take_rows(holed[part]).read(Origin())).sum(axis=0)
-            gaps[:] += missing[found.in_dataset(np.arange(width))]
-
-    list(in_order(found.data, 2**62, read))
-    return Rows(
-        places,
-        0 if whole else len(worst),
-        columns,
-        cells,
-        mapped,
-        gaps,
-        [(at, *pictures[at]) for at in drawn],
-    )
-
-
-def _with_rebuilt(scene: Scene, row: Source) -> tuple[Array, Array]:
-    found, cells = scene.study.found, row.read(Origin())[0]
-    rebuilt = cells.copy()
-    scores = on_host(found.pca._projector()(found.prepare(row)))
-    rebuilt[found.in_dataset(np.arange(len(found.model.scale)))] = found.pca.inverse_transform(
-        scores
-    )[0]
-    return cells, rebuilt
-
-
-def rebuilt_pictures(scene: Scene, rows: Rows | None) -> list[tuple[str, str, str]]:
-    """Each row's name, and the addresses of its picture before and after."""
-    study = scene.study
-    if rows is None or study.picture is None:
-        return []
-    examples = np.reshape([cells for _, cells, _ in rows.pictures], (-1, *study.picture))
-    picture = study.dataset.source.picture or Picture.of(examples)
-    assert picture is not None
-    found = []
-    for place, *pair in rows.pictures:
-        name = short(study.row_name(place), 24) + " (odd)" * (place in scene.flagged[:WORST])
-        before, after = (
-            picture_address(each, "gray") for each in picture.brightness(np.array(pair))
-        )
-        found.append((name, before, after))
-    return found
-
-
-def _dense(block: Source, columns: Array) -> Array:
-    if block.kind == "dense" and not isinstance(block.values, list):
-        return block.values[:, columns]
-    return block.take_columns(columns).read(Origin())
-
-
-def _loadings(scene: Scene) -> Array:
-    count = min(scene.depth, SCORED)
-    return scene.viewed.axes[:count] * (np.sqrt(scene.viewed.ratios[:count]) * scene.unit)[:, None]
 
 
 def script_data(scene: Scene, rows: Rows | None) -> dict[str, Any]:
@@ -177,22 +65,22 @@ def _packed(values: Array, kind: str = "<f4") -> str:
 
 
 def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
-    study, places, loadings = scene.study, rows.places, _loadings(scene)
+    study, places, loadings = scene.study, rows.places, drawn_loadings(scene)
     lines, beside = scene.scores(range(len(loadings))), None
     if len(lines) == 1:
         beside, values = scene.beside_one()
         lines = np.vstack([lines, values])
     lines, pulled = scene.framed(lines)
-    labels = dict(list(study.labels.items())[:_MOST_LABELS])
+    labels = dict(list(study.labels.items())[:MOST_LABELS])
     colourings = [of_label(name, label) for name, label in labels.items()]
-    exact = 4 * rows.cells.size <= _COLUMN_BYTES
+    exact = 4 * rows.cells.size <= COLUMN_BYTES
     arrows = np.unique(np.hstack([scene.strongest(line[None], MOST_ARROWS) for line in loadings]))
     if study.is_smooth:
         arrows = scene.strongest(loadings[:2], MOST_ARROWS)
     best = scene.best_label()
     return {
         "numbers": _packed(scene.rows.numbers[places] + 1, "<f8"),
-        "names": [short(study.row_name(at), _ID_LENGTH) for at in places.tolist()],
+        "names": [short(study.row_name(at), ID_LENGTH) for at in places.tolist()],
         "named": len(places) <= NAMED_ROWS and study.dataset.id is not None,
         "complete": len(places) == scene.rows.rows,
         "scores": [_packed(line[places]) for line in lines],
@@ -233,15 +121,6 @@ def _hidden_names(colouring: Colouring, label: "Label", places: Array) -> dict[s
 def _last_fair_key(scene: Scene, rows: Rows) -> float:
     """Rows that are shown only for being odd must not shape an ellipse."""
     return float(np.delete(scene.rows.keys, rows.places).min(initial=np.inf))
-
-
-def picture_address(pixels: Array, colours: str) -> str:
-    """Values from 0 to 1 as a PNG in a data address. A large picture is thinned."""
-    from matplotlib.image import imsave
-
-    step, file = max(pixels.shape) // _PICTURE_SIDE + 1, io.BytesIO()
-    imsave(file, pixels[::step, ::step].clip(0, 1), 0, 1, colours, "png")
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
@@ -296,7 +175,7 @@ def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
 
 
 def _loading_views(scene: Scene) -> list[dict[str, Any]]:
-    study, lines = scene.study, _loadings(scene)[: scene.count]
+    study, lines = scene.study, drawn_loadings(scene)[: scene.count]
     factor = scene.unit / scene.model.total_spread
     views = []
     for at, line in enumerate(lines):

@@ -12,7 +12,9 @@ from markupsafe import Markup
 
 from eigenlens.analysis.explaining import findings, headline
 from eigenlens.analysis.report import methods
-from eigenlens.analysis.report.content import Rows, rebuilt_pictures, script_data, shown_rows
+from eigenlens.analysis.report.content import script_data
+from eigenlens.analysis.report.pictures import rebuilt_pictures
+from eigenlens.analysis.report.shown import Rows, shown_rows
 from eigenlens.analysis.scene import Scene, in_reading_order
 from eigenlens.analysis.study import Study
 from eigenlens.analysis.summary import variance_rows
