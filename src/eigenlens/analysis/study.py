@@ -57,7 +57,9 @@ class Study:
         self.once = isinstance(dataset.source, Parts) and dataset.source.once
         self.whole = whole_spectrum(found)
         self.rules, self.noise_line = side_by_side(found, self.whole, thorough)
-        self.overview = None if self.once else overview_of(found.model, labelled, found.prepare)
+        self.overview = None
+        if not self.once:
+            self.overview = overview_of(found.model, labelled, row_count(found.data), found.prepare)
         self.limits, as_new = calibrated(found, self.whole, self.overview)
         self.model = replace(found.model, limits=None if self.limits is None else self.limits.table)
         found.pca._adopt((self.model, found.pca.plan_), found.pca._stream)

@@ -61,9 +61,9 @@ class Evaluation:
                     else "within one standard error of"
                 )
                 return each["k"], (
-                    f"Keep {counted(each['k'], 'component')} in place of {self._columns:,} columns: "
-                    f"the {self.scoring} is {each['score']:.4g}, {place} the best raw score "
-                    f"({standard})."
+                    f"Keep {counted(each['k'], 'component')} in place of {self._columns:,} "
+                    f"columns: the {self.scoring} is {each['score']:.4g}, {place} the best raw "
+                    f"score ({standard})."
                 )
         return None, (
             f"No k comes within one standard error of the best raw {self.scoring} ({standard}), so "

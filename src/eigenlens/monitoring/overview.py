@@ -12,6 +12,7 @@ from eigenlens.monitoring.statistics import measured
 from eigenlens.parts.base import Data, Parts
 from eigenlens.precision import Array
 from eigenlens.sources.dense import Source
+from eigenlens.threads import serial_blas
 from eigenlens.viewing import pieces, standardised
 
 SAMPLE = 20_000
@@ -27,7 +28,7 @@ class Overview(NamedTuple):
     rows: int  # in the table
     incomplete: int  # of which these could not be measured
     numbers: Array  # of the rows kept, from 0, ascending
-    keys: Array  # random; the sample has the least
+    keys: Array  # a random order for the sample, and infinite for the other rows
     lines: Array  # T², Q and the leading scores, as `measured` gives them
     labels: dict[str, Array]  # as text
     cells: dict[int, Array]  # standardised, by row number
@@ -38,10 +39,7 @@ class Overview(NamedTuple):
 
     def sampled(self) -> Array:
         """Whether each row that was kept belongs to the fair sample."""
-        if len(self.keys) <= SAMPLE:
-            return np.isfinite(self.keys)
-        last = np.partition(self.keys, SAMPLE - 1)[SAMPLE - 1]
-        return (self.keys <= last) & np.isfinite(self.keys)
+        return np.isfinite(self.keys)
 
     def merge(self, later: "Overview") -> "Overview":
         both = Overview(
@@ -53,9 +51,10 @@ class Overview(NamedTuple):
             {name: np.append(own, later.labels[name]) for name, own in self.labels.items()},
             self.cells | {number + self.rows: cells for number, cells in later.cells.items()},
         )
-        if len(both.numbers) <= SAMPLE and len(both.cells) <= 4 * NAMED:
+        if np.count_nonzero(~both.sampled()) <= 10 * EXTREMES and len(both.cells) <= 10 * NAMED:
             return both
-        kept = np.union1d(np.flatnonzero(both.sampled()), _notable(both.lines))
+        kept = both.sampled()
+        kept[_notable(both.lines)] = True
         named = both.numbers[_oddest(both.lines, NAMED)].tolist()
         return both._replace(
             numbers=both.numbers[kept],
@@ -66,8 +65,10 @@ class Overview(NamedTuple):
         )
 
 
-def overview_of(model: Model, data: Data, prepare: Callable[[Source], Source]) -> Overview:
-    work = partial(_of_block, model, prepare)
+def overview_of(
+    model: Model, data: Data, rows: int, prepare: Callable[[Source], Source]
+) -> Overview:
+    work = partial(_of_block, model, min(1.0, SAMPLE / rows), prepare)
     if not isinstance(data, Parts):
         return work(data)
     data.use(None, drop=False)
@@ -75,13 +76,16 @@ def overview_of(model: Model, data: Data, prepare: Callable[[Source], Source]) -
 
 
 def _of_block(
-    model: Model, prepare: Callable[[Source], Source], block: Source, _: object = None
+    model: Model, share: float, prepare: Callable[[Source], Source], block: Source, _: object = None
 ) -> Overview:
-    each = (_of_piece(model, piece.changed(prepare)) for _, piece in pieces(block, PIECE_ROWS))
-    return reduce(Overview.merge, each)
+    each = (
+        _of_piece(model, share, piece.changed(prepare)) for _, piece in pieces(block, PIECE_ROWS)
+    )
+    with serial_blas():  # its idle threads would spin while the next block is read
+        return reduce(Overview.merge, each)
 
 
-def _of_piece(model: Model, source: Source) -> Overview:
+def _of_piece(model: Model, share: float, source: Source) -> Overview:
     lines = measured(model, source, min(SCORED, len(model.spreads)))
     rows = count = source.shape[0]
     numbers = None
@@ -90,12 +94,12 @@ def _of_piece(model: Model, source: Source) -> Overview:
         lines, count = lines[:, numbers], len(numbers)
     # A piece does not know its place in the table, so its own values seed its draw.
     random = np.random.default_rng(zlib.crc32(lines[0, :64].clip(max=1e30).astype("f4").tobytes()))
-    drawn = random.choice(count, min(count, SAMPLE), replace=False)
-    kept = np.arange(count) if count <= SAMPLE else np.union1d(drawn, _notable(lines))
+    drawn = random.choice(count, min(count, int(share * count + random.random())), replace=False)
+    is_kept = np.zeros(count, bool)
+    is_kept[drawn] = is_kept[_notable(lines)] = True
+    kept = np.flatnonzero(is_kept)
     keys = np.full(len(kept), np.inf)
-    # These are distributed as the least of one exponential key a row.
-    gaps = random.standard_exponential(len(drawn)) / (count - np.arange(len(drawn)))
-    keys[np.searchsorted(kept, drawn)] = np.cumsum(gaps)
+    keys[np.searchsorted(kept, drawn)] = random.random(len(drawn))
     lines, kept = lines[:, kept], kept if numbers is None else numbers[kept]
     named = kept[_oddest(lines, NAMED)]
     cells = standardised(model, source.take_rows(named)) if len(named) else np.empty(0)
@@ -121,21 +125,34 @@ def _oddest(lines: Array, count: int) -> Array:
 
 
 def _notable(lines: Array) -> Array:
-    ends = (largest(side, ENDS) for line in lines[2 : 2 + DESCRIBED] for side in (line, -line))
-    return np.concatenate([_oddest(lines, EXTREMES), *ends])
+    odd = (_above(line, EXTREMES) for line in lines[:2])
+    return np.concatenate([*odd, *map(_ends, lines[2 : 2 + DESCRIBED])])
+
+
+def _ends(scores: Array) -> Array:
+    """Stretches' extremes bound the table's, and leave few scores to sort."""
+    if len(scores) < 2**16:
+        return np.append(_above(scores, ENDS), _above(-scores, ENDS))
+    stretches = scores[: len(scores) // 32 * 32].reshape(32, -1)
+    places = np.arange(stretches.size, len(scores))
+    for sign, peaks in ((1, stretches.max(axis=1)), (-1, -stretches.min(axis=1))):
+        for stretch in np.argsort(peaks)[-ENDS:]:
+            own = _above(sign * stretches[stretch], ENDS)
+            places = np.append(places, own + stretch * stretches.shape[1])
+    return places
 
 
 def largest(values: Array, count: int) -> Array:
     """Their places, largest first."""
-    places = None
-    if len(values) > 256 * count:  # a bound from a few of them spares sorting the rest
-        some = values[:: 64 if count < 100 else 16]
-        bound = np.partition(some, -count)[-count]
-        places = np.flatnonzero(values > bound)
-        if len(places) < count:
-            places = np.append(places, np.flatnonzero(values == bound)[:count])
-        values = values[places]
-    best = np.argpartition(values, -count)[-count:] if len(values) > count else slice(None)
-    best = np.arange(len(values))[best]
-    best = best[np.lexsort((best, -values[best]))]
-    return best if places is None else places[best]
+    best = _above(values, count)
+    return best[np.lexsort((best, -values[best]))]
+
+
+def _above(values: Array, count: int) -> Array:
+    """The places of the `count` largest, in no order."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    bound = np.partition(values, -count)[-count]
+    places = np.flatnonzero(values >= bound)
+    tied = np.flatnonzero(values[places] == bound)
+    return np.delete(places, tied[len(tied) - (len(places) - count) :])

@@ -9,7 +9,7 @@ from eigenlens.sources.dense import Source
 from eigenlens.splitting import split_rows
 
 NAMES = ("T2", "Q")
-_ROUGH_CELLS = 10**6
+_ROUGH_CELLS = 2**17
 _ROUGH_SHARE = 1e-4  # of the variance; float32 sums tell a smaller part only to a percent
 
 
