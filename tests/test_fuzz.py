@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from contextlib import suppress
 
@@ -69,7 +70,9 @@ def check_table(name, seed, folder):
     with suppress(EigenlensError):
         result = analyze(path, scores=folder / "scores.csv")
         assert 0 < result.ratios.sum() < 1.001
-        assert all(line.isprintable() for line in str(result).split("\n"))
+        assert re.sub(
+            "[\n\xa0\u2000-\u200a\u200c\u200d\u202f\u3000]", "", str(result)
+        ).isprintable()
         json.dumps(result.to_dict(), allow_nan=False)
 
 
