@@ -15,6 +15,9 @@ from eigenlens.weights import Weights
 
 T = TypeVar("T")
 
+_UNPACKED_RESULT, _UNPACKED_TERMS = 1200, 10**6
+_LEAST_BLOCK_CELLS = 2**16  # the calls for a smaller block would cost what it saves
+
 
 class Sweep(NamedTuple):
     """What one pass gives for vectors `V`, one a row, and their images `Y = V @ A.T`."""
@@ -102,7 +105,7 @@ class View(NamedTuple):
             dtype,
             transposed=transposed,
             operations=count * (4 if returns else 2),
-            lines=(max(256, 4 * count), 2048),
+            lines=_block_lines(count, width, source.by_column() == transposed),
             scratch=16 * count * width,
             native=True,
         )
@@ -163,3 +166,11 @@ class View(NamedTuple):
         if self.transposed:
             return self.column_factors, self.offset, ones, weights.roots
         return weights.roots, ones, self.offset, self.column_factors
+
+
+def _block_lines(count: int, width: int, contiguous: bool) -> tuple[int, int]:
+    """With AVX-512, OpenBLAS multiplies a small enough block where it lies, at twice the speed."""
+    lines = min(_UNPACKED_RESULT // count, _UNPACKED_TERMS // (count * width))
+    if contiguous and lines * width >= _LEAST_BLOCK_CELLS and lines >= 64:
+        return lines, lines
+    return max(256, 4 * count), 2048

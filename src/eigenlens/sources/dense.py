@@ -103,7 +103,7 @@ class Source:
 
     def read(self, origin: Origin) -> Array:
         """All rows at once, as a new float64 array."""
-        out = np.empty(self.shape, DOUBLE, order="F" if self._by_column() else "C")
+        out = np.empty(self.shape, DOUBLE, order="F" if self.by_column() else "C")
         self._fill(out, _EVERYTHING, _EVERYTHING, origin)
         return out
 
@@ -130,7 +130,7 @@ class Source:
             return self._scan_native(work, origin, dtype, transposed, operations)
         length, width = self.shape[::-1] if transposed else self.shape
         step = _CACHE_BYTES // (width * dtype.itemsize)
-        if self._by_column() != transposed:  # short runs of memory defeat prefetching
+        if self.by_column() != transposed:  # short runs of memory defeat prefetching
             step = max(step, 16384 if isinstance(self.values, list) else 512)
             step = min(step, max(1, 2**20 // width))
         step = min(max(step, lines[0]), lines[1], length)
@@ -197,7 +197,7 @@ class Source:
         self.passes += 1
         return progress.begin(f"Pass {self.passes}", length)
 
-    def _by_column(self) -> bool:
+    def by_column(self) -> bool:
         if isinstance(self.values, list):
             return True
         return abs(self.values.strides[0]) < abs(self.values.strides[1])
@@ -213,7 +213,7 @@ class Source:
     ) -> Blocks:
         values = self.values
         width = self.shape[0 if transposed else 1]
-        by_column = self._by_column() != transposed
+        by_column = self.by_column() != transposed
         untouched = origin.shift is None and origin.unit is None and not writable
         # The products of a narrow block run beside other threads only if it is contiguous.
         untouched &= width > 32 or not by_column or step == self.shape[transposed]

@@ -148,7 +148,7 @@ class DeviceSource(Source):
     def cells(self, rows: slice = slice(None), columns: slice = slice(None)) -> Array:
         return to_host(self._sliced(rows, columns))
 
-    def _by_column(self) -> bool:
+    def by_column(self) -> bool:
         return False
 
     def _sliced(self, rows: slice, columns: slice) -> Any:

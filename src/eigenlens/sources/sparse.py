@@ -56,7 +56,7 @@ class SparseSource(Source):
     def worth_shifting(self, point: Array, spreads: Array) -> Array:
         return np.where(np.abs(point) / _FAR > spreads, point, 0.0)
 
-    def _by_column(self) -> bool:
+    def by_column(self) -> bool:
         return False
 
     def _matrix(self, layout: str) -> Any:
