@@ -205,3 +205,31 @@ def test_a_large_column_is_not_blamed_for_a_small_one():
     X[9, :2] = 100, 70
     worst = analyze(X, k=1).outliers[0]
     assert (worst["row"], worst["variables"]) == (10, ["x1"])
+
+
+def test_findings_of_an_array_on_a_device(tmp_path):
+    import array_api_strict as xp
+
+    X = population(10, 2)(300)
+    X[5, 1] += 20
+    options = {"k": "cv", "robust": True, "bootstrap": 20, "rotate": "varimax"}
+    result = analyze(
+        xp.asarray(X, device=xp.Device("device1")), report=tmp_path / "r.html", **options
+    )
+    expected = analyze(X, **options)
+    assert (result.outliers, result.explain()) == (expected.outliers, expected.explain())
+    assert_allclose(result.intervals.loadings, expected.intervals.loadings, atol=1e-9)
+
+
+def test_check_of_a_transposed_table(tmp_path):
+    def saved(name, X):
+        table = pl.from_numpy(X.T, [f"s{at}" for at in range(len(X))])
+        table.insert_column(0, pl.Series("gene", [f"g{at}" for at in range(30)]))
+        table.write_csv(tmp_path / name)
+        return tmp_path / name
+
+    X = population(30, 2)(45)
+    X[42, 7] += 30
+    analyze(saved("old.csv", X[:40]), k=2, transpose=True, model=tmp_path / "m.pca")
+    worst = check(tmp_path / "m.pca", saved("new.csv", X[40:])).outliers[0]
+    assert (worst["id"], worst["variables"][0]) == ("s2", "g7")
