@@ -11,7 +11,7 @@ from eigenlens.fitting import Fit
 from eigenlens.parts.base import Data, Parts
 from eigenlens.robust import regular_rows
 from eigenlens.settings import Settings
-from eigenlens.viewing import in_order, row_count, without_gaps
+from eigenlens.viewing import by_block, row_count, without_gaps
 from eigenlens.weights import checked_weights
 
 
@@ -36,12 +36,12 @@ def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     classical = settings._replace(robust=False)
     weights = checked_weights(sample_weight, row_count(data))
     allow_nan = settings.drop or settings.impute
-    blocks = in_order(data, 2**62, lambda _, block: block.require_finite(allow_nan=allow_nan))
+    blocks = by_block(data, lambda block: block.require_finite(allow_nan=allow_nan))
     usable, filled = np.concatenate(list(blocks)), data
     if settings.impute and not usable.all():
         rough = classical._replace(n_components=1, fill_rank=settings.filling_rank() or "cv")
         filled = without_gaps(fit(data, weights, rough).model, data)
-        usable = np.concatenate(list(in_order(filled, 2**62, lambda _, rows: rows.finite_rows())))
+        usable = np.concatenate(list(by_block(filled, lambda rows: rows.finite_rows())))
     asked = settings.n_components if settings.fill_rank is None else settings.fill_rank
     odd = usable & ~regular_rows(filled, weights, settings._replace(n_components=asked))
     if weights is not None:

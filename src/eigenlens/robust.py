@@ -21,7 +21,7 @@ from eigenlens.scaling import MAD_TO_STD
 from eigenlens.settings import Settings
 from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin
-from eigenlens.viewing import chosen_rows, in_order, row_count
+from eigenlens.viewing import by_block, chosen_rows, row_count
 
 LEAST_ROWS = 8
 _COVERAGE = 0.75  # of the rows, which must be regular
@@ -61,10 +61,10 @@ def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array
     with progress.muted(), np.errstate(all="ignore"):
         region = _region(cells, settings)
 
-    def judge(_: slice, source: Source) -> Array:
+    def judge(source: Source) -> Array:
         return map_split_rows(region.model, source, region.holds, allow_nan=True)
 
-    return np.concatenate(list(in_order(data, 2**62, judge)))
+    return np.concatenate(list(by_block(data, judge)))
 
 
 def _sample(data: Data, weights: Array | None) -> Array:

@@ -49,13 +49,17 @@ def pieces(source: Source, rows: int) -> Iterator[tuple[slice, Source]]:
         yield part, source if rows >= source.shape[0] else source.part(part)
 
 
-def in_order(data: Data, rows: int, work: Callable[[slice, Source], T]) -> Iterator[T]:
-    """One pass of `work` on at most so many rows at a time, and their places in the table."""
+def by_block(data: Data, work: Callable[[Source], T]) -> Iterator[T]:
+    return data.map(work) if isinstance(data, Parts) else map(work, [data])
+
+
+def in_order(data: Data, rows: int | None, work: Callable[[slice, Source], T]) -> Iterator[T]:
+    """One pass of `work` on so many rows at a time, or on whole blocks, and their places."""
     start = 0
 
     def of_block(source: Source) -> Iterator[T]:
         nonlocal start
-        for part, piece in pieces(source, rows):
+        for part, piece in pieces(source, source.shape[0] if rows is None else rows):
             try:
                 yield work(slice(start + part.start, start + part.stop), piece)
             except NonFiniteError as fault:
@@ -77,4 +81,4 @@ def chosen_rows(data: Data, numbers: Array) -> Iterator[Source]:
         own = numbers[slice(*np.searchsorted(numbers, [place.start, place.stop]))] - place.start
         return [source.take_rows(own[part]) for part in slices(0, len(own), step)]
 
-    return (block for blocks in in_order(data, 2**62, chosen) for block in blocks)
+    return (block for blocks in in_order(data, None, chosen) for block in blocks)

@@ -133,9 +133,8 @@ class Scene:
         count = int(np.count_nonzero((far & (edges > 0)).any(axis=0)))
         if not count:
             return lines, ""
-        return lines.clip(
-            -edges, edges
-        ), f"Drawn at the edge, from far beyond: {counted(count, 'row')}."
+        caption = f"Drawn at the edge, from far beyond: {counted(count, 'row')}."
+        return lines.clip(-edges, edges), caption
 
     def beside_one(self) -> tuple[str, Array]:
         """The second direction, where there is only one component to draw."""

@@ -26,7 +26,7 @@ from eigenlens.precision import Array
 from eigenlens.rotation import rotated
 from eigenlens.sources.dense import Source
 from eigenlens.tables.matching import TableNotes
-from eigenlens.viewing import DENSE_CELLS, in_order, row_count
+from eigenlens.viewing import DENSE_CELLS, by_block, in_order, row_count
 
 if TYPE_CHECKING:
     from eigenlens.analysis.labels import Label, Placed
@@ -210,5 +210,5 @@ class Study:
         view = found.view()
         weights = self.weights_of(np.arange(row_count(view)))
         if self.overview is not None and self.overview.incomplete:
-            weights *= np.concatenate(list(in_order(view, 2**62, lambda _, x: x.finite_rows())))
+            weights *= np.concatenate(list(by_block(view, lambda x: x.finite_rows())))
         return intervals(self.model, view, weights, found.settings(), resamples, level)

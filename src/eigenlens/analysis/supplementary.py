@@ -13,7 +13,7 @@ from eigenlens.errors import InputError, listed
 from eigenlens.parts.base import Parts
 from eigenlens.precision import Array
 from eigenlens.sources.dense import Source
-from eigenlens.viewing import in_order, row_count
+from eigenlens.viewing import by_block, row_count
 
 _RANGES = re.compile(r"\s*(?!0\d)\d+(\s*[-–]\s*\d+)?(\s*,\s*\d+(\s*[-–]\s*\d+)?)*\s*")
 
@@ -73,11 +73,11 @@ def _has_numbers_for_ids(dataset: Dataset) -> bool:
         return False
     from eigenlens.tables.cells import as_text
 
-    def are_numbers(_: slice, block: Source) -> bool:
+    def are_numbers(block: Source) -> bool:
         ids = as_text(block.labels[str(dataset.id)]).str.strip_chars()
         return bool(ids.str.contains(r"^(0|[1-9]\d*)$").all())
 
-    return all(in_order(dataset.labelled or dataset.source, 2**62, are_numbers))
+    return all(by_block(dataset.labelled or dataset.source, are_numbers))
 
 
 def _with_ids(dataset: Dataset, ids: list[str]) -> Array:
@@ -91,14 +91,14 @@ def _with_ids(dataset: Dataset, ids: list[str]) -> Array:
     wanted = {name: [part.strip() for part in name.split(",")] for name in ids}
     keys = [key.lower() for name, parts in wanted.items() for key in (name, *parts)]
 
-    def matching(_: slice, block: Source) -> Array:
+    def matching(block: Source) -> Array:
         own = as_text(block.labels[str(dataset.id)]).str.strip_chars()
         places = own.str.to_lowercase().is_in(keys).fill_null(False)
         found.extend(own.filter(places).to_list())
         return places.to_numpy()
 
     found: list[str] = []
-    chosen = np.concatenate(list(in_order(dataset.labelled or dataset.source, 2**62, matching)))
+    chosen = np.concatenate(list(by_block(dataset.labelled or dataset.source, matching)))
     # An id as it was typed comes first, then one in another case, then a list of them.
     exact, lowered = set(found), {name.lower() for name in found}
     names = [

@@ -19,6 +19,7 @@ from eigenlens.precision import Array, result_type
 from eigenlens.sources.dense import Source
 from eigenlens.tables.paths import names_files
 from eigenlens.tables.reading import file_data
+from eigenlens.viewing import by_block
 from eigenlens.weights import Weights
 
 
@@ -89,7 +90,7 @@ def each_block(data: Data, work: Callable[[Source], Any]) -> Iterator[Any]:
     def delivered(source: Source) -> Any:
         return sent_home(work(source), source.home)
 
-    return data.map(delivered) if isinstance(data, Parts) else map(delivered, [data])
+    return by_block(data, delivered)
 
 
 def summed(data: Data, work: Callable[[Source], Array]) -> Array:

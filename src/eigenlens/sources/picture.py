@@ -11,6 +11,13 @@ from eigenlens.precision import Array
 _LOOKED_AT = 200  # pictures, for their range
 
 
+def is_picture_shape(shape: tuple[Any, ...], size: int) -> bool:
+    """Whether it is a height, a width and any channels, of so many values."""
+    whole = all(type(side) is int and side > 0 for side in shape)
+    channels = len(shape) > 1 and shape[2:] in ((), (1,), (3,), (4,))
+    return whole and channels and math.prod(shape) == size
+
+
 class Picture(NamedTuple):
     shape: tuple[int, ...]  # height, width, and any channels
     black: float
@@ -20,7 +27,7 @@ class Picture(NamedTuple):
     def of(cls, examples: Any) -> "Picture | None":
         """Of an (n, height, width[, channels]) array, or None for any other."""
         shape = tuple(examples.shape[1:])
-        if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
+        if not is_picture_shape(shape, math.prod(shape)):
             return None
         if examples.dtype.kind not in "biuf" or 0 in examples.shape:
             return None
@@ -39,11 +46,7 @@ class Picture(NamedTuple):
     def from_json(cls, notes: dict[str, Any], width: int) -> "Picture":
         """It raises KeyError, TypeError or ValueError for anything else."""
         found = cls(tuple(notes["shape"]), float(notes["black"]), float(notes["white"]))
-        whole = all(type(side) is int and side > 0 for side in found.shape)
-        fits = whole and len(found.shape) > 1 and found.shape[2:] in ((), (1,), (3,), (4,))
-        if not (
-            fits and math.prod(found.shape) == width and 0 < found.white - found.black < math.inf
-        ):
+        if not (is_picture_shape(found.shape, width) and 0 < found.white - found.black < math.inf):
             raise ValueError("its picture does not match its columns")
         return found
 

@@ -71,8 +71,9 @@ def _npy_parts(inputs: list[Input], notes: list[str]) -> Parts:
             pieces.append(Piece(name, _npy_rows, own, rows.stop - rows.start, rows.start))
     flattened(array[:0], notes)
     in_place = len(inputs) == 1 and (array.ndim == 2 or array.flags.c_contiguous)
-    first.picture = Picture.of(array)
-    return Parts(pieces[::-1], first, total, whole=examples(array, []) if in_place else None)
+    whole = examples(array, []) if in_place else None
+    first.picture = Picture.of(array) if whole is None else whole.picture
+    return Parts(pieces[::-1], first, total, whole=whole)
 
 
 def _npy_rows(path: Path, rows: slice) -> Iterator[Array]:

@@ -16,6 +16,7 @@ from eigenlens.analysis.scene import ALARM, COLOURS, GREY, MOST_BARS, Scene
 from eigenlens.analysis.wording import percent, short
 from eigenlens.errors import InputError
 from eigenlens.precision import Array
+from eigenlens.sources.picture import is_picture_shape
 
 _MOST_SCREE_BARS = 20
 _DASHES = ("-", "--", "-.", ":")
@@ -210,10 +211,7 @@ def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> Non
 def checked_shape(scene: Scene, shape: Sequence[int]) -> tuple[int, ...]:
     width = len(scene.study.dataset.names)
     sides = tuple(np.atleast_1d(shape).tolist())
-    whole = all(type(side) is int and side > 0 for side in sides)
-    if not (
-        whole and sides[1:] and sides[2:] in ((), (1,), (3,), (4,)) and math.prod(sides) == width
-    ):
+    if not is_picture_shape(sides, width):
         raise InputError(
             f"shape={shape!r} does not fit {width:,} columns. Give (height, width), or (height, "
             "width, channels) with 1, 3 or 4 channels, whose product is that number."

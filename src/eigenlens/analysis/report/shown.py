@@ -80,7 +80,7 @@ def shown_rows(scene: Scene) -> Rows:
             missing = np.isnan(piece.take_rows(holed[part]).read(Origin())).sum(axis=0)
             gaps[:] += missing[found.in_dataset(np.arange(width))]
 
-    list(in_order(found.data, 2**62, read))
+    list(in_order(found.data, None, read))
     return Rows(
         places,
         0 if whole else len(worst),
