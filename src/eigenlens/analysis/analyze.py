@@ -1,5 +1,6 @@
 """`analyze`: read a table, decide what a careful analyst would, fit, and say what was decided."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -10,14 +11,16 @@ from eigenlens.analysis.dataset import Dataset, Roles, as_names, in_table_terms
 from eigenlens.analysis.decomposing import decompose
 from eigenlens.analysis.loading import load, on_cluster
 from eigenlens.analysis.result import Analysis
+from eigenlens.analysis.snapshot import snapshot
 from eigenlens.analysis.study import Study
-from eigenlens.analysis.supplementary import with_supplementary
+from eigenlens.analysis.supplementary import as_typed, with_supplementary
 from eigenlens.errors import InputError, NonFiniteError, listed
 from eigenlens.estimator.pca import PCA
 from eigenlens.fitting.bootstrap import check_request
 from eigenlens.models.rotation import checked_method
 from eigenlens.monitoring.calibration import checked_alpha
 from eigenlens.passes.scaling import METHODS
+from eigenlens.support.drafts import written_together
 from eigenlens.support.precision import Array
 from eigenlens.support.progress import showing
 from eigenlens.tables.table import ReadOptions
@@ -77,6 +80,7 @@ def analyze(
     """
     if isinstance(supplementary_rows, Iterator):
         supplementary_rows = list(supplementary_rows)
+    scale = _own_copy(scale)
     asked = _shaping(locals())
     checked_scale_word(scale)
     options = ReadOptions(
@@ -97,14 +101,14 @@ def analyze(
         divisors = chosen_scale(scale, dataset, decisions)
         template = PCA(scale=divisors, ddof=ddof, missing=missing, robust=robust)
         try:
-            dataset = with_supplementary(dataset, supplementary_rows, decisions)
+            dataset, kept = snapshot(with_supplementary(dataset, supplementary_rows, decisions))
             source, labelled = dataset.source, dataset.labelled or dataset.source
             if scheduler is not None:
                 source, labelled = on_cluster(source), on_cluster(labelled)
             with nullcontext() if scheduler is None else _connected(scheduler):
                 found = decompose(template, replace(dataset, source=source), k, thorough, decisions)
                 study = Study(
-                    dataset,
+                    kept,
                     found,
                     labelled,
                     decisions,
@@ -116,29 +120,37 @@ def analyze(
             raise in_table_terms(fault, dataset.source.columns, transpose) from None
         except InputError as error:
             raise type(error)(str(error).replace("n_components", "k")) from None
+        if hasattr(supplementary_rows, "get_indexer") and len(dataset.supplementary):
+            asked["supplementary_rows"] = as_typed(supplementary_rows, dataset)
         result = Analysis(study, data, asked)
         if bootstrap is not None:
             result.bootstrap(bootstrap)
-        if tables is not None:
-            result.write_tables(tables)
-        if scores is not None:
-            result.write_scores(scores)
-        if model is not None:
-            result.save(model)
-        if plots is not None:
-            result.write_plots(plots)
-        if report is not None:
-            result.report(report)
+        with written_together():
+            if tables is not None:
+                result.write_tables(tables)
+            if scores is not None:
+                result.write_scores(scores)
+            if model is not None:
+                result.save(model)
+            if plots is not None:
+                result.write_plots(plots)
+            if report is not None:
+                result.report(report)
     return result
 
 
 def _shaping(given: dict[str, Any]) -> dict[str, Any]:
     """The options that differ from their defaults, and bear on the findings."""
     return {
-        name: given[name]
+        name: _own_copy(given[name])
         for name, default in (analyze.__kwdefaults__ or {}).items()
         if name not in _NOT_SHAPING and repr(given[name]) != repr(default)
     }
+
+
+def _own_copy(option: Any) -> Any:
+    """Return a copy of an option that the caller could edit later, such as a list."""
+    return copy.deepcopy(option) if hasattr(option, "__setitem__") else option
 
 
 def _check_outputs(data: object, files: dict[str, Any], folders: list[Any]) -> None:

@@ -37,6 +37,7 @@ class Dataset:
     labelled: Parts | None = None  # for a table in parts: the same rows, each block with its labels
     late_notes: Callable[[], list[str]] = list  # choices made as the parts were read
     supplementary: Array = field(default_factory=lambda: np.empty(0, int))  # rows, from 0
+    index: Any = None  # pandas' own names for the rows, where the input was a pandas frame
 
     @property
     def id(self) -> str | None:

@@ -56,7 +56,8 @@ def dataset_of(
         found = found.whole()
     decisions += found.notes
     if not transpose:
-        return assign_roles(found, roles, options, decisions)[0]
+        dataset = assign_roles(found, roles, options, decisions)[0]
+        return replace(dataset, index=found.axes and found.axes[0])
     from eigenlens.analysis.transposing import label_rows, transposed
 
     if roles.weight is not None:
@@ -64,7 +65,10 @@ def dataset_of(
     count = label_rows(found, options)
     rest = replace(found, frame=found.frame[count:])
     dataset = assign_roles(rest, roles, options, decisions, transpose=True)[0]
-    return transposed(dataset, found.frame[:count], decisions)
+    index = None
+    if found.axes is not None and not {*found.row_names}.intersection(dataset.names):
+        index = found.axes[1][np.isin(found.frame.columns[len(found.row_names) :], dataset.names)]
+    return replace(transposed(dataset, found.frame[:count], decisions), index=index)
 
 
 def _in_parts(

@@ -1,7 +1,8 @@
 """The findings of `analyze`."""
 
+import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,16 +16,16 @@ from eigenlens.analysis.study import Study
 from eigenlens.analysis.summary import notebook_html, summary
 from eigenlens.estimator.base import published
 from eigenlens.estimator.inputs import mapped
+from eigenlens.estimator.pca import PCA
 from eigenlens.fitting.bootstrap import Intervals
 from eigenlens.models.projection import Projector
 from eigenlens.sources.dense import Source
 from eigenlens.support.precision import Array
-from eigenlens.tables.paths import names_files
+from eigenlens.tables.paths import STANDARD_STREAM, names_files, paths_of
 from eigenlens.tables.writing import (
     checked_output,
     checked_page,
     checked_target,
-    made_folder,
     write_table,
 )
 
@@ -37,19 +38,23 @@ _ARRAYS = ("variances", "ratios", "components", "loadings", "correlations", "con
 class Analysis:
     """A fitted table. Quantities for columns have one row a component, and one entry a column.
 
-    `pca` is the fitted estimator. `rows`, `columns`, `scale`, `k`, `variances`, `ratios`,
-    `components`, `rules` and `decisions` are as in `to_dict`.
+    `rows`, `columns`, `scale`, `k`, `variances`, `ratios`, `components`, `rules` and `decisions`
+    are as in `to_dict`. Results are those of the data as analysed, or raise if it has changed.
     """
 
     def __init__(self, study: Study, origin: object, asked: Mapping[str, Any]) -> None:
         """`asked` holds the options that shaped the result."""
         self._study, self._asked = study, asked
-        self._origin = origin if names_files(origin) else None
-        self._library = "pandas" if type(origin).__module__.startswith("pandas") else "polars"
-        self._index = getattr(origin, "index", None) if self._library == "pandas" else None
-        self.pca = pca = study.found.pca
+        self._origin = copy.copy(origin) if names_files(origin) else None
+        # The files that no output may replace, wherever the process moves to.
+        self._inputs = [
+            path if str(path) == STANDARD_STREAM else path.absolute()
+            for path in paths_of(self._origin or [])
+        ]
+        self._written: set[str] = set()
+        self._pca = pca = study.found.pca
         self._scorer = partial(_scores, pca._projector(), study.found.used)
-        self.columns = study.columns
+        self.columns = list(study.columns)
         self.rows = study.found.rows
         self.scale = study.scale
         self.k = pca.n_components_
@@ -58,8 +63,13 @@ class Analysis:
             self.variances = published(np.square(widest.spreads), widest.dtype, None)
         self.ratios = published(widest.ratios, widest.dtype, None)
         self.components = published(study.model.axes, widest.dtype, None)
-        self.rules = study.rules
-        self.decisions = study.decisions
+        self.rules = dict(study.rules)
+        self.decisions = list(study.decisions)
+
+    @cached_property
+    def pca(self) -> PCA:
+        """A copy of the fitted estimator. Refitting or changing it leaves this result as it is."""
+        return copy.deepcopy(self._pca)
 
     @property
     def loadings(self) -> Array:
@@ -84,12 +94,12 @@ class Analysis:
     @property
     def rotated_loadings(self) -> Array | None:
         """With `rotate`; for promax, the pattern."""
-        return None if self._study.rotation is None else self._study.rotation.loadings
+        return None if self._study.rotation is None else self._study.rotation.loadings.copy()
 
     @property
     def rotated_correlations(self) -> Array | None:
         """Between the rotated components."""
-        return None if self._study.rotation is None else self._study.rotation.correlations
+        return None if self._study.rotation is None else self._study.rotation.correlations.copy()
 
     @property
     def adequacy(self) -> dict[str, float | None] | None:
@@ -99,26 +109,25 @@ class Analysis:
     @cached_property
     def outliers(self) -> list[dict[str, Any]] | None:
         """Every flagged row, the oddest first. None where no row could be checked."""
-        verdicts = self._study.verdicts
-        return None if verdicts is None else [each.to_dict() for each in verdicts.every]
+        return self._outliers()
 
     @property
     def intervals(self) -> Intervals | None:
         """Those of the last bootstrap."""
-        return self._study.intervals
+        return copy.deepcopy(self._study.intervals)
 
     @cached_property
     def scores(self) -> Any:
         """One row a data row, and one column a component."""
         self._study.labelled()
-        return mapped(self._study.dataset.source, self._scorer, self.k)
+        return mapped(self._study.dataset.source, self._scorer, self._pca.n_components_)
 
     @cached_property
     def plot(self) -> "Plotter":
         """The figures: `scree`, `scores`, `biplot`, `correlations`, `loadings`, and others."""
         from eigenlens.analysis.plots.plotter import Plotter
 
-        return Plotter(Scene(self._study, self._index))
+        return Plotter(Scene(self._study))
 
     def explain(self) -> str:
         """The findings in sentences, one paragraph a line."""
@@ -127,31 +136,28 @@ class Analysis:
     def bootstrap(self, resamples: int = 1000, level: float = 0.95) -> Intervals:
         """Intervals for the kept variances and loadings. Later tables and text include them."""
         self._study.intervals = self._study.bootstrap(resamples, level)
-        return self._study.intervals
+        return copy.deepcopy(self._study.intervals)
 
     def table(self, name: str) -> Any:
-        """A labelled data frame, such as "loadings": pandas' if the input was, and else Polars'."""
+        """A labelled data frame, such as "loadings": pandas' if the input was, and else Polars'.
+
+        A pandas table of rows has the input's index, so that it can be joined to the input.
+        """
         from eigenlens.analysis.tabulating import frame
 
-        return frame(self._study, name, self._library)
+        return frame(self._study, name)
 
     def write_tables(self, folder: str | os.PathLike[str]) -> None:
-        """Every table, as a CSV file of its name."""
-        from eigenlens.analysis.tabulating import sheets
+        """Write every table as a CSV file, in place of an earlier run's files in the folder."""
+        from eigenlens.analysis.tabulating import sheets, write_sheet
 
-        every = sheets(self._study)
-        paths = self._paths(folder, [f"{name}.csv" for name in every])
-        for path, sheet in zip(paths, every.values(), strict=True):
-            write_table(path, *sheet(), may_be_empty=True)
+        self._write_folder(folder, sheets(self._study), ".csv", write_sheet)
 
     def write_plots(self, folder: str | os.PathLike[str]) -> None:
-        """Every figure, as a PNG file of its name."""
+        """Write every figure as a PNG file, in place of an earlier run's files in the folder."""
         from eigenlens.analysis.plots.plotter import figures, save
 
-        every = figures(Scene(self._study))
-        paths = self._paths(folder, [f"{name}.png" for name in every])
-        for path, figure in zip(paths, every.values(), strict=True):
-            save(figure(), path)
+        self._write_folder(folder, figures(Scene(self._study)), ".png", save)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page that works offline. It holds some of the rows' ids and values."""
@@ -160,20 +166,21 @@ class Analysis:
         origin: Any = self._origin
         names = [origin] if isinstance(origin, str | os.PathLike) else origin
         sources = None if origin is None else [os.path.expanduser(name) for name in names]
-        write_report(checked_page(path, origin), self._study, sources, self._asked)
+        write_report(checked_page(path, self._inputs), self._study, sources, self._asked)
 
     def write_scores(self, path: str | os.PathLike[str]) -> None:
         """The id and label columns, then PC1, PC2, ..., in the format of the path's extension."""
-        blocks = scored_blocks(self._study.labelled(), self._scorer, self.k)
-        write_table(checked_output(path, self._origin), score_names(self.pca), blocks)
+        blocks = scored_blocks(self._study.labelled(), self._scorer, self._pca.n_components_)
+        write_table(checked_output(path, self._inputs), score_names(self._pca), blocks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which also records the columns' roles and the limits."""
-        self.pca.save(checked_target(path, self._origin))
+        self._pca.save(checked_target(path, self._inputs))
 
     def to_dict(self) -> dict[str, Any]:
         """What `eigenlens analyze --json` prints. A number out of range is `None`."""
-        found = {"rows": self.rows, "columns": self.columns, "scale": self.scale, "k": self.k}
+        study, k = self._study, self._pca.n_components_
+        found = {"rows": study.found.rows, "columns": study.columns, "scale": study.scale, "k": k}
         found |= {name: getattr(self, name) for name in _ARRAYS}
         extras = {
             "rotated_loadings": self.rotated_loadings,
@@ -190,12 +197,24 @@ class Analysis:
                 labels[name] = labels.get(name, {}) | {"eta2": groups.eta2, "scores": scores}
             extras["labels"] = labels or None
         found |= {name: value for name, value in extras.items() if value is not None}
-        found |= {"rules": self.rules, "decisions": self.decisions}
-        return _plain(found) | {"outliers": self.outliers}
+        found |= {"rules": study.rules, "decisions": study.decisions}
+        return _plain(found) | {"outliers": self._outliers()}
 
-    def _paths(self, folder: str | os.PathLike[str], names: list[str]) -> list[Path]:
-        made = made_folder(folder)
-        return [checked_target(made / name, self._origin) for name in names]
+    def _outliers(self) -> list[dict[str, Any]] | None:
+        verdicts = self._study.verdicts
+        return None if verdicts is None else [_plain(each.to_dict()) for each in verdicts.every]
+
+    def _write_folder(
+        self,
+        folder: str | os.PathLike[str],
+        makers: Mapping[str, Any],
+        suffix: str,
+        write: Callable[[Any, Path], None],
+    ) -> None:
+        from eigenlens.tables.folders import write_folder
+
+        writers = {name + suffix: partial(write, make) for name, make in makers.items()}
+        write_folder(folder, writers, self._written, self._inputs)
 
     def __str__(self) -> str:
         return summary(self._study)

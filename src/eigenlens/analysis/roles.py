@@ -144,9 +144,11 @@ def assign_roles(
 
 
 def _is_code(column: pl.Series, table: Table) -> bool:
-    """Whether it counts the rows, or holds whole numbers under a name such as `id` or `date`."""
+    """Whether it names or counts the rows, or holds whole numbers under a name such as `id`."""
     name = column.name
-    called_code = _ID_NAME.fullmatch(name) or _DATE_NAME.fullmatch(name) or name in table.row_names
+    if name in table.row_names:
+        return True
+    called_code = _ID_NAME.fullmatch(name) or _DATE_NAME.fullmatch(name)
     first = column[0]
     if not called_code and (first is None or column[-1] != first + (len(column) - 1) or first % 1):
         return False

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from eigenlens.analysis.alignment import places_by_id
 from eigenlens.analysis.drivers import drivers as drivers_of
 from eigenlens.analysis.drivers import name_of, positions
 from eigenlens.analysis.study import Study
@@ -79,9 +80,7 @@ def in_reading_order(text: str) -> str:
 class Scene:
     """Rows are those of the overview. Components count from 0."""
 
-    def __init__(self, study: Study, index: Any = None) -> None:
-        """`index` is that of the pandas frame that was analysed."""
-        self._index = index
+    def __init__(self, study: Study) -> None:
         self.study, self.model = study, study.model
         self.count = int(np.count_nonzero(self.model.spreads))
         # Beside two components, a third that was not kept still lets the rows be seen in depth.
@@ -190,20 +189,15 @@ class Scene:
     def _given_colouring(self, given: Any) -> Colouring:
         from eigenlens.analysis.labels import Label
 
-        own: Any = getattr(given, "index", None)
-        if self._index is not None and hasattr(own, "equals") and not self._index.equals(own):
-            if not (own.is_unique and self._index.isin(own).all()):
-                raise InputError(
-                    "color has another index than the table. Align it, or pass .values."
-                )
-            given = given.loc[self._index]
-        values = np.asarray(given)
-        if values.shape != (self.rows.rows,):
+        rows, dataset, values = self.rows, self.study.dataset, np.asarray(given)
+        ids = rows.labels.get(dataset.id or "")
+        places = places_by_id(given, "color", dataset, rows.rows, rows.numbers, ids)
+        if values.ndim != 1 or (places is None and len(values) != rows.rows):
             raise InputError(
-                f"color takes a name, or one value for each of the {self.rows.rows:,} rows; this "
+                f"color takes a name, or one value for each of the {rows.rows:,} rows; this "
                 f"has shape {values.shape}."
             )
-        label = Label.given(values[self.rows.numbers])
+        label = Label.given(values[rows.numbers if places is None else places])
         return of_label(str(getattr(given, "name", None) or ""), label)
 
     def strongest(self, lines: Array, most: int, *, spread: bool = True) -> Array:

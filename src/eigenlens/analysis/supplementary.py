@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -19,13 +20,15 @@ _RANGES = re.compile(r"\s*(?!0\d)\d+(\s*[-–]\s*\d+)?(\s*,\s*\d+(\s*[-–]\s*\d
 
 
 def with_supplementary(dataset: Dataset, given: object, decisions: list[str]) -> Dataset:
-    """`given` holds row numbers from 1, ranges such as "38-41", and ids."""
+    """`given` holds row numbers from 1, ranges such as "38-41", ids, or a pandas index."""
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not items:
         return dataset
     if isinstance(dataset.source, Parts) and dataset.source.once:
         raise InputError("Supplementary rows need data that can be read again. Give a list.")
     chosen = np.zeros(row_count(dataset.source), bool)
+    if hasattr(given, "get_indexer"):  # a pandas index holds ids, and never numbers from 1
+        return _with_rows(dataset, _with_keys(dataset, given), "", decisions)
     ids, numbered = _split(items, len(chosen))
     by_id = bool(numbered) and _has_numbers_for_ids(dataset)
     if by_id:
@@ -37,16 +40,33 @@ def with_supplementary(dataset: Dataset, given: object, decisions: list[str]) ->
         chosen[part.start - 1 : part.stop - 1] = True
     if ids:
         chosen |= _with_ids(dataset, ids)
+    return _with_rows(dataset, chosen, f", found by their {dataset.id!r}" * by_id, decisions)
+
+
+def as_typed(keys: Any, dataset: Dataset) -> list[Any]:
+    """Return the row numbers or ids that choose the same rows as a pandas index did."""
+    by_id = _has_numbers_for_ids(dataset)
+    return list(map(str, keys)) if by_id else (dataset.supplementary + 1).tolist()
+
+
+def _with_rows(dataset: Dataset, chosen: Array, how: str, decisions: list[str]) -> Dataset:
     weights = ~chosen * (1.0 if dataset.weights is None else dataset.weights)
     if np.count_nonzero(weights) < 2:
         raise InputError("Fewer than two rows are left to fit. Make fewer of them supplementary.")
     numbers = np.flatnonzero(chosen)
     decisions.append(
-        f"Placed on the axes without shaping them: {counted(len(numbers), 'row')}"
-        f"{f', found by their {dataset.id!r}' * by_id} "
+        f"Placed on the axes without shaping them: {counted(len(numbers), 'row')}{how} "
         "(--supplementary-rows)."
     )
     return replace(dataset, weights=weights / weights[~chosen].mean(), supplementary=numbers)
+
+
+def _with_keys(dataset: Dataset, keys: Any) -> Array:
+    """Return whether each row is among those that a pandas index names."""
+    index = dataset.index
+    if index is not None and keys.name in (None, index.name) and keys.isin(index).all():
+        return index.isin(keys)
+    return _with_ids(dataset, list(map(str, keys)))
 
 
 def _split(items: list[object], rows: int) -> tuple[list[str], list[range]]:

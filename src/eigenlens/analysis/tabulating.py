@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from eigenlens.monitoring.statistics import measured
 from eigenlens.sources.dense import Source
 from eigenlens.support.precision import Array
 from eigenlens.tables.table import distinct_names
-from eigenlens.tables.writing import Rows
+from eigenlens.tables.writing import Rows, write_table
+
+_BY_ROW = ("scores", "row_contributions", "row_cos2", "rotated_scores")
 
 
 class Sheet(NamedTuple):
@@ -39,7 +42,7 @@ def sheets(study: Study) -> dict[str, Callable[[], Sheet]]:
     if study.intervals is not None:
         found["loading_intervals"] = partial(_intervals, study)
     if not study.once:
-        kinds = ["scores", "row_contributions", "row_cos2", *["rotated_scores"] * bool(rotation)]
+        kinds = _BY_ROW if rotation else _BY_ROW[:-1]
         found |= {kind: partial(_by_row, study, kind) for kind in kinds}
     if (placed := study.placed_sample) and placed.correlations:
         found["label_correlations"] = partial(_label_correlations, study)
@@ -50,8 +53,8 @@ def sheets(study: Study) -> dict[str, Callable[[], Sheet]]:
     return found
 
 
-def frame(study: Study, name: str, library: str) -> Any:
-    """A pandas frame has the first label as its index."""
+def frame(study: Study, name: str) -> Any:
+    """Return a table as a Polars frame or, if the rows had a pandas index, as a pandas one."""
     available = sheets(study)
     if name not in available:
         raise InputError(f"There is no table {name!r}. Choose from {listed(available, 20)}.")
@@ -61,12 +64,19 @@ def frame(study: Study, name: str, library: str) -> Any:
         titles = distinct_names([*names, *labels])[len(names) :]
         columns = [each.alias(title) for each, title in zip(labels.values(), titles, strict=True)]
         frames.append(pl.DataFrame([*columns, *pl.from_numpy(numbers, names, orient="row")]))
-    table = pl.concat(frames, how="vertical_relaxed")
-    if library != "pandas":
+    table, index = pl.concat(frames, how="vertical_relaxed"), study.dataset.index
+    if index is None:
         return table
-    named = name not in ("scores", "row_contributions", "row_cos2", "rotated_scores")
-    indexed = titles[: 2 if name == "label_scores" else int(named or study.dataset.id is not None)]
-    return table.to_pandas().set_index(indexed) if indexed else table.to_pandas()
+    if name == "outliers":
+        return table.to_pandas().set_axis(index[table["row"].to_numpy() - 1])
+    if name not in _BY_ROW:
+        return table.to_pandas().set_index(titles[: 2 if name == "label_scores" else 1])
+    # The user's frame has the labels, and would refuse to join a second copy of them.
+    return table[names].to_pandas().set_axis(index.copy(deep=True))
+
+
+def write_sheet(make: Callable[[], Sheet], path: Path) -> None:
+    write_table(path, *make(), may_be_empty=True)
 
 
 def _titles(count: int, prefix: str = "PC") -> list[str]:

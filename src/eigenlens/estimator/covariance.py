@@ -8,7 +8,8 @@ from eigenlens.estimator.base import checked_ddof
 from eigenlens.estimator.inputs import as_data
 from eigenlens.fitting.gathering import weighted_moments
 from eigenlens.passes.measuring import Wanted
-from eigenlens.sources.arrays import on_host, sent_home
+from eigenlens.sources.arrays import sent_home
+from eigenlens.sources.indexes import aligned_weights
 from eigenlens.support.memory import require_memory
 from eigenlens.support.precision import result_type
 
@@ -26,7 +27,7 @@ def covariance(X: object, ddof: float = 1, *, sample_weight: object = None) -> A
         "Choose fewer columns. PCA itself does not need this matrix on wide data.",
     )
     moments = weighted_moments(
-        data, on_host(sample_weight), Wanted(pairs=True), result_type(data.dtype)
+        data, aligned_weights(sample_weight, data), Wanted(pairs=True), result_type(data.dtype)
     )
     assert moments.scatter is not None
     matrix = moments.scatter / moments.weights.divisor(ddof, moments.rows)

@@ -14,8 +14,8 @@ from eigenlens.passes.measuring import Wanted
 from eigenlens.passes.moments import Point, origin_near
 from eigenlens.passes.scaling import divisors
 from eigenlens.sources.algebra import Block
-from eigenlens.sources.arrays import on_host
 from eigenlens.sources.dense import Blocks, Source
+from eigenlens.sources.indexes import aligned_weights
 from eigenlens.sources.origin import Origin
 from eigenlens.support.precision import DOUBLE, Array, result_type
 
@@ -58,7 +58,7 @@ class Scaler(Transformer):
         ddof, bounds = checked_ddof(self.ddof), self._checked_bounds()
         data = _dense(as_data(X))
         wanted = Wanted(bounds=self.method != "zscore")
-        moments = weighted_moments(data, on_host(sample_weight), wanted)
+        moments = weighted_moments(data, aligned_weights(sample_weight, data), wanted)
         self._scale = divisors("std" if self.method == "zscore" else "range", moments, ddof)
         self._mean = moments.point(moments.remainder)
         if self.method == "minmax":

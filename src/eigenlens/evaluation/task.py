@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import metrics, model_selection
 from sklearn.base import is_classifier, is_regressor
 
+from eigenlens.analysis.alignment import places_by_id
 from eigenlens.analysis.dataset import Dataset
 from eigenlens.analysis.labels import Label
 from eigenlens.analysis.wording import counted
@@ -38,7 +39,7 @@ def task_of(
 ) -> Task:
     """`y` and `groups` are values, or the names of labels of the dataset."""
     source, texts = _in_memory(dataset)
-    label = _label(texts[y] if isinstance(y, str) else y, source, dataset, "y")
+    label = _label(y, source, texts, dataset, "y")
     used = label.texts.is_not_null().to_numpy().copy()
     holed = np.flatnonzero(~source.require_finite(allow_nan=True))
     if len(holed):
@@ -55,8 +56,7 @@ def task_of(
     classifies = _classifies(label, kind)
     target = _target(label, places, classifies)
     if groups is not None:
-        given = texts[groups] if isinstance(groups, str) else groups
-        groups = _label(given, source, dataset, "groups").codes()[1][places]
+        groups = _label(groups, source, texts, dataset, "groups").codes()[1][places]
     source = source if len(places) == len(used) else source.take_rows(places)
     return Task(source, target, groups, classifies)
 
@@ -92,8 +92,13 @@ def _in_memory(dataset: Dataset) -> tuple[Source, dict[str, Array]]:
     }
 
 
-def _label(given: Any, source: Source, dataset: Dataset, name: str) -> Label:
-    values = np.asarray(on_host(given))
+def _label(
+    given: Any, source: Source, texts: dict[str, Array], dataset: Dataset, name: str
+) -> Label:
+    values = texts[given] if isinstance(given, str) else np.asarray(on_host(given))
+    rows, ids = source.shape[0], texts.get(dataset.id or "")
+    if (places := places_by_id(given, name, dataset, rows, np.arange(rows), ids)) is not None:
+        values = values[places]
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.shape != source.shape[:1]:
         raise InputError(

@@ -10,6 +10,7 @@ import numpy as np
 
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.sources.arrays import as_block, rows_in_use
+from eigenlens.sources.checksums import checksum
 from eigenlens.sources.columns import Columns
 from eigenlens.sources.dense import Source
 from eigenlens.sources.weights import Weights, checked_weights, require_one_each
@@ -119,6 +120,7 @@ class Parts:
     kind = "parts"
     once = False  # the pieces can be read only once
     cheap_labels = True  # its blocks would come no quicker without them
+    checksums: list[int] | None = None  # of its blocks: a pass over every row fills an empty list
 
     def __init__(
         self,
@@ -156,6 +158,7 @@ class Parts:
         """A copy whose pieces come from `read(the piece's own read, *its inputs)`."""
         parts, pieces = copy.copy(self), _Reread(self.pieces, read)
         parts.pieces = list(pieces) if isinstance(self.pieces, list) else pieces
+        parts.checksums = None
         return parts
 
     def use(self, sample_weight: object, drop: bool) -> None:
@@ -167,9 +170,17 @@ class Parts:
     def reduce(self, work: Work[T], merge: Merge[T]) -> T:
         """One pass."""
         self.passes += 1
-        rows, total = self._reduce(
-            Reduction(Agreement(self.columns), work, merge, self.drop, self.fill)
-        )
+        reduction = Reduction(Agreement(self.columns), work, merge, self.drop, self.fill)
+        as_read = self.given is None and not self.drop and self.fill is None
+        if self.checksums == [] and as_read:
+            rows, both = self._reduce(
+                reduction._replace(
+                    work=partial(_with_checksum, work), merge=partial(_merged_pairs, merge)
+                )
+            )
+            self.checksums[:], total = both or ([], None)
+        else:
+            rows, total = self._reduce(reduction)
         self._counted(rows)
         require_one_each(self.given, rows)
         if total is None:
@@ -274,6 +285,14 @@ def in_piece(name: str, error: InputError | OSError) -> InputError:
 
 def _with_mean_weight(work: Work[T], mean: float, source: Source, weights: Weights) -> T:
     return work(source, weights.among(mean))
+
+
+def _with_checksum(work: Work[T], source: Source, weights: Weights) -> tuple[list[int], T]:
+    return [checksum(source)], work(source, weights)
+
+
+def _merged_pairs(merge: Merge[Any], first: Any, second: Any) -> tuple[list[int], Any]:
+    return first[0] + second[0], merged(merge, first[1], second[1])
 
 
 def _one(source: Source, weights: Weights) -> int:

@@ -70,9 +70,10 @@ def of_frame(data: Any, *, is_part: bool = False) -> Table:
         frame.columns = distinct_names(data.columns)
         return Table(frame)
     columns: list[tuple[object, object]] = []
-    has_header = True
+    has_header, axes = True, None
     if nw.dependencies.is_pandas_dataframe(data):
         index = data.index
+        axes = None if is_part else (index.copy(deep=True), data.columns.copy(deep=True))
         counts = (
             index.dtype.kind in "iu" if is_part else index.equals(data.reset_index(drop=True).index)
         )
@@ -89,7 +90,7 @@ def of_frame(data: Any, *, is_part: bool = False) -> Table:
         columns.append((name, plain[name] if name in plain else _cells_of(frame[name])))
     names = distinct_names(name for name, _ in columns)
     table = pl.DataFrame(dict(zip(names, (cells for _, cells in columns), strict=True)))
-    return Table(table, row_names=names[:indexed], has_header=has_header)
+    return Table(table, row_names=names[:indexed], has_header=has_header, axes=axes)
 
 
 def _plain_columns(data: Any) -> dict[str, Array]:

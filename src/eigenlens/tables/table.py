@@ -52,6 +52,7 @@ class Table:
     separator: str | None = None  # of a text file, whose columns have no types yet
     row_names: Sequence[str] = ()  # columns that pandas or R wrote for the rows' names
     has_header: bool = True
+    axes: tuple[Any, Any] | None = None  # a pandas frame's index and columns
 
 
 class Stretch(NamedTuple):

@@ -39,12 +39,15 @@ def checked_target(path: str | os.PathLike[str], *inputs: object) -> Path:
         return output
     if not output.is_file():
         raise InputError(f"Cannot write {str(output)!r}: it is no ordinary file. Choose another.")
-    for each in chain.from_iterable(paths_of(data) for data in inputs if names_files(data)):
-        if _is_same(output, each):
-            raise InputError(
-                f"{str(output)!r} is an input file. Choose another name for the output."
-            )
+    if is_input(output, *inputs):
+        raise InputError(f"{str(output)!r} is an input file. Choose another name for the output.")
     return output
+
+
+def is_input(path: Path, *inputs: object) -> bool:
+    """Return whether `path` is one of the files that `inputs` name."""
+    given = chain.from_iterable(paths_of(data) for data in inputs if names_files(data))
+    return any(_is_same(path, each) for each in given)
 
 
 def names_folder(path: str) -> bool:
@@ -74,17 +77,6 @@ def checked_folder(path: str | os.PathLike[str]) -> Path:
         raise InputError(
             f"{str(nearest)!r} is a file, and a folder is needed. Choose another name."
         )
-    return folder
-
-
-def made_folder(path: str | os.PathLike[str]) -> Path:
-    folder = checked_folder(path)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot make {str(folder)!r}: {error.strerror}. Choose another place."
-        ) from None
     return folder
 
 
@@ -131,9 +123,9 @@ def write_table(
 def _is_same(output: Path, given: Path) -> bool:
     try:
         status = os.fstat(sys.stdin.fileno()) if str(given) == STANDARD_STREAM else given.stat()
+        return os.path.samestat(output.stat(), status)
     except (OSError, ValueError):
         return False
-    return os.path.samestat(output.stat(), status)
 
 
 @contextmanager

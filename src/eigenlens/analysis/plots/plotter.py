@@ -52,7 +52,8 @@ class Plotter:
         """The rows on two components, or on three such as (1, 2, 3).
 
         `color` is a label, a column, one value a row, or None; "auto" takes the label whose groups
-        lie furthest apart. `names` writes the rows' ids, as it does by default for up to 60 rows.
+        lie furthest apart. A pandas Series is matched to the rows by id. `names` writes the rows'
+        ids, as it does by default for up to 60 rows.
         """
         return self._rows(components, color, ellipses, names, 0, ax)
 
@@ -162,6 +163,6 @@ def figures(scene: Scene) -> dict[str, Callable[[], Any]]:
     return every
 
 
-def save(ax: Any, path: Path) -> None:
+def save(draw: Callable[[], Any], path: Path) -> None:
     with written_whole(path) as file:
-        ax.figure.savefig(file, format="png", dpi=_DOTS_AN_INCH)
+        draw().figure.savefig(file, format="png", dpi=_DOTS_AN_INCH)

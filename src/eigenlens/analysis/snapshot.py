@@ -1,0 +1,108 @@
+"""Keep results true to the data as analysed: copy a small table, and checksum any other."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from eigenlens.analysis.dataset import Dataset
+from eigenlens.errors import InputError
+from eigenlens.models.viewing import by_block, row_count
+from eigenlens.parts.base import Data, Parts, Piece
+from eigenlens.sources.checksums import checksum
+from eigenlens.sources.dense import Source
+from eigenlens.support.precision import Array
+
+COPIED_BYTES = 2**24
+
+_ADVICE = "Run analyze again, or give it data that stays as it is."
+
+
+class _ChangedError(InputError):
+    def __init__(self, *_: object) -> None:
+        """It ignores the message with which a pass rebuilds an error, to name its piece."""
+        super().__init__(f"The data has changed since it was analysed. {_ADVICE}")
+
+
+class Guarded(Parts):
+    """A table whose blocks are handed out only while they have the checksums first taken."""
+
+    def __init__(self, data: Data) -> None:
+        self._data = data
+        pieces = [Piece(None, self._blocks)]
+        if isinstance(data, Parts):
+            vars(self).update(vars(data), pieces=pieces, whole=None, checksums=None)
+            self.use(None, drop=False)
+            data.checksums = self._expected = []  # the next pass takes them
+        else:
+            super().__init__(pieces, data, data.shape[0])
+            self._expected = [checksum(data)]
+        if hasattr(data, "lazy"):
+            self.lazy = self._lazy
+
+    def count_rows(self) -> int:
+        return row_count(self._data)
+
+    def _blocks(self) -> Iterator[Source]:
+        expected = iter(self._expected)
+        try:
+            yield from by_block(self._data, lambda block: _checked([next(expected, None)], block))
+        except (MemoryError, _ChangedError):
+            raise
+        except Exception as error:  # a file that was replaced can upset its reader in any way
+            raise InputError(
+                f"The data has changed since it was analysed, or cannot be read now. {_ADVICE} "
+                f"({error})"
+            ) from error
+        if next(expected, None) is not None:
+            raise _ChangedError
+
+    def _lazy(self, work: Callable[[Source], Array], *layout: Any) -> Any:
+        """Return a Dask array of `work`, whose tasks check their own blocks."""
+        data: Any = self._data
+        return data.lazy(partial(_checked_work, self._expected, work), *layout)
+
+
+def snapshot(dataset: Dataset) -> tuple[Dataset, Dataset]:
+    """Return the dataset to analyse now, and the one that results read later.
+
+    For a table in parts, `analyze` must take a pass over its labelled rows in between.
+    """
+    data = dataset.labelled or dataset.source
+    if isinstance(data, Parts) and data.once:
+        return dataset, dataset
+    if type(data) is Source and np.prod(data.shape) * data.dtype.itemsize <= COPIED_BYTES:
+        dataset = replace(dataset, source=_copied(data))
+        return dataset, dataset
+    return dataset, replace(dataset, source=Guarded(data), labelled=None)
+
+
+def checked_once(data: Data) -> Data:
+    """Return the table behind any guard, after one check, for work that takes many passes."""
+    if not isinstance(data, Guarded):
+        return data
+    list(data.map(lambda _: None))
+    return data._data
+
+
+def _copied(source: Source) -> Source:
+    own, values = copy.copy(source), source.values
+    own.values = (
+        [np.array(column[:]) for column in values] if isinstance(values, list) else np.array(values)
+    )
+    # Polars borrows the memory of a NumPy array of numbers.
+    own.labels = {name: each.gather(np.arange(len(each))) for name, each in source.labels.items()}
+    return own
+
+
+def _checked(expected: list[Any], block: Source) -> Source:
+    if checksum(block) not in expected:
+        raise _ChangedError
+    return block
+
+
+def _checked_work(expected: list[int], work: Callable[[Source], Array], block: Source) -> Array:
+    return work(_checked(expected, block))
