@@ -112,6 +112,8 @@ def _unweighted(work: Callable[[Source], Array], source: Source, weights: Weight
 
 
 def _holds_blocks(data: Any) -> bool:
+    if isinstance(data, memoryview):  # a sequence whose rows cannot be indexed
+        return False
     if isinstance(data, Sequence):  # or else it holds rows
         if len(data) and type(data[0]).__module__.startswith("dask"):
             raise InputError("Join Dask's pieces into one array or data frame, and pass that.")

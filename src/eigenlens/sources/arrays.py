@@ -1,7 +1,7 @@
 """The edge: check what users pass as data, and take its labels off."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,9 @@ from eigenlens.sources.dense import Source
 from eigenlens.sources.frames import frame_source, is_frame, numbers_of
 from eigenlens.sources.weights import Weights
 from eigenlens.support.precision import Array, result_type
+
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
+_MOST_DIMENSIONS = 64  # NumPy's own limit
 
 
 def as_source(data: object) -> Source:
@@ -44,7 +47,7 @@ def as_block(data: Any) -> Source:
         _require_real_table(tuple(data.shape), "f")
         source = device_source(data)
     else:
-        source = Source(_as_array(data))
+        source = Source(_as_array(_known(data)))
     if source.shape[1] == 0:
         require_table(source.shape)
     return source
@@ -67,9 +70,9 @@ def is_device_array(data: object) -> bool:
 
 
 def on_host(values: Any) -> Any:
-    """Weights or divisors, which may have come from a GPU."""
+    """Return weights, divisors or targets in a form that NumPy can read, even from a GPU."""
     if not is_device_array(values):
-        return values
+        return _known(values)
     from eigenlens.sources.device import to_host
 
     return to_host(values)
@@ -137,6 +140,40 @@ def _from_pydata(array: Any) -> Any:
     return array.asformat("coo").tocsr()
 
 
+def _known(data: Any) -> Any:
+    """Return `data`, unless it, its first row or its first cell is a container of unknown kind.
+
+    NumPy would index one of those item by item, and without end if its items are such containers.
+    """
+    item = data
+    for _ in range(_MOST_DIMENSIONS):
+        if not hasattr(type(item), "__getitem__") or _is_read_at_once(item):
+            return data
+        if not isinstance(item, Sequence):
+            break
+        item = next(iter(item), None)
+    raise _unknown(item, "" if item is data else f"{type(data).__name__} of ")
+
+
+def _is_read_at_once(data: Any) -> bool:
+    """Return whether NumPy takes `data` for an array or for one value, with no indexing."""
+    if isinstance(data, str | Mapping) or any(hasattr(data, name) for name in _ARRAY_PROTOCOLS):
+        return True
+    try:
+        memoryview(data)
+    except TypeError:
+        return False
+    return True
+
+
+def _unknown(data: object, within: str = "") -> InputTypeError:
+    example = ", such as its .X" * hasattr(type(data), "X")  # AnnData
+    return InputTypeError(
+        "Expected a table of numbers, such as a 2-D array, a data frame or a sparse matrix, and "
+        f"got {within}{type(data).__name__}. Pass the array that it holds{example}, or convert it."
+    )
+
+
 def _as_array(data: Any) -> Array:
     if isinstance(data, list | tuple) and data and len(getattr(data[0], "shape", ())) == 2:
         raise InputError("Expected a table, and got a list of them. Of a batch (X, y), pass X.")
@@ -144,11 +181,10 @@ def _as_array(data: Any) -> Array:
         array = np.asarray(data)
     except ValueError as error:
         raise InputError(f"Every row must have the same number of values. {error}") from None
-    if array.ndim == 0:
-        raise InputTypeError(
-            f"Expected a table of numbers, such as a 2-D array or a data frame, and got "
-            f"{type(data).__name__}."
-        )
+    except TypeError as error:  # it refuses to be converted, as xarray's Dataset does
+        raise _unknown(data) from error
+    if array.ndim == 0 or (array.ndim == 1 and isinstance(data, Mapping)):  # its keys
+        raise _unknown(data)
     kind = array.dtype.kind
     _require_real_table(array.shape, kind)
     if kind not in "biuf":
