@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.errors import EigenlensError, InputError, MissingExtraError, listed
+from eigenlens.errors import EigenlensError, InputError, MissingExtraError, TooLargeError, listed
 from eigenlens.parts.base import Data, Parts, Piece, naming
 from eigenlens.parts.blocks import is_store, of_store, row_ranges
 from eigenlens.sources.arrays import as_block, as_source
@@ -20,6 +20,7 @@ from eigenlens.sources.picture import Picture
 from eigenlens.support.memory import require_memory
 from eigenlens.support.precision import Array
 from eigenlens.tables.chunks import unpacked
+from eigenlens.tables.mat_tags import require_numeric
 from eigenlens.tables.paths import Input
 
 _FETCH_BYTES = 2**18
@@ -155,13 +156,17 @@ def _matrix_market(path: Path) -> Any:
 def _matlab(path: Path, key: str | None, notes: list[str]) -> Any:
     from scipy.io import matlab
 
-    if matlab.matfile_version(str(path))[0] == 2:  # -v7.3 is HDF5, stored by column
+    version = matlab.matfile_version(str(path))[0]
+    if version == 2:  # -v7.3 is HDF5, stored by column
         array = _hdf5(path, key, notes)
         require_memory(array.nbytes, "The matrix", _TOO_LARGE)
         return array[()].T
     others = ("char", "cell", "struct", "object", "function", "opaque", "unknown")
-    shapes = {name: shape for name, shape, kind in matlab.whosmat(str(path)) if kind not in others}
+    variables = matlab.whosmat(str(path))
+    shapes = {name: shape for name, shape, kind in variables if kind not in others}
     name = _chosen(shapes, key, notes)
+    if version == 1:  # -v6 and -v7; SciPy reads -v4 in plain Python
+        require_numeric(path, [each[0] for each in variables].index(name))
     return _checked(matlab.loadmat(str(path), variable_names=[name])[name])
 
 
@@ -203,6 +208,8 @@ def _checked(matrix: Any) -> Any:
     )
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # unchecked if it claims no entries
+            raise ValueError("its index pointers are out of order")
     return matrix
 
 
@@ -210,8 +217,12 @@ def _checked(matrix: Any) -> Any:
 def _readable(kind: str, writer: str) -> Iterator[None]:
     try:
         yield
-    except (EigenlensError, MemoryError):
+    except EigenlensError:
         raise
+    except MemoryError:
+        raise TooLargeError(
+            f"It claims more memory than is free. Check that it is a whole {kind}. {_TOO_LARGE}"
+        ) from None
     except Exception as error:  # each library has errors of its own, and lets others through
         if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
             raise
