@@ -1,5 +1,6 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
+import copy
 import inspect
 import math
 import sys
@@ -131,6 +132,14 @@ class Transformer:
             raise AttributeError("feature_names_in_ needs a fit on columns named by strings.")
         return np.array(names, object)
 
+    def __copy__(self) -> Self:
+        """Return a copy that shares what was learned, but not scikit-learn's mutable settings."""
+        twin = object.__new__(type(self))
+        vars(twin).update(self.__getstate__() or {})  # type: ignore[call-overload]
+        for name in vars(twin).keys() & {"_metadata_request", "_sklearn_output_config"}:
+            setattr(twin, name, copy.deepcopy(getattr(twin, name)))
+        return twin
+
     def __repr__(self) -> str:
         changed = (
             f"{name}={getattr(self, name)!r}"
@@ -145,9 +154,10 @@ class Transformer:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
 
+        allow_nan = self.get_params().get("missing") in ("drop", "impute")
         return Tags(
             estimator_type=None,
-            input_tags=InputTags(sparse=self._takes_sparse),
+            input_tags=InputTags(sparse=self._takes_sparse, allow_nan=allow_nan),
             target_tags=TargetTags(required=False),
             transformer_tags=TransformerTags(preserves_dtype=["float64", "float32"]),
         )
