@@ -1,6 +1,7 @@
 """A model's projection as an ONNX graph."""
 
 import json
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,10 +14,18 @@ from eigenlens.support.precision import Array, DType
 
 _OPSET, _FILE_VERSION = 13, 7  # old enough for every runtime in use
 _MOST_BYTES = 2**31 - 2**20
+_FLOAT64_INSIDE = (
+    "The graph takes and returns float32, but multiplies in float64 to match transform: the "
+    "model's variances are too unequal, or its units too extreme, for float32. If your runtime "
+    "has no float64, keep fewer components or standardise the columns."
+)
 
 
 def onnx_graph(model: Model, whiten: Whiten, dtype: DType, columns: Sequence[str]) -> bytes:
-    """From `X` to `scores`, both of `dtype`, by the very steps that `transform` takes."""
+    """From `X` to `scores`, both of `dtype`, by the very steps that `transform` takes.
+
+    It warns of what the graph's user would not expect, and keeps that in the graph's doc string.
+    """
     try:
         from onnx import helper, numpy_helper
     except ImportError:
@@ -44,12 +53,16 @@ def onnx_graph(model: Model, whiten: Whiten, dtype: DType, columns: Sequence[str
         [helper.make_tensor_value_info(name, outer_type, ["rows", size])]
         for name, size in (("X", width), ("scores", model.axes.shape[whiten == "zca"]))
     )
+    caveats = [_FLOAT64_INSIDE] * (inner != dtype)
     graph = helper.make_model(
         helper.make_graph(nodes, "pca", given, made, constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_FILE_VERSION,
         producer_name="eigenlens",
+        doc_string=" ".join(caveats),
     )
     if columns:
         helper.set_model_props(graph, {"columns": json.dumps(list(columns))})
+    for caveat in caveats:
+        warnings.warn(caveat, stacklevel=3)
     return bytes(graph.SerializeToString())
