@@ -4,6 +4,7 @@ import atexit
 import gc
 import json
 import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -17,11 +18,12 @@ from eigenlens.analysis.dataset import Roles
 from eigenlens.analysis.summary import BAR
 from eigenlens.analysis.wording import counted
 from eigenlens.cli import options
-from eigenlens.cli.interrupts import Stopped, interruptible, stop_now
+from eigenlens.cli.interrupts import Stopped, ending_cleanly, interruptible
 from eigenlens.errors import EigenlensError, printable
 from eigenlens.models import rotation
 from eigenlens.models.rules import NAMES
 from eigenlens.support.progress import showing
+from eigenlens.support.standard_streams import checked_streams
 from eigenlens.tables.table import ReadOptions
 from eigenlens.tables.writing import checked_output, checked_target, names_folder
 
@@ -30,7 +32,18 @@ T = TypeVar("T")
 ROWS_FLAGGED = 3  # 1 is an error, and 2 a bad option
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        """Run a command, or print help, with the standard streams and the signals guarded."""
+        with checked_streams(), ending_cleanly():
+            try:
+                return super().main(*args, **options)
+            except EigenlensError as error:  # standard output failed, outside `_run`
+                click.ClickException(str(error)).show()
+                sys.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="eigenlens")
 def main() -> None:
     """Principal component analysis that is right by default."""
@@ -55,7 +68,7 @@ def main() -> None:
     "--missing",
     type=options.MISSING,
     default="impute",
-    help="Fill missing cells in (the default), leave their rows out, or stop.",
+    help="Impute missing values by EM (the default), leave their rows out, or stop.",
 )
 @click.option("--transpose", is_flag=True, help="The examples are stored as columns.")
 @click.option(
@@ -186,11 +199,11 @@ def export_command(model: str, output: str, dtype: str | None) -> None:
     """Write a saved MODEL's transform as an ONNX graph."""
     if not output.lower().endswith(".onnx"):
         raise click.BadParameter("end its name with .onnx.", param_hint="-o")
-    _run(lambda: load(model).to_onnx(checked_target(output, model), dtype))
-    _print(
-        printable(f"Wrote {output!r}. It fills no missing cell in: NaN gives NaN scores."),
-        to_errors=True,
-    )
+    with warnings.catch_warnings(record=True) as caveats:
+        warnings.simplefilter("always", UserWarning)
+        _run(lambda: load(model).to_onnx(checked_target(output, model), dtype))
+    notes = [f"Wrote {output!r}.", *(str(each.message) for each in caveats)]
+    _print("\n".join(map(printable, notes)), to_errors=True)
 
 
 def _apply(
@@ -225,13 +238,11 @@ def _run(work: Callable[[], T]) -> T:
     try:
         with showing(sys.stderr.isatty()):
             return interruptible(work)
-    except (KeyboardInterrupt, Stopped) as reason:
-        stop_now(reason)
     except EigenlensError as error:
         message = str(error)
     except MemoryError:
         message = "Memory ran out. Try a smaller -k, or fewer rows."
-    except BrokenPipeError:
+    except (BrokenPipeError, Stopped):
         raise
     except BaseException as error:  # a panic in Polars is no Exception
         message = f"eigenlens failed with {error!r}. Please report this, with the options used."

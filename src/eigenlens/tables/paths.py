@@ -71,6 +71,8 @@ def inputs_of(data: object) -> list[Input]:
                 ".xlsx, Parquet, JSON Lines (.jsonl) or .npy."
             )
         if str(path) == STANDARD_STREAM:
+            if sys.stdin is None:
+                raise InputError("Standard input is closed. Pipe a table in, or name a file.")
             name, path = "standard input", scratch_copy(sys.stdin.buffer)
         elif os.path.exists(path) and path.is_fifo():
             with path.open("rb") as pipe:
