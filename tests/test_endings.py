@@ -146,6 +146,12 @@ def test_a_real_full_disk(unbuffered, monkeypatch):
     assert done.stderr.count(b"\n") == 1
 
 
+def test_no_room_for_the_copy_of_the_input():
+    done = command("resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))", "analyze -")
+    assert done.stderr.startswith(b"Error: Cannot copy the piped input")
+    assert nothing_is_left()
+
+
 def signalling(name, action="SIG_DFL"):
     """Code that makes `send()` signal the process, whose action the test run may have changed."""
     return (

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from eigenlens.errors import InputError
 from eigenlens.support.drafts import scratch_copy
@@ -73,10 +73,10 @@ def inputs_of(data: object) -> list[Input]:
         if str(path) == STANDARD_STREAM:
             if sys.stdin is None:
                 raise InputError("Standard input is closed. Pipe a table in, or name a file.")
-            name, path = "standard input", scratch_copy(sys.stdin.buffer)
+            name, path = "standard input", _copied(sys.stdin.buffer)
         elif os.path.exists(path) and path.is_fifo():
             with path.open("rb") as pipe:
-                path = scratch_copy(pipe)
+                path = _copied(pipe)
         inputs[key] = Input(name, path, kind)
     first, *rest = inputs.values()
     if other := next((each for each in rest if each.format != first.format), None):
@@ -84,6 +84,16 @@ def inputs_of(data: object) -> list[Input]:
             f"{first.name} and {other.name} differ in format. Give files of one format."
         )
     return [first, *rest]
+
+
+def _copied(pipe: IO[bytes]) -> Path:
+    try:
+        return scratch_copy(pipe)
+    except OSError as error:
+        raise InputError(
+            f"Cannot copy the piped input to a temporary file: {error.strerror or error}. Name a "
+            "file instead, or set TMPDIR to a folder with room."
+        ) from None
 
 
 def _matches(path: Path) -> list[Path]:
