@@ -1,7 +1,7 @@
 """What `partial_fit` and `merge` keep between calls."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Stream(NamedTuple):
     settings: Settings
     tally: Tally
     blocks: int = 0
+    from_fit: bool = False  # of data that can be read again, with no rows added since
+    closed: bool = False  # to more rows, since its pickle left out the columns' extremes
 
     @classmethod
     def start(cls, columns: int, settings: Settings) -> "Stream":
@@ -43,7 +45,7 @@ class Stream(NamedTuple):
             or not (once or small)
         ):
             return None
-        return cls(settings, Tally(settings.streamed(), moments), blocks=1)
+        return cls(settings, Tally(settings.streamed(), moments), blocks=1, from_fit=not once)
 
     def using(self, settings: Settings) -> "Stream":
         """The number of components may change from block to block."""
@@ -51,6 +53,7 @@ class Stream(NamedTuple):
         return self._replace(settings=settings)
 
     def extended(self, data: Data, sample_weight: object) -> "Stream":
+        self._require_open()
         settings = self.settings
         tally, wanted = self.tally, self.tally.wanted
         if isinstance(data, Parts):
@@ -70,16 +73,39 @@ class Stream(NamedTuple):
 
     def merge(self, other: "Stream") -> "Stream":
         self._require_same(other.settings)
+        self._require_open()
+        other._require_open()
         return Stream(self.settings, self.tally.merge(other.tally), self.blocks + other.blocks)
 
     def settled(self) -> "Stream":
-        """With no copy of any row."""
+        """Return the same stream with no block left waiting, and no buffer."""
         return self._replace(tally=self.tally.settled())
 
     def fit(self) -> Fit:
         if not self.tally.weight():
             raise InputError("No row has counted so far. Give partial_fit more blocks first.")
         return classical.fit_moments(self.tally.moments(), self.settings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the moments in canonical form, from which no training row can be recovered."""
+        tally, closed = self.tally.settled(), self.closed
+        moments = tally.measured and tally.measured.canonical()
+        if moments and moments.bounds and self.from_fit:
+            # One row may be the greatest in every column. The fit itself needs only the ranges.
+            ranges = moments.bounds[1] - moments.bounds[0]
+            moments, closed = moments._replace(bounds=(np.zeros(len(ranges)), ranges)), True
+        return Stream, tuple(self._replace(tally=Tally(tally.wanted, moments), closed=closed))
+
+    def __deepcopy__(self, memo: object) -> "Stream":
+        return self.settled()
+
+    def _require_open(self) -> None:
+        if self.closed:
+            raise InputError(
+                'With scale="range", more rows need the least and the greatest value of each '
+                "column, and the pickle of a model from fit leaves those out. Use partial_fit "
+                "for a model that is pickled and then extended or merged."
+            )
 
     def _require_same(self, settings: Settings) -> None:
         for name in ("scale", "center", "ddof"):

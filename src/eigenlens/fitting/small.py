@@ -19,6 +19,7 @@ from eigenlens.support.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, Array,
 _MOST_CELLS = 2**18
 _MOST_COLUMNS = 128
 _COPY_IS_FREE = 2**15  # cells
+_ONES = np.ones(4096)  # a slice of these takes a tenth of the time of new ones
 _REASON = "the table is small, with more rows than columns, so the covariance matrix is the smaller"
 _PLANS = [
     Plan("covariance", _REASON, "float64", passes, PRODUCT_NOISE[DOUBLE]) for passes in (1, 2, 3)
@@ -74,12 +75,15 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
         count < len(live) and dropped <= SUBTRACTION_LIMIT[DOUBLE] * total
     ):
         return None
-    axes = np.zeros((count, columns))
-    axes[:, live if len(live) < columns else slice(None)] = vectors[:count]
+    if len(live) < columns:
+        axes = np.zeros((count, columns))
+        axes[:, live] = vectors[:count]
+    else:
+        axes = vectors[:count].copy()
     divisor = weights.divisor(settings.ddof, rows)
     model = Model(
         moments.point(moments.remainder),
-        np.ones(columns) if scale is None else scale,
+        _ONES[:columns].copy() if scale is None else scale,
         with_signs(axes, dtype),
         np.sqrt(values[:count] / divisor),
         (dropped / divisor) ** 0.5,
@@ -94,14 +98,15 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
 def _moments(cells: Array, weights: Weights) -> tuple[Moments, Array, int]:
     """Also each column's squares before centring, and the passes taken."""
     rows, passes = len(cells), 0
+    ones = _ONES[:rows] if rows <= len(_ONES) else np.ones(rows)
     in_place = cells.size > _COPY_IS_FREE and cells.dtype == DOUBLE and cells.flags.forc
     shift = None if in_place else cells[0].astype(DOUBLE)
     while True:
         table, passes = cells if shift is None else cells - shift, passes + 1
         if shift is not None and cells.dtype.kind != "f" and np.abs(shift).max() > 2.0**52:
             table[:] = np.nan  # its last digits are lost
-        product, sums = np.dot(table.T, table), np.dot(np.ones(rows), table)
-        remainder = sums / rows
+        product, sums = table.T.dot(table), ones.dot(table)
+        remainder = sums / float(rows)
         scatter = product - sums[:, None] * remainder
         squares, uncentred = scatter.diagonal(), product.diagonal()
         if shift is None:

@@ -121,7 +121,8 @@ def _model(archive: zipfile.ZipFile, index: dict[str, Any]) -> Model:
         axes = _array(archive, prefix + "axes", (count, width))
         if np.abs(axes).max(initial=0) > 1.001:
             raise ValueError("its axes are not of unit length")
-        return Point(shift, remainder), scale, axes, spreads
+        # In some files the first of the two is a training row, which must not be saved again.
+        return Point(shift, remainder).canonical(), scale, axes, spreads
 
     filling = None
     if (notes := index["filling"]) is not None:

@@ -11,6 +11,7 @@ from eigenlens.support.precision import DOUBLE, Array, DType
 
 _SAFE_STEP = (1e-50, 1e50)  # between two means, for its square to need no units
 _STRIP_CELLS = 2**15
+_USUALLY_CANCELLED = 32  # times a column's squares; a stream's blocks never cancel more
 
 
 class Point(NamedTuple):
@@ -21,6 +22,20 @@ class Point(NamedTuple):
 
     def value(self) -> Array:
         return np.add(self.shift, self.remainder)
+
+    def canonical(self) -> "Point":
+        """Return the same point as its nearest float, and what that rounding left out.
+
+        The shift of a pass is often a training row, which no model may keep.
+        """
+        shift, remainder = self
+        nearest = shift + remainder
+        rest = (
+            shift - nearest
+        ) + remainder  # Dekker's Fast2Sum: exact where the shift is the larger
+        # Elsewhere the point has no more digits than one float, but for the shift's last ones.
+        rest[abs(remainder) > abs(shift)] = 0.0
+        return Point(nearest, rest)
 
 
 def origin_near(
@@ -62,11 +77,26 @@ class Moments(NamedTuple):
         return lengths if self.origin.unit is None else lengths * self.origin.unit
 
     def point(self, remainder: Array) -> Point:
-        """The point at `remainder` from the shift, in the data's own units."""
-        shift = np.zeros(len(remainder)) if self.origin.shift is None else self.origin.shift
-        if self.origin.fine is not None:
-            remainder = remainder + self.origin.fine
-        return Point(self.in_data_units(shift), self.in_data_units(remainder))
+        """Return the point at `remainder` from the shift, in canonical form and data units."""
+        point = self._from_shift(remainder).canonical()
+        return point if self.origin.unit is None else Point(*map(self.in_data_units, point))
+
+    def canonical(self) -> "Moments":
+        """Return the same moments about the mean, with no trace of the shift that was used."""
+        own = self if self.origin.unit is None else self._in_units(_unit_for(self))
+        mean = own._mean().canonical()
+        # What centring cancelled is the squared distance to the shift. Only its order of
+        # magnitude matters, as a bound on rounding, and as a rule that is the same for all data.
+        squares = np.maximum(own.squares, 0)
+        with np.errstate(all="ignore"):
+            orders = np.ceil(np.log2(own._all_cancelled() / squares / _USUALLY_CANCELLED) / 4)
+        orders = np.nan_to_num(orders, posinf=0).clip(0, 16)
+        return own._replace(
+            origin=Origin(mean.shift, own.origin.unit, mean.remainder),
+            remainder=np.zeros(len(squares)),
+            bounds=own.bounds and (own.bounds[0] - own.remainder, own.bounds[1] - own.remainder),
+            cancelled=squares * 16**orders,
+        )
 
     def merge(self, other: "Moments") -> "Moments":
         """Those of both sets of rows: the scatter within each, and that between their means."""
@@ -117,7 +147,14 @@ class Moments(NamedTuple):
         )
 
     def _mean(self) -> Point:
-        return self._replace(origin=self.origin._replace(unit=None)).point(self.remainder)
+        return self._from_shift(self.remainder)
+
+    def _from_shift(self, remainder: Array) -> Point:
+        shift, _, fine = self.origin
+        return Point(
+            np.zeros(len(remainder)) if shift is None else shift,
+            remainder if fine is None else remainder + fine,
+        )
 
     def _all_cancelled(self) -> Array:
         return self.rows * self.remainder**2 if self.cancelled is None else self.cancelled
@@ -155,13 +192,19 @@ def _common_unit(first: Moments, second: Moments) -> Array | None:
             faint = (step > 0) & (step < _SAFE_STEP[0]) & (first.squares + second.squares == 0)
             if step.max() < _SAFE_STEP[1] and not faint.any():
                 return None
+    return _unit_for(first, second)
+
+
+def _unit_for(*parts: Moments) -> Array:
+    """Return a power of two for each column, from its largest mean or standard deviation."""
+    with np.errstate(over="ignore", invalid="ignore"):
         sizes = [
             part.in_data_units(
                 np.maximum(np.abs(part.rounded_mean()), np.sqrt(np.abs(part.squares) / part.rows))
             )
-            for part in (first, second)
+            for part in parts
         ]
-    return units_for(np.maximum(*sizes).clip(max=np.finfo(DOUBLE).max))
+    return units_for(np.max(sizes, axis=0).clip(max=np.finfo(DOUBLE).max))
 
 
 def _pooled_scatter(first: Array, second: Array, factors: list[float], between: Array) -> Array:
