@@ -1,6 +1,7 @@
 """ROBPCA."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -104,7 +105,7 @@ def test_refusals():
         "read only once": lambda: PCA(robust=True).fit(X).partial_fit(X),
         "at least 8 rows": lambda: PCA(robust=True).fit(X[:5]),
         "center=True": lambda: PCA(robust=True, center=False).fit(X),
-        "are the same": lambda: PCA(robust=True).fit(np.eye(40, 3)),
+        "are the same": lambda: PCA(robust=True).fit(np.r_[X[:3], [X[3]] * 37]),
         "Row 0, column 0": lambda: PCA(robust=True).fit(X * np.nan),
     }.items():
         with pytest.raises(EigenlensError, match=message):
@@ -117,3 +118,123 @@ def test_long_integers_keep_their_last_digits():
     near, far = (PCA(2, robust=True).fit(table + offset) for offset in (0, 1_700_000_000 * 10**9))
     assert not far.support_[:20].any()
     assert np.array_equal(far.support_, near.support_)
+
+
+def two_groups(rows):
+    """The second group is outlying if it is light, and part of the data if it is heavy."""
+    X = np.random.default_rng(0).normal(size=(rows, 4)) * [2, 1.5, 1, 1]
+    second = np.arange(rows) % 10 == 3
+    X[second, 3] += 12
+    return X, second
+
+
+@pytest.mark.parametrize("rows", [200, 3000])
+@pytest.mark.parametrize("heavy", [1, 9])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, lambda X: np.split(X, 4)])
+def test_whole_weights_equal_repeated_rows(rows, heavy, container):
+    X, second = two_groups(rows)
+    weights = np.random.default_rng(1).integers(4, size=rows) * np.where(second, heavy, 1)
+    weighted = PCA(2, robust=True).fit(container(X), sample_weight=weights)
+    repeated = PCA(2, robust=True).fit(X.repeat(weights, axis=0))
+    assert np.array_equal(weighted.support_.repeat(weights), repeated.support_)
+    np.testing.assert_allclose(weighted.explained_variance_, repeated.explained_variance_)
+    assert weighted.support_[second & (weights > 0)].mean() == (heavy == 9)
+
+
+@pytest.mark.parametrize("size", [0.02, 0.7, 1 + 1e-9, 1e6])
+def test_fractional_weights_count_by_their_size(size):
+    X, second = two_groups(200)
+    for heavy, kept in ((0.3, 0), (1.3, 0), (7.7, 1)):
+        weights = size * np.where(second, heavy, 1)
+        pca = PCA(2, robust=True).fit(X, sample_weight=weights)
+        assert pca.support_[second].mean() == kept
+        assert pca.support_[~second].all()
+
+
+def test_heavy_weights_do_not_make_a_wide_table_look_large():
+    X, clean = spoiled((60, 500))
+    pca = PCA(3, robust=True).fit(X, sample_weight=np.full(60, 3))
+    assert np.array_equal(pca.support_, clean)
+
+
+def discrete(kind, rows=1000):
+    random = np.random.default_rng(0)
+    trait = 0.7 * random.normal(size=(rows, 1)) + 0.7 * random.normal(size=(rows, 12))
+    flags = random.random((rows, 12)) < np.linspace(0.01, 0.3, 12)
+    related = random.normal(size=(rows, 2)) @ random.normal(size=(2, 6)) + 0.1 * trait[:, :6]
+    return (
+        1.0
+        * {
+            "one rare": flags[:, 2:3],
+            "all rare": random.random((rows, 10)) < 0.02,
+            "rare and common": flags,
+            "signs": 2 * flags - 1,
+            "related": trait > 0.85,
+            "mixed": np.column_stack([related, flags[:, :4]]),
+            "one-hot": np.eye(5)[random.choice(5, rows, p=[0.8, 0.1, 0.05, 0.03, 0.02])],
+            "likert": np.digitize(trait, [-1.5, -0.5, 0.5, 1.5]),
+            "skewed likert": np.digitize(trait, [-2.3, -1.8, -1.2, -0.6]),
+            "counts": random.poisson(0.3, (rows, 10)),
+        }[kind]
+    )
+
+
+@pytest.mark.parametrize(("count", "scale"), [(1, None), (None, "std")])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *("one rare", "all rare", "rare and common", "signs", "related", "mixed", "one-hot"),
+        *("likert", "skewed likert", "counts"),
+    ],
+)
+def test_discrete_columns_lose_their_outliers_and_no_rare_value(kind, count, scale):
+    X = discrete(kind)
+    pca = PCA(count, scale=scale, robust=True)
+    assert pca.fit(X).support_.mean() >= 0.99
+    X[:100, -1] = 99
+    assert not pca.fit(X).support_[:100].any()
+    assert pca.support_[100:].mean() >= 0.99
+
+
+def test_an_unlikely_pattern_of_ones_is_an_outlier():
+    random = np.random.default_rng(0)
+    X = random.random((1000, 60)) < np.where(np.arange(1000) < 150, 0.6, 0.05)[:, None]
+    support = PCA(2, robust=True).fit(X).support_
+    assert not support[:150].any()
+    assert support[150:].mean() > 0.995
+
+
+def test_imputed_values_do_not_hide_an_indicator_column():
+    X = discrete("all rare", 400)[:, :5] + np.eye(400, 5)[::-1]
+    X[np.random.default_rng(1).random(X.shape) < 0.03] = np.nan
+    assert PCA(2, missing="impute", robust=True).fit(X).support_.mean() >= 0.99
+
+
+def test_a_value_that_occurs_once_is_no_level():
+    X = np.column_stack([two_groups(200)[0][:, :3], np.zeros(200)])
+    X[7, 3] = 9999
+    assert np.flatnonzero(~PCA(2, robust=True).fit(X).support_).tolist() == [7]
+
+
+def test_wide_sparse_data_is_never_made_dense():
+    random = np.random.default_rng(0)
+    places = random.integers(400, size=40_000), random.integers(50_000, size=40_000)
+    X = sparse.csr_array((random.random(40_000), places), shape=(400, 50_000))
+    X.data[: X.indptr[20]] *= 5
+    tracemalloc.start()
+    try:
+        support = PCA(3, robust=True).fit(X).support_
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 100 * 50_000  # a quarter of its rows, were they dense
+    assert np.flatnonzero(~support).tolist() == [*range(20)]
+
+
+def test_sparse_long_integers_keep_their_last_digits():
+    table = np.random.default_rng(0).poisson([50, 0.2, 0.2, 3], size=(300, 4))
+    table[:20, 0] += 100
+    far = sparse.csr_array(table + np.array([2**60, 0, 0, 0]))
+    support = PCA(2, robust=True).fit(far).support_
+    assert not support[:20].any()
+    assert np.array_equal(support, PCA(2, robust=True).fit(table).support_)

@@ -4,6 +4,7 @@ Its steps run on a sample. One pass then measures every row against what they fo
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -13,15 +14,16 @@ import numpy as np
 
 from eigenlens.errors import InputError
 from eigenlens.fitting import classical
+from eigenlens.fitting.robust_sample import Sample, dense, draw_sample
+from eigenlens.fitting.robust_scaling import Scaled, robustly_scaled
 from eigenlens.fitting.settings import Settings
 from eigenlens.models.model import Model
 from eigenlens.models.projection import map_split_rows
-from eigenlens.models.viewing import by_block, chosen_rows, row_count
+from eigenlens.models.viewing import by_block
 from eigenlens.parts.base import Data
 from eigenlens.passes.moments import Point
-from eigenlens.passes.scaling import MAD_TO_STD
+from eigenlens.sources.arrays import as_block
 from eigenlens.sources.dense import Source
-from eigenlens.sources.origin import Origin
 from eigenlens.support import progress
 from eigenlens.support.distributions import chi2_limit, normal_limits
 from eigenlens.support.precision import Array
@@ -29,13 +31,14 @@ from eigenlens.support.precision import Array
 LEAST_ROWS = 8
 _COVERAGE = 0.75  # of the rows, which must be regular
 _DIRECTIONS = 250
-_SAMPLE_ROWS = (200, 2000)
-_SAMPLE_CELLS = 10**7
 _MOST_AXES = 10
 _SHARE = 0.9
 # The share of Gaussian rows that each round turns away. The last hardly shrinks the variances.
 _LEVELS = (0.025, 1e-3, 1e-4)
-_FARTHEST = 1e100  # robust deviations; squares of more would overflow
+# In steps: the least standard deviation that a discrete column is taken to have. It is the largest
+# that two values can have, so that a rare value is no more outlying than a common one.
+_STEP_SPREAD = 0.5
+_NEVER_OUTLYING = 3.0  # raw MCD deviations, or a step and a half
 
 
 class _Region(NamedTuple):
@@ -49,21 +52,23 @@ class _Region(NamedTuple):
 
     def holds(self, scores: Array, misses: Array) -> Array:
         distances = _distances(scores, self.centre, self.whitening)
-        return (distances <= self.most_distance) & (misses <= self.most_miss)
+        # In sparse noise an axis can be one row's own, which must not count against that row.
+        central = misses + np.einsum("ij,ij->i", scores, scores) <= self.most_miss
+        return central | ((distances <= self.most_distance) & (misses <= self.most_miss))
 
 
 def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array:
     """Whether each row is regular. One with a missing cell is not."""
-    cells, shift = _sample(data, weights)
-    if len(cells) < LEAST_ROWS:
+    sample = draw_sample(data, weights)
+    if round(sample.size) < LEAST_ROWS:
         raise InputError(
             f"A robust fit needs at least {LEAST_ROWS} rows, to tell the odd from the regular. "
             "Give more rows, or use the classical fit."
         )
     progress.begin("Finding the regular rows", None)
     with progress.muted(), np.errstate(all="ignore"):
-        region = _region(cells, settings)
-    model = replace(region.model, mean=Point(shift, region.model.mean.value()))
+        region = _region(sample, settings)
+    model = replace(region.model, mean=Point(sample.shift, region.model.mean.value()))
 
     def judge(source: Source) -> Array:
         return map_split_rows(model, source, region.holds, allow_nan=True)
@@ -71,75 +76,44 @@ def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array
     return np.concatenate(list(by_block(data, judge)))
 
 
-def _sample(data: Data, weights: Array | None) -> tuple[Array, Array]:
-    """Complete rows less a shift, which keeps the last digits of long integers, and that shift."""
-    count = row_count(data)
-    most = int(np.clip(_SAMPLE_CELLS // data.columns.width, *_SAMPLE_ROWS))
-    candidates = None if weights is None else np.flatnonzero(weights)
-    count = count if candidates is None else len(candidates)
-    order = np.random.default_rng(0).choice(count, min(count, 4 * most), replace=False)
-    for size in (most, 4 * most):  # the second is for a table with many incomplete rows
-        numbers = np.sort(order[:size] if candidates is None else candidates[order[:size]])
-        blocks = list(chosen_rows(data, numbers))
-        cells = _complete(blocks, Origin())
-        if 2 * len(cells) >= len(numbers):
-            break
-    shift = np.zeros(cells.shape[1])
-    long = np.abs(cells).max(axis=0, initial=0) > 2.0**53
-    if long.any():
-        shift[long] = np.median(cells[:, long], axis=0).round()
-        cells = _complete(blocks, Origin(shift))
-    return cells, shift
-
-
-def _complete(blocks: list[Source], origin: Origin) -> Array:
-    cells = np.concatenate([block.read(origin) for block in blocks])
-    return cells[np.isfinite(cells).all(axis=1)]
-
-
-def _region(cells: Array, settings: Settings) -> _Region:
-    rows, columns = cells.shape
-    covered = math.ceil(_COVERAGE * rows)
-    centred = cells - np.median(cells, axis=0)
-    divisors = _divisors(centred, settings)
-    scaled = (centred / divisors).clip(-_FARTHEST, _FARTHEST)
-    regular = _smallest(_outlyingness(scaled, covered), covered)
+def _region(sample: Sample, settings: Settings) -> _Region:
+    rows, columns = sample.cells.shape
+    source, scaled = as_block(sample.cells), robustly_scaled(sample, settings.scale)
+    outlyingness = _outlyingness(scaled, sample.originals)
+    regular = (outlyingness <= _NEVER_OUTLYING) | _smallest(outlyingness, _covered(rows))
     asked = settings.n_components
-    most = max(1, min(_MOST_AXES, columns, covered // 5))
+    most = max(1, min(_MOST_AXES, columns, _covered(sample.evidence) // 5))
     count = min(int(asked), most) if isinstance(asked, Integral) and asked else None
+    steps = scaled.steps
     for level in _LEVELS:
-        if not np.ptp(cells[regular], axis=0).any():
+        distinct = len(np.unique(sample.originals[regular]))
+        if distinct == 1 or (not steps.any() and sample.copies.max() >= _covered(rows)):
             raise InputError(
                 "Three quarters of the rows are the same, so a robust fit finds no variance. "
                 "Remove the repeats, or use the classical fit."
             )
-        model = classical.fit(Source(cells[regular]), None, Settings(count or most, divisors)).model
+        fit = classical.fit(
+            source.take_rows(regular), None, Settings(count or most, scaled.divisors)
+        )
+        model = fit.model
         count = count or min(most, int(np.searchsorted(np.cumsum(model.ratios), _SHARE)) + 1)
         model = model.truncated(count)
-        split = map_split_rows(model, Source(cells), _side_by_side, allow_nan=True)
+        if level != _LEVELS[0]:  # a step that only outliers take must not hide others
+            steps = steps * (model.column_spreads > 0)
+        split = map_split_rows(model, source, _side_by_side, allow_nan=True)
         scores, misses = np.split(np.nan_to_num(split, nan=np.inf), [-1], axis=1)
-        region = _cutoffs(model, scores, misses[:, 0], regular, level)
+        region = _cutoffs(model, scores, misses[:, 0], regular, level, sample, steps)
         inside = region.holds(scores, misses[:, 0])
         regular = inside if 2 * np.count_nonzero(inside) > rows else regular
     return region
 
 
+def _covered(rows: float) -> int:
+    return math.ceil(_COVERAGE * rows)
+
+
 def _side_by_side(scores: Array, misses: Array) -> Array:
     return np.column_stack([scores, misses])
-
-
-def _divisors(centred: Array, settings: Settings) -> Array:
-    """Robust stand-ins for the scale that was asked for, under which a typical cell is near 1."""
-    sizes = np.abs(centred)
-    spreads = MAD_TO_STD * np.median(sizes, axis=0)
-    tied = spreads == 0  # most cells are equal, so the others give the size
-    spreads[tied] = sizes[:, tied].sum(axis=0) / np.maximum((sizes[:, tied] > 0).sum(axis=0), 1)
-    scale = settings.scale
-    if isinstance(scale, str):
-        scale = np.where(spreads > 0, np.sqrt(spreads) if scale == "pareto" else spreads, 1.0)
-    elif scale is None:
-        scale = np.ones(len(spreads))
-    return scale * ((spreads / scale).max() or 1.0)
 
 
 def _smallest(values: Array, count: int) -> Array:
@@ -148,18 +122,24 @@ def _smallest(values: Array, count: int) -> Array:
     return chosen
 
 
-def _outlyingness(scaled: Array, covered: int) -> Array:
+def _outlyingness(scaled: Scaled, originals: Array) -> Array:
     """Stahel and Donoho's, along lines through pairs of rows, and in distance from the median."""
-    rows = len(scaled)
-    pairs = np.random.default_rng(0).integers(rows, size=(2, _DIRECTIONS))
-    directions = scaled[pairs[0]] - scaled[pairs[1]]
-    directions /= np.maximum(np.abs(directions).max(axis=1, keepdims=True), 1e-300)
-    lines = np.vstack([directions @ scaled.T, np.linalg.norm(scaled, axis=1)])
-    centres, spreads = _tightest(lines, covered)
+    cells, rows = scaled.cells, len(originals)
+    pairs = (np.random.default_rng(0).random((2, _DIRECTIONS)) * rows).astype(int)
+    directions = cells[pairs[0]] - cells[pairs[1]]
+    lines = np.vstack([dense(directions @ cells.T), np.sqrt((cells * cells).sum(axis=1))])
+    directions *= directions
+    lengths = np.append(np.sqrt(directions.sum(axis=1)), 1.0)
+    lengths[lengths == 0] = np.inf
+    lines /= lengths[:, None]
+    floors = np.append(np.sqrt(directions @ np.square(scaled.steps)), scaled.steps.max())
+    centres, spreads = _tightest(lines, _covered(rows))
+    spreads = np.maximum(spreads, _STEP_SPREAD * floors / lengths)
     lines -= centres[:, None]
     lines[-1] = np.maximum(lines[-1], 0)
     lines /= np.where(spreads > 0, spreads, np.inf)[:, None]
-    lines[np.arange(_DIRECTIONS), pairs] = 0  # in wide data a row stands out on its own line
+    for ends in originals[pairs]:  # in wide data a row stands out on its own line
+        lines[:-1][ends[:, None] == originals] = 0
     return np.abs(lines).max(axis=0)
 
 
@@ -182,46 +162,79 @@ def _tightest(lines: Array, covered: int) -> tuple[Array, Array]:
     return medians + means[best], np.sqrt(np.maximum(variances[best], 0))
 
 
-def _cutoffs(model: Model, scores: Array, misses: Array, regular: Array, level: float) -> _Region:
+def _cutoffs(
+    model: Model,
+    scores: Array,
+    misses: Array,
+    regular: Array,
+    level: float,
+    sample: Sample,
+    steps: Array,
+) -> _Region:
     rows, count = scores.shape
-    covered = math.ceil(_COVERAGE * rows)
+    discrete = np.flatnonzero(steps)
+    axes = model.axes[np.ix_(model.spreads > 0, discrete)]
+    floors = _STEP_SPREAD * steps[discrete] / model.total_spread
+    ellipsoid = partial(_ellipsoid, noise=np.linalg.qr((axes * floors).T).R)
     first = level == _LEVELS[0]
-    centre, whitening = _concentrated(scores, regular) if first else _ellipsoid(scores[regular])
+    centre, whitening = (
+        _concentrated(scores, regular, ellipsoid) if first else ellipsoid(scores[regular])
+    )
     distances = _distances(scores, centre, whitening)
     usual = distances if first else distances[regular]
     consistency = max(1.0, float(np.median(usual)) / chi2_limit(count, 0.5))
     # An estimated covariance gives distances a longer tail than chi-square's.
     members = int(np.count_nonzero(regular))
-    most_distance = members * math.expm1(chi2_limit(count, level) / max(members - count, 1))
+    evidence = sample.evidence * members / rows
+    most_distance = evidence * math.expm1(chi2_limit(count, level) / max(evidence - count, 1))
 
-    # Rows that shaped the axes lie too near to them, by their leverage.
-    leverages = np.square(scores) @ (1 / model.ratios[model.spreads > 0]) / members + 1 / members
-    roots = np.cbrt(misses / np.square(1 - np.where(regular, leverages.clip(max=0.9), 0)))
-    (middle,), (spread,) = _tightest(roots[None], covered)
-    near = roots[np.abs(roots - middle) <= 5 * spread]  # three deviations, were they Gaussian
-    reach = float(normal_limits(level))
-    most_miss = (near.mean() + reach * (1 + reach**2 / 2 / rows) * near.std()) ** 3
+    # Rows that shaped the axes lie too near to them, by their leverage and that of their copies.
+    leverages = (np.square(scores) @ (1 / model.ratios[model.spreads > 0]) + 1) / members
+    leverages = (leverages * sample.copies).clip(max=0.9)
+    misses = misses / np.square(1 - np.where(regular, leverages, 0))
+    off_axes = floors * np.sqrt(np.maximum(1 - np.square(axes).sum(axis=0), 0))
+    most_miss = _most_miss(misses, off_axes.max(initial=0), level, sample.evidence)
     rounding = 0.0 if model.dropped_spread else 1e-10
     return _Region(
         model, centre, whitening, consistency * most_distance, most_miss * 1.001 + rounding
     )
 
 
-def _concentrated(scores: Array, chosen: Array) -> tuple[Array, Array]:
+def _most_miss(misses: Array, floor: float, level: float, evidence: float) -> float:
+    """Return the cutoff for squared distances from the axes, whose cube roots are near Gaussian.
+
+    The distances have a standard deviation of at least `floor`. That does not grow with the number
+    of discrete columns, just as the root of any Poisson count has one of about a half.
+    """
+    roots, leeway = np.cbrt(misses), float(normal_limits(_LEVELS[-1])) * floor
+    (middle,), (spread,) = _tightest(roots[None], _covered(len(roots)))
+    gaps = np.abs(roots - middle)
+    close = gaps <= max(5 * spread, gaps.min())  # three deviations, were they Gaussian
+    near = roots[close | (np.abs(roots**1.5 - middle**1.5) < leeway)]
+    reach = float(normal_limits(level))
+    most = (near.mean() + reach * (1 + reach**2 / 2 / evidence) * near.std()) ** 3
+    return float(max(most, (near.mean() ** 1.5 + leeway) ** 2))
+
+
+def _concentrated(
+    scores: Array, chosen: Array, ellipsoid_of: Callable[[Array], tuple[Array, Array]]
+) -> tuple[Array, Array]:
     """Rousseeuw and Van Driessen's steps towards the least covariance determinant."""
     nearest = partial(_smallest, count=int(np.count_nonzero(chosen)))
     for _ in range(30):
-        ellipsoid = _ellipsoid(scores[chosen])
+        ellipsoid = ellipsoid_of(scores[chosen])
         chosen, before = nearest(_distances(scores, *ellipsoid)), chosen
         if (chosen == before).all():
             break
     return ellipsoid
 
 
-def _ellipsoid(scores: Array) -> tuple[Array, Array]:
+def _ellipsoid(scores: Array, noise: Array) -> tuple[Array, Array]:
+    """Return the scores' mean, and what whitens their covariance plus `noise.T @ noise`."""
     centre = scores.mean(axis=0)
-    _, sizes, axes = np.linalg.svd(scores - centre, full_matrices=False)
-    return centre, axes.T * (len(scores) - 1) ** 0.5 / np.maximum(sizes, 1e-14 * (sizes[0] or 1))
+    deviations = np.vstack([(scores - centre) / (len(scores) - 1) ** 0.5, noise])
+    _, sizes, axes = np.linalg.svd(deviations, full_matrices=False)
+    return centre, axes.T / np.maximum(sizes, 1e-14 * (sizes[0] or 1))
 
 
 def _distances(scores: Array, centre: Array, whitening: Array) -> Array:
