@@ -229,6 +229,11 @@ def test_wide_sparse_data_is_never_made_dense():
         tracemalloc.stop()
     assert peak < 8 * 100 * 50_000  # a quarter of its rows, were they dense
     assert np.flatnonzero(~support).tolist() == [*range(20)]
+    counts = X[20:].copy()
+    counts.data = np.ceil(4 * counts.data**4)
+    for clean, weights in ((X[20:], None), (X[20:100], np.full(80, 2)), (counts, None)):
+        pca = PCA(3, scale="std", robust=True).fit(clean, sample_weight=weights)
+        assert pca.support_.mean() > 0.99
 
 
 def test_sparse_long_integers_keep_their_last_digits():

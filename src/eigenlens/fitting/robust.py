@@ -14,7 +14,7 @@ import numpy as np
 
 from eigenlens.errors import InputError
 from eigenlens.fitting import classical
-from eigenlens.fitting.robust_sample import Sample, dense, draw_sample
+from eigenlens.fitting.robust_sample import Sample, column_ranges, dense, draw_sample
 from eigenlens.fitting.robust_scaling import Scaled, robustly_scaled
 from eigenlens.fitting.settings import Settings
 from eigenlens.models.model import Model
@@ -67,7 +67,8 @@ def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array
         )
     progress.begin("Finding the regular rows", None)
     with progress.muted(), np.errstate(all="ignore"):
-        region = _region(sample, settings)
+        scaled = robustly_scaled(sample, settings.scale, partial(column_ranges, data, weights))
+        region = _region(sample, scaled, settings.n_components)
     model = replace(region.model, mean=Point(sample.shift, region.model.mean.value()))
 
     def judge(source: Source) -> Array:
@@ -76,12 +77,11 @@ def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array
     return np.concatenate(list(by_block(data, judge)))
 
 
-def _region(sample: Sample, settings: Settings) -> _Region:
+def _region(sample: Sample, scaled: Scaled, asked: object) -> _Region:
     rows, columns = sample.cells.shape
-    source, scaled = as_block(sample.cells), robustly_scaled(sample, settings.scale)
+    source = as_block(sample.cells)
     outlyingness = _outlyingness(scaled, sample.originals)
     regular = (outlyingness <= _NEVER_OUTLYING) | _smallest(outlyingness, _covered(rows))
-    asked = settings.n_components
     most = max(1, min(_MOST_AXES, columns, _covered(sample.evidence) // 5))
     count = min(int(asked), most) if isinstance(asked, Integral) and asked else None
     steps = scaled.steps

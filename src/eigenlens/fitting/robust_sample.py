@@ -4,10 +4,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from eigenlens.models.viewing import chosen_rows, row_count
+from eigenlens.models.viewing import chosen_rows, in_order, row_count
 from eigenlens.parts.base import Data
+from eigenlens.passes.measuring import extremes
 from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin
+from eigenlens.sources.weights import Weights
 from eigenlens.support.precision import DOUBLE, Array
 
 Matrix: TypeAlias = Any  # a float64 array, dense or CSR
@@ -54,6 +56,20 @@ def draw_sample(data: Data, weights: Array | None) -> Sample:
     return Sample(cells, shift, _originals(cells), cells.shape[0] * worth)
 
 
+def column_ranges(data: Data, weights: Array | None) -> Array:
+    """Return the range of each column of the whole table, among the rows that have weight."""
+
+    def of_block(rows: slice, block: Source) -> tuple[Array, Array]:
+        return extremes(
+            block, Weights(0, 0, given=None if weights is None else weights[rows]), Origin()
+        )
+
+    lowest, highest = np.array([np.inf]), np.array([-np.inf])
+    for low, high in in_order(data, None, of_block):
+        lowest, highest = np.minimum(lowest, low), np.maximum(highest, high)
+    return highest - lowest
+
+
 def dense(matrix: Matrix) -> Array:
     """Return the matrix as a NumPy array."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
@@ -84,9 +100,11 @@ def _draws(rows: int, weights: Array | None, limit: int) -> tuple[Array, float]:
         size = max(total, 1 / float(np.square(weights / total).sum()))
         repeats = int(np.clip(limit // size, 1, _DRAWS_A_ROW))
     count = round(min(size, limit)) * repeats
-    # Random places within the strata guard against rows whose kinds alternate.
-    places = np.random.default_rng(0).random(count) if size > limit else 0.5
-    marks = (np.arange(count) + places) * (total / count)
+    edges, places = np.linspace(0, size, count + 1), np.full(count, 0.5)
+    if size > limit:
+        # Strata of whole rows draw none twice, and random places see every kind of periodic data.
+        edges, places = edges.round(), np.random.default_rng(0).random(count)
+    marks = (edges[:-1] + places * np.diff(edges)) * (total / size)
     if weights is None:
         return marks.astype(int), 1.0
     return np.cumsum(weights)[:-1].searchsorted(marks, "right"), min(size / count, 1.0)
