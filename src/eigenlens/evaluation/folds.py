@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,9 +23,10 @@ from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin
 from eigenlens.support import progress
 from eigenlens.support.precision import Array
+from eigenlens.support.threads import serial_blas
 
 _MIXED = 10
-_POOLS = ThreadpoolController()
+_OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
 class Trial(NamedTuple):
@@ -129,8 +130,10 @@ def _tamed(wanted: bool) -> Iterator[None]:
 
     They get one thread: NumPy's, SciPy's and OpenMP's pools would spin against each other.
     """
-    with warnings.catch_warnings(), _POOLS.limit(limits=1 if wanted else None):
+    with warnings.catch_warnings(), ExitStack() as limits:
         if wanted:
+            limits.enter_context(serial_blas())
+            limits.enter_context(_OPENMP.limit(limits=1))
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "An ill-conditioned|Ill-conditioned|Singular matrix")
         yield

@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
+
+from eigenlens.support.blas import Blas, libraries
 
 T = TypeVar("T")
 
@@ -19,45 +21,62 @@ THREAD_WORTHY = 3e7  # operations that pay for starting a thread; about a millis
 
 
 @cache
-def _blas_libraries() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-@cache
 def blas_kernels() -> frozenset[str]:
     """OpenBLAS's names for the processors whose code it runs."""
-    return frozenset(getattr(library, "architecture", "") for library in _blas_libraries())
+    return frozenset(library.architecture for library in libraries())
+
+
+class _Hold(NamedTuple):
+    cores: int  # the number of threads that the user allows
+    own: dict[Blas, int]  # what restores the counts that apply to this thread alone
 
 
 class _BlasLimit:
-    """A limit is process-wide: the first thread to hold it sets it, and the last restores it."""
+    """Each holder restores its own thread's counts, and the last one the process-wide counts."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders: set[int] = set()
-        self._before: list[tuple[Any, int]] = []
+        self._holders: dict[int, _Hold] = {}
+        self._shared: dict[Blas, int] = {}
         self._helpers = 0  # threads that the holders have started
-        self.cores = 1  # the number of threads that the user allows
 
-    def hold(self, wanted: bool) -> bool:
-        """Take or give up this thread's hold, and return whether it had one."""
+    @property
+    def cores(self) -> int:
+        """The number of threads that the user allows this thread, which must have a hold."""
+        return self._holders[threading.get_ident()].cores
+
+    def hold(self, wanted: bool, *, unless_busy: bool = False) -> bool:
+        """Take or give up this thread's hold, and return whether it had one.
+
+        With `unless_busy`, the thread holds anyway while another does.
+        """
         thread = threading.get_ident()
         with self._lock:
             had = thread in self._holders
-            if wanted and not self._holders:
-                self._before = [(library, library.num_threads) for library in _blas_libraries()]
-                self.cores = min((threads for _, threads in self._before), default=1)
-                for library, _ in self._before:
-                    library.set_num_threads(1)
-            if wanted:
-                self._holders.add(thread)
-            elif had:
-                self._holders.remove(thread)
+            wanted = wanted or (unless_busy and len(self._holders) > had)
+            if wanted and not had:
+                self._holders[thread] = self._serialise()
+            elif had and not wanted:
+                _restore(self._holders.pop(thread).own)
                 if not self._holders:
-                    self._restore()
+                    _restore(self._shared)
         return had
+
+    def serialise_helper(self) -> None:
+        """Lower the counts of a new thread, which inherits none and takes its own with it."""
+        with self._lock:
+            if self._holders:  # Ctrl-C may have ended the fit, and then nobody would restore
+                self._serialise()
+
+    def _serialise(self) -> _Hold:
+        allowed, own = [], dict[Blas, int]()
+        for library in libraries():
+            threads = library.threads()
+            if threads > 1:
+                before, process_wide = library.serialise()
+                (self._shared if process_wide else own)[library] = before
+            allowed.append(self._shared.get(library, threads))
+        return _Hold(min(allowed), own)
 
     @contextmanager
     def spare_cores(self, wanted: int) -> Iterator[int]:
@@ -79,14 +98,18 @@ class _BlasLimit:
 
     def after_fork_in_child(self) -> None:
         """The threads that held the limit do not exist here."""
-        if self._holders:
-            self._restore()
-        self._holders, self._helpers = set(), 0
+        if hold := self._holders.get(threading.get_ident()):
+            _restore(hold.own)
+        _restore(self._shared)
+        self._holders, self._helpers = {}, 0
         self._lock.release()
 
-    def _restore(self) -> None:
-        for library, threads in self._before:
-            library.set_num_threads(threads)
+
+def _restore(counts: dict[Blas, int]) -> None:
+    while counts:
+        library, before = counts.popitem()
+        if library.threads() == 1:  # or else the user has set another count since
+            library.set(before)
 
 
 _limit = _BlasLimit()
@@ -102,9 +125,10 @@ if hasattr(os, "register_at_fork"):
 def serial_blas(serial: bool = True) -> Iterator[None]:
     """Keep the BLAS to one thread or, with False, give it back its own for one large call.
 
-    Its threads spin for a while after any call, and would take the cores from ours.
+    Its threads spin for a while after any call, and would take the cores from ours. While
+    another fit is using the cores, it stays at one.
     """
-    had = _limit.hold(serial)
+    had = _limit.hold(serial, unless_busy=True)
     try:
         yield
     finally:
@@ -187,9 +211,11 @@ def _in_threads(
 
     waiting = iter(range(workers))
 
-    def run() -> None:
+    def run(new_thread: bool = False) -> None:
         """With fewer threads than shares, one takes several: the sums stay the same."""
         try:
+            if new_thread:
+                _limit.serialise_helper()
             for at in waiting:
                 share = slices(length * at // workers, length * (at + 1) // workers, step)
                 if failures:
@@ -199,7 +225,7 @@ def _in_threads(
             failures.append(failure)
 
     with _limit.spare_cores(workers - 1) as spare:
-        helpers = [threading.Thread(target=run) for _ in range(spare)]
+        helpers = [threading.Thread(target=run, args=(True,)) for _ in range(spare)]
         try:
             for helper in helpers:
                 helper.start()
