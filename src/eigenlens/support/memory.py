@@ -1,25 +1,20 @@
 """Refuse a job that cannot fit in memory, before it starts."""
 
-from pathlib import Path
-
 import numpy as np
 
 from eigenlens.errors import TooLargeError
 from eigenlens.support.precision import Array, DType
 
 _ALWAYS_FITS = 128 * 2**20  # below this, asking the system costs more than it tells
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def free_bytes() -> int:
-    """The memory that this process can still take."""
+    """Return the memory that this process can still take, on the machine and in its cgroups."""
     import psutil
 
-    free = int(psutil.virtual_memory().available)
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    if limit.isdigit():
-        free = min(free, int(limit) - psutil.Process().memory_info().rss)
-    return free
+    from eigenlens.support.cgroups import headrooms
+
+    return max(0, min([int(psutil.virtual_memory().available), *headrooms()]))
 
 
 def fits(needed: float) -> bool:
