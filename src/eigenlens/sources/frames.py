@@ -9,6 +9,7 @@ import numpy as np
 
 from eigenlens.errors import InputError, InputTypeError, MissingExtraError
 from eigenlens.sources.dense import Source
+from eigenlens.support.forking import polars_has_threads, require_polars_threads
 from eigenlens.support.precision import Array
 
 _SHORT_COLUMN = 64  # rows; so many calls for so few would take longer than a copy
@@ -47,7 +48,10 @@ def frame_source(data: Any) -> Source:
     if _is_frame_of("polars", data) and data.width:
         types, (rows, columns) = set(data.dtypes), data.shape
         if all(re.fullmatch(r"(Float|U?Int)(8|16|32|64)", str(kind)) for kind in types):
-            if any(kind.is_integer() for kind in types) and any(data.null_count().row(0)):
+            # Single columns come out without Polars' threads, which a forked child may lack.
+            if not polars_has_threads() or (
+                any(kind.is_integer() for kind in types) and any(data.null_count().row(0))
+            ):
                 return Source(
                     [_polars_values(column) for column in data.get_columns()], data.columns
                 )
@@ -91,12 +95,14 @@ class _Slabs(Source):
         self.values = frame
 
     def take_rows(self, rows: Array | slice) -> Source:
+        require_polars_threads()
         return frame_source(self.values[_places(rows)])
 
     def take_columns(self, columns: Array) -> Source:
         return Source([_polars_values(self.values.to_series(int(at))) for at in columns])
 
     def cells(self, rows: slice = slice(None), columns: slice = slice(None)) -> Array:
+        require_polars_threads()
         return self.values[rows, columns].to_numpy()
 
     def by_column(self) -> bool:
@@ -119,6 +125,8 @@ class _Pieces:
         return len(self._column)
 
     def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, slice) and rows.step:  # Polars needs its threads for a stride
+            rows = np.arange(*rows.indices(len(self)))
         part = self._column[_places(rows)]
         return part if isinstance(rows, int) else part.to_numpy()
 

@@ -9,6 +9,7 @@ import polars as pl
 from eigenlens.errors import InputError
 from eigenlens.parts.base import Parts, Piece, naming
 from eigenlens.sources.dense import Source
+from eigenlens.support.forking import require_polars_threads
 from eigenlens.tables.blocks import block_of, no_rows
 from eigenlens.tables.numbers import filled
 from eigenlens.tables.paths import Input
@@ -34,6 +35,7 @@ class Tables(Protocol):
 
 class Files:
     def __init__(self, inputs: list[Input], options: ReadOptions) -> None:
+        require_polars_threads()
         self._files: list[tuple[str, TableFile]] = []
         for each in inputs:
             with naming(each.name):
@@ -153,6 +155,7 @@ def _opened(file: Input, options: ReadOptions) -> TableFile:
 
 
 def _blocks(file: TableFile, choice: Choice, stretch: Stretch) -> Iterator[Source]:
+    require_polars_threads()  # the files may have been opened before a fork
     row, totals = stretch.start, Totals()
     for frame in file.frames(choice, stretch):
         block = block_of(frame, choice, row)

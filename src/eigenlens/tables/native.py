@@ -15,6 +15,7 @@ from eigenlens.errors import InputError
 from eigenlens.parts.base import Parts
 from eigenlens.sources.dense import Source
 from eigenlens.sources.frames import column_values, is_frame, is_plain
+from eigenlens.support.forking import require_polars_threads
 from eigenlens.support.precision import Array
 from eigenlens.tables.blocks import block_of, no_rows
 from eigenlens.tables.table import Choice, Table, distinct_names
@@ -65,6 +66,7 @@ def _blocks(choice: Choice, read: Callable[..., Iterable[Any]], *inputs: Any) ->
 
 def of_frame(data: Any, *, is_part: bool = False) -> Table:
     """Numbers keep their types and their memory. A pandas index that says something comes first."""
+    require_polars_threads()
     if isinstance(data, pl.DataFrame):
         frame = data.clone()
         frame.columns = distinct_names(data.columns)
