@@ -1,8 +1,23 @@
+import os
+
 import pytest
 
 from eigenlens.analysis import loading
 from eigenlens.parts import blocks
+from eigenlens.support import threads
 from eigenlens.tables import chunks, files, json_lines, parquet
+
+
+def pytest_xdist_setupnodes():
+    """Give each test process a single-threaded BLAS, or they spin against each other."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def cores(monkeypatch, worker_id):
+    """Keep the passes on two threads all the same, so that their shares are still tested."""
+    if worker_id != "master":
+        monkeypatch.setattr(threads._BlasLimit, "cores", 2)
 
 
 @pytest.fixture

@@ -24,6 +24,11 @@ X = np.random.default_rng(0).standard_normal((30_000, 80)) * np.linspace(3, 1, 8
 VARIANCES = np.linalg.eigvalsh(np.cov(X.T))[:-4:-1]
 
 
+@pytest.fixture(autouse=True)
+def cores():
+    """Take the cores from the BLAS, in place of conftest's fixed number."""
+
+
 def counts():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 

@@ -27,6 +27,13 @@ X = np.random.default_rng(0).standard_normal((30_000, 80)) * np.linspace(3, 1, 8
 VARIANCES = np.linalg.eigvalsh(np.cov(X.T))[:-4:-1]
 
 
+@pytest.fixture(autouse=True)
+def cores():
+    """Take the cores from a real BLAS of two threads, in place of conftest's fixed number."""
+    with threadpool_limits(2):
+        yield
+
+
 def blas_threads():
     return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
