@@ -39,6 +39,15 @@ def main() -> None:
 
             kind = "heavy tails" if heavy else "Gaussian"
             print_row(f"{kind}, {rows:,} × {columns}, k = 3", flagged(make, rows, 40, 3, "std"))
+    for rows, columns in ((1000, 12), (60, 400)):
+
+        def holed(seed: int, rows: int = rows, columns: int = columns) -> Array:
+            X = table(rows + min(20_000, NEW_CELLS // columns), columns, False, seed)
+            X[:rows][np.random.default_rng(seed).random((rows, columns)) < 0.3] = np.nan
+            return X
+
+        name = f"Gaussian, {rows:,} × {columns}, k = 3, 30% missing in training"
+        print_row(name, flagged(holed, rows, 40, 3, "std"))
     pictures = fashion("u1")
     print_row("Fashion-MNIST, 40,000 rows", flagged(lambda _: pictures, 40_000, 1, None, "none"))
 

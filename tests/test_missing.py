@@ -1,4 +1,4 @@
-"""Regularised iterative PCA, and scores of incomplete rows."""
+"""The covariance of a table with missing values, and scores of incomplete rows."""
 
 import array_api_strict as strict
 import dask.array as da
@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import REFERENCE, ROUTES, assert_contract, needs_reference
+from oracle import REFERENCE, ROUTES, needs_reference
 from scipy import sparse
 
 from eigenlens import PCA, analyze
-from eigenlens.errors import ConvergenceError
 from eigenlens.fitting import imputing
 
 NOISE = 0.1
@@ -32,31 +31,134 @@ def rmse(errors):
     return np.sqrt(np.mean(errors**2))
 
 
-def by_the_paper(holed, k, scaled):
-    """The algorithm step by step: an SVD, shrunk singular values, and new fills."""
-    gaps = np.isnan(holed)
-    (n, p), table = holed.shape, np.where(gaps, np.nanmean(holed, axis=0), holed)
-    for _ in range(300):
-        mean, scale = table.mean(axis=0), table.std(axis=0) if scaled else 1
-        left, values, right = np.linalg.svd((table - mean) / scale, full_matrices=False)
-        freedom = (n - 1 - k) * (p - k) - gaps.sum()
-        noise = (values[k:] ** 2).sum() * n * p / min(p, n - 1) / freedom
-        shrunk = np.maximum(values[:k] - noise / values[:k], 0)
-        table = np.where(gaps, (left[:, :k] * shrunk) @ right[:k] * scale + mean, holed)
-    return table
+def conditional_means(holed, mean, covariance):
+    """Also the sum of the conditional covariances."""
+    filled, added = holed.copy(), np.zeros_like(covariance)
+    keys = np.isnan(holed) @ np.random.default_rng(0).integers(2**40, size=len(mean))
+    for key in np.unique(keys):
+        rows = np.flatnonzero(keys == key)
+        gaps = np.isnan(holed[rows[0]])
+        slopes = np.linalg.solve(covariance[~gaps][:, ~gaps], covariance[~gaps][:, gaps])
+        filled[np.ix_(rows, gaps)] = mean[gaps] + (holed[rows] - mean)[:, ~gaps] @ slopes
+        rest = covariance[gaps][:, gaps] - covariance[gaps][:, ~gaps] @ slopes
+        added[np.ix_(gaps, gaps)] += len(rows) * rest
+    return filled, added
 
 
-@pytest.mark.parametrize("scale", [None, "std"])
-@pytest.mark.parametrize("shape", [(120, 12), (30, 80)])
-def test_it_is_the_fixed_point_of_the_regularised_algorithm(shape, scale):
-    _, holed, gaps = low_rank(*shape, noise=1)
-    pca = PCA(3, scale=scale, missing="impute").fit(holed)
+def textbook_em(holed, iterations=60):
+    mean, covariance = np.nanmean(holed, 0), np.diag(np.nanvar(holed, 0))
+    for _ in range(iterations):
+        filled, added = conditional_means(holed, mean, covariance)
+        mean, covariance = filled.mean(0), np.cov(filled.T, ddof=0) + added / len(holed)
+    return mean, covariance
+
+
+def variances(table):
+    return np.linalg.svd(table - table.mean(0), compute_uv=False) ** 2 / (len(table) - 1)
+
+
+def factor_table(seed, rows, columns, rank, noise, gaps):
+    """The table, the same with gaps, and the best possible imputation. `gaps` may be a share."""
+    random = np.random.default_rng(seed)
+    loadings = random.standard_normal((rank, columns))
+    table = random.standard_normal((rows, rank)) @ loadings
+    table += noise * random.standard_normal(table.shape)
+    if np.isscalar(gaps):
+        gaps = random.random(table.shape) < gaps
+        gaps[gaps.all(axis=1)] = False
+    holed = np.where(gaps, np.nan, table)
+    covariance = loadings.T @ loadings + noise**2 * np.eye(columns)
+    return table, holed, conditional_means(holed, np.zeros(columns), covariance)[0]
+
+
+@pytest.mark.parametrize("columns", [5, 40])
+def test_it_is_the_estimate_of_textbook_em(columns):
+    """At 40 columns the rows share a few patterns. The prior is slight beside 20,000 rows."""
+    random = np.random.default_rng(0)
+    table = random.standard_normal((20_000, columns)) + random.standard_normal((20_000, 1)) + 3
+    patterns = (random.random((12, columns)) < 0.25) & (np.arange(columns) > 0)
+    gaps = patterns[random.integers(12, size=20_000)]
+    holed = np.where(gaps, np.nan, table)
+    mean, covariance = textbook_em(holed, 25)
+    pca = PCA(ddof=0, missing="impute").fit(holed)
+    assert_allclose(pca.mean_, mean, atol=3e-4)
+    assert_allclose(pca.get_covariance(), covariance, atol=2e-3)
     filled = pca.impute(holed)
-    assert rmse((filled - by_the_paper(holed, 3, scale))[gaps]) < 0.01
+    assert rmse((filled - conditional_means(holed, mean, covariance)[0])[gaps]) < 1e-3
     assert_array_equal(filled[~gaps], holed[~gaps])
     assert pca.n_imputed_ == gaps.sum()
-    assert_contract(pca, filled)
     assert_allclose(pca.transform(holed), pca.transform(filled), atol=1e-12)
+
+
+def test_a_column_that_starts_late_has_andersons_closed_form():
+    """Its known rows lie at one end, so their own mean and variance are far off."""
+    x = np.linspace(0, 10, 5000)
+    y = 2 * x + np.random.default_rng(0).standard_normal(5000)
+    slope, intercept = np.polyfit(x[3500:], y[3500:], 1)
+    residual = np.var(y[3500:] - slope * x[3500:])
+    pca = PCA(ddof=0, missing="impute").fit(np.column_stack([x, np.where(x < x[3500], np.nan, y)]))
+    assert_allclose(pca.mean_, [5, intercept + 5 * slope], rtol=1e-3)
+    expected = x.var() * np.outer([1, slope], [1, slope]) + np.diag([0, residual])
+    assert_allclose(pca.get_covariance(), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.45, 0.6])
+@pytest.mark.parametrize(
+    ("rows", "columns", "rank"), [(1000, 12, 3), (1000, 30, 5), (600, 140, 5), (150, 200, 3)]
+)
+def test_many_missing_cells_cost_little_accuracy(rows, columns, rank, share):
+    table, holed, best = factor_table(0, rows, columns, rank, 0.3, share)
+    pca = PCA(missing="impute").fit(holed)
+    assert rmse(pca.impute(holed) - table) < 1.15 * rmse(best - table)
+    expected = variances(table)
+    assert_allclose(pca.explained_variance_[:rank], expected[:rank], rtol=0.1)
+    assert pca.explained_variance_[rank:].sum() == pytest.approx(expected[rank:].sum(), rel=0.15)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(200, 30), (90, 150)])
+def test_columns_that_are_never_known_together(rows, columns):
+    gaps, third = np.zeros((rows, columns), bool), columns // 3
+    gaps[: rows // 2, :third] = gaps[rows // 2 :, third : 2 * third] = True
+    table, holed, best = factor_table(0, rows, columns, 3, 0.03, gaps)
+    pca = PCA(3, missing="impute").fit(holed)
+    assert "EM converged" in pca.plan_.reason
+    assert rmse(pca.impute(holed) - table) < 1.15 * rmse(best - table)
+    assert_allclose(pca.explained_variance_, variances(table)[:3], rtol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_median_scaling_of_a_tiny_table_uses_the_known_cells(seed):
+    holed = factor_table(seed, 9, 4, 1, 0.5, 0.2)[1]
+    expected = 1.4826 * np.nanmedian(np.abs(holed - np.nanmedian(holed, 0)), 0)
+    assert_allclose(PCA(2, scale="mad", missing="impute").fit(holed).scale_, expected)
+
+
+@pytest.mark.parametrize("shape", [(300, 20), (40, 300), (400, 150)])
+def test_scaled_columns_have_the_scale_that_was_asked_for(shape):
+    holed = low_rank(*shape, noise=1, share=0.4)[1]
+    pca = PCA(scale="std", missing="impute").fit(holed)
+    assert pca.explained_variance_.sum() == pytest.approx(shape[1])
+    ranges = np.nanmax(holed, 0) - np.nanmin(holed, 0)
+    for data in (holed, np.split(holed, 4)):
+        assert_allclose(PCA(2, scale="range", missing="impute").fit(data).scale_, ranges)
+
+
+def test_a_share_of_a_wide_table_counts_the_noise_of_its_missing_cells():
+    table, holed, _ = low_rank(60, 400, noise=1, share=0.3)
+    pca = PCA(0.9, missing="impute").fit(holed)
+    held = np.cumsum(pca.explained_variance_ratio_)
+    assert held[-2] < 0.9 <= held[-1]
+    expected = np.cumsum(variances(table)) / variances(table).sum()
+    assert held[2] == pytest.approx(expected[2], abs=0.01)
+
+
+def test_columns_that_repeat_others_exactly_do_not_break_it():
+    """Series beside their own lags and differences, with cells missing at the start."""
+    levels = np.cumsum(np.random.default_rng(0).standard_normal((124, 4)), axis=0).round(2)
+    lags = [np.vstack([np.full((lag, 4), np.nan), levels[: len(levels) - lag]]) for lag in range(3)]
+    holed = np.hstack([*lags, lags[0] - lags[1], lags[1] - lags[2], levels - levels[:, ::-1]])
+    filled = PCA(scale="std", missing="impute").fit(holed).impute(holed)
+    assert_allclose(filled[:, 12:16], filled[:, :4] - filled[:, 4:8], atol=1e-4)
 
 
 @needs_reference
@@ -154,11 +256,13 @@ def test_constant_column_with_gaps_stays_constant():
     assert_array_equal(PCA(3, missing="impute", scale="std").fit(holed).components_[:, -1], 0)
 
 
-def test_weights():
-    weights = np.arange(300) % 3
-    pca = PCA(3, missing="impute").fit(HOLED, sample_weight=weights)
-    assert_contract(pca, pca.impute(HOLED), weights)
-    spoiled = np.where(weights[:, None] == 0, HOLED * 100, HOLED)
+@pytest.mark.parametrize("shape", [(300, 20), (30, 200)])
+def test_weights_count_repeats(shape):
+    holed, weights = low_rank(*shape)[1], np.arange(shape[0]) % 3 * 2
+    pca = PCA(3, missing="impute").fit(holed, sample_weight=weights)
+    repeated = PCA(3, missing="impute").fit(np.repeat(holed, weights, axis=0))
+    assert_allclose(pca.explained_variance_, repeated.explained_variance_, rtol=1e-3)
+    spoiled = np.where(weights[:, None] == 0, holed * 100, holed)
     other = PCA(3, missing="impute").fit(spoiled, sample_weight=weights)
     assert_allclose(other.components_, pca.components_, atol=1e-9)
 
@@ -216,12 +320,6 @@ def test_streams_cannot_be_filled():
             attempt(HOLED)
 
 
-def test_iteration_that_does_not_settle_raises(monkeypatch):
-    monkeypatch.setattr(imputing, "MOST_ITERATIONS", 2)
-    with pytest.raises(ConvergenceError, match="did not settle"):
-        PCA(3, missing="impute").fit(HOLED)
-
-
 @pytest.mark.parametrize("seed", range(60))
 def test_awkward_tables_are_filled_within_reason(seed):
     random = np.random.default_rng(seed)
@@ -238,17 +336,29 @@ def test_awkward_tables_are_filled_within_reason(seed):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f8", 1e-6), ("f4", 1e-3)])
-def test_large_table_takes_shortcuts_to_the_same_fills(monkeypatch, dtype, tolerance):
-    table, holed, gaps = low_rank(30_000, 40)
+def test_large_table_iterates_on_a_sample_to_the_same_estimate(dtype, tolerance):
+    table, holed, gaps = low_rank(60_000, 40)
     holed = holed.astype(dtype)
-    pca = PCA(3, missing="impute").fit(holed)
+    pca = PCA(missing="impute").fit(holed)
     filled = pca.impute(holed)
-    variances = np.linalg.eigvalsh(np.cov(filled.T))[:-4:-1]
-    assert_allclose(pca.explained_variance_, variances, rtol=1e-5)
+    assert_allclose(pca.explained_variance_[:3], variances(table)[:3], rtol=2e-4)
+    assert_allclose(pca.explained_variance_[3:], NOISE**2, rtol=0.08)
     assert rmse((filled - table)[gaps]) < 1.1 * NOISE
     assert_allclose(pca.impute(holed[:9]), filled[:9], atol=tolerance)
-    monkeypatch.setattr(imputing, "_CHEAP_CELLS", np.inf)
-    assert rmse((PCA(3, missing="impute").fit(holed).impute(holed) - filled)[gaps]) < NOISE / 100
+    in_parts = PCA(missing="impute").fit(np.split(holed[::-1], 3))
+    # A tenth of a variance's standard error.
+    assert_allclose(in_parts.explained_variance_, pca.explained_variance_, rtol=5e-4)
+
+
+def test_a_large_table_that_its_sample_misrepresents():
+    """A few rows hold nearly all of one column's variance."""
+    random = np.random.default_rng(0)
+    table = random.standard_normal((210_000, 10)) + random.standard_normal((210_000, 1))
+    table[::20_000, :2] *= 3000
+    holed = np.where(random.random(table.shape) < [0, 0.2, 0.2] + [0] * 7, np.nan, table)
+    expected = np.linalg.eigvalsh(textbook_em(holed, 8)[1])[::-1]
+    found = PCA(ddof=0, missing="impute").fit(holed).explained_variance_
+    assert_allclose(found, expected, rtol=2e-3)
 
 
 @pytest.mark.parametrize("seed", [7, 9, 11])

@@ -252,3 +252,19 @@ def test_check_of_a_transposed_table(tmp_path):
     analyze(saved("old.csv", X[:40]), k=2, transpose=True, model=tmp_path / "m.pca")
     worst = check(tmp_path / "m.pca", saved("new.csv", X[40:])).outliers[0]
     assert (worst["id"], worst["variables"][0]) == ("s2", "g7")
+
+
+@pytest.mark.parametrize(
+    ("scale", "value", "missing"),
+    [("std", 200, 0), ("std", 1e9, 0.1), ("range", 200, 0), ("pareto", 200, 0)],
+)
+def test_an_absurd_cell_cannot_hide_behind_its_own_columns_scale(scale, value, missing):
+    X = population(2000, 3)(60)
+    X[np.random.default_rng(0).random(X.shape) < missing] = np.nan
+    X[7, 11] = value
+    found = analyze(X, k=3, scale=scale).table("outliers").row(0, named=True)
+    assert (found["row"], found["statistic"], found["variables"].split(",")[0]) == (8, "Q", "x11")
+    others = PCA(3, scale=scale, missing="impute").fit(np.delete(X, 7, axis=0))
+    row = others.impute(X[7:8])
+    residual = (row - others.inverse_transform(others.transform(row))) / others.scale_
+    assert found["Q"] == pytest.approx(np.square(residual).sum(), rel=0.2)

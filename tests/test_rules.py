@@ -130,3 +130,12 @@ def test_scaling_does_not_pass_uneven_noise_for_signal(shape):
 def test_a_total_does_not_make_noise_count(rule):
     X = planted((400, 15), 3) - 1e6
     assert PCA(rule).fit(np.column_stack([X, X[:, 0] + X[:, 1]])).n_components_ in (3, 4)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_cross_validation_about_zero_keeps_the_direction_of_the_mean(noise):
+    random = np.random.default_rng(0)
+    X = np.outer(np.ones(100) + (noise == 0) * random.random(100), random.uniform(1, 2, 10))
+    X += noise * random.standard_normal(X.shape)
+    assert PCA("cv", center=False).fit(X).n_components_ == 1
+    assert PCA("cv").fit(X).n_components_ == (noise == 0)

@@ -4,19 +4,23 @@ import copy
 import os
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from eigenlens.analysis.applying import Job, column_names, is_transposed, new_rows
 from eigenlens.analysis.dataset import Roles, as_names, in_table_terms
 from eigenlens.analysis.result import Analysis
 from eigenlens.analysis.summary import wrapped
-from eigenlens.analysis.wording import counted, fault, short, verdict
+from eigenlens.analysis.wording import counted, fault, joined, short, verdict
 from eigenlens.errors import InputError, NonFiniteError, listed
 from eigenlens.estimator.loading import load
 from eigenlens.estimator.pca import PCA
-from eigenlens.models.viewing import filled
 from eigenlens.monitoring.calibration import checked_alpha, limits_at
 from eigenlens.monitoring.flagging import Flagged, Flagger
+from eigenlens.monitoring.incomplete import least_known
+from eigenlens.monitoring.overview import largest
 from eigenlens.parts.base import Data
 from eigenlens.sources.dense import Source
 from eigenlens.tables.table import ReadOptions, matches
@@ -28,31 +32,53 @@ class Check:
     """What `check` found.
 
     `outliers` are the flagged ones among so many `rows`, ranked by their larger ratio of statistic
-    to limit. `notes` say what was not checked.
+    to limit. `unchecked` are the further rows that have too few cells to be judged, and
+    `empty_columns` the columns that all of those lack. `notes` say what else was not checked.
     """
 
-    def __init__(self, flagged: Flagged, alpha: float, notes: list[str]) -> None:
+    def __init__(
+        self, flagged: Flagged, columns: Sequence[str], alpha: float, notes: list[str]
+    ) -> None:
         self._flagged, self.alpha, self.notes = flagged, alpha, notes
-        self.rows = flagged.rows - flagged.incomplete
+        self.rows = flagged.rows - len(flagged.unchecked)
         self.outliers = [each.to_dict() for each in flagged.outliers]
+        self.unchecked = [{"row": row, "id": id} for row, id in flagged.unchecked]
+        lacking = flagged.missing[1]
+        self.empty_columns = list(compress(columns, lacking >= max(len(self.unchecked), 1)))
+        self._emptiest = [columns[at] for at in largest(lacking, len(lacking)) if lacking[at]]
 
     def to_dict(self) -> dict[str, Any]:
         """What `eigenlens check --json` prints."""
-        return {"rows": self.rows, "outliers": self.outliers}
+        found = {"rows": self.rows, "outliers": self.outliers}
+        if self.unchecked:
+            found |= {"unchecked": self.unchecked, "empty_columns": self.empty_columns}
+        return found
 
     def __str__(self) -> str:
         outliers = self._flagged.outliers
-        items = [
-            f"Row {each.row:,}{f' ({short(each.id)})' if each.id else ''}: {fault(each)}."
-            for each in outliers[:_SHOWN]
-        ]
+        items = [f"Row {_named(each.row, each.id)}: {fault(each)}." for each in outliers[:_SHOWN]]
         if len(outliers) > _SHOWN:
             items.append(f"{len(outliers) - _SHOWN:,} more, which --json lists.")
         count = verdict(len(outliers), self.rows, self.alpha)
         lead = f"{count}." if outliers else f"{count}; {counted(self.rows, 'row')} checked."
-        return "\n".join(wrapped([lead], "") + wrapped(items))
+        leads = [self._not_checkable()] if self.unchecked else []
+        return "\n".join(wrapped(leads + [lead] * bool(self.rows), "") + wrapped(items))
 
     __repr__ = __str__
+
+    def _not_checkable(self) -> str:
+        unchecked = self._flagged.unchecked
+        rows = joined([_named(*each) for each in unchecked[:4]] + [""] * (len(unchecked) - 4))
+        which = "Empty there" if self.empty_columns else "Most often empty there"
+        return (
+            f"{len(unchecked):,} of {counted(self._flagged.rows, 'row')} cannot be checked, for "
+            f"missing cells: row{'s' * (len(unchecked) > 1)} {rows}. {which}: "
+            f"{listed(self.empty_columns or self._emptiest, 12)}."
+        )
+
+
+def _named(row: int, id: str | None) -> str:
+    return f"{row:,}{f' ({short(id)})' if id else ''}"
 
 
 def check(
@@ -72,7 +98,7 @@ def check(
     `eigenlens check`.
     """
     alpha = checked_alpha(alpha)
-    model = model.pca if isinstance(model, Analysis) else model
+    model = model._pca if isinstance(model, Analysis) else model
     pca = copy.copy(model) if isinstance(model, PCA) else load(model)
     pca.missing = missing or pca.missing
     fitted = pca._with_limits()
@@ -83,7 +109,6 @@ def check(
         )
     options = ReadOptions(na=as_names(reading.pop("na", ())), **reading)
     job = Job(pca, data, Roles(id, as_names(label), as_names(exclude)), options, [])
-    prepare = partial(filled, fitted) if pca._missing() == "impute" else _unchanged
     constants = pca._table.constants if pca._table else {}
     with new_rows(job, constants) as rows:
         extras = (rows.columns.names or ())[pca.n_features_in_ :]
@@ -91,23 +116,32 @@ def check(
         flagger = Flagger(
             fitted, limits_at(fitted.limits, alpha), column_names(pca), _id(job, rows)
         )
+        width = pca.n_features_in_
         try:
             flagged = flagger.flagged(
-                rows, prepare, allow_nan=pca.missing != "error", constants=watched
+                rows,
+                partial(_first_columns, width),
+                missing=pca._missing(),
+                least=least_known(width),
+                constants=watched,
             )
         except NonFiniteError as error:
             raise in_table_terms(error, rows.columns, is_transposed(pca)) from None
-    if flagged.rows == flagged.incomplete:
+    if not flagged.rows:
         raise InputError("The input has no row that can be checked. See that it was saved whole.")
-    if flagged.incomplete:
-        job.notes.append(f"Not checked, for missing cells: {counted(flagged.incomplete, 'row')}.")
+    if flagged.unchecked:
+        count = counted(len(flagged.unchecked), "row")
+        job.notes.append(f"Not checked, for missing cells: {count}.")
+    empty = list(compress(flagger.columns, flagged.missing[0] == flagged.rows))
+    if empty and len(flagged.unchecked) < flagged.rows:
+        job.notes.append(f"Not checked, as they are empty in every row: {listed(empty)}.")
     if absent := [name for name in constants if name not in watched]:
         job.notes.append(f"Not checked, as they are absent or set aside: {listed(absent)}.")
-    return Check(flagged, alpha, list(dict.fromkeys(job.notes)))
+    return Check(flagged, flagger.columns, alpha, list(dict.fromkeys(job.notes)))
 
 
-def _unchanged(source: Source) -> Source:
-    return source
+def _first_columns(width: int, source: Source) -> Source:
+    return source if source.shape[1] == width else source.take_columns(np.arange(width))
 
 
 def _id(job: Job, rows: Data) -> str | None:

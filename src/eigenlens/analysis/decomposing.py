@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from eigenlens.analysis import idle_columns
+from eigenlens.analysis.applying import column_names
 from eigenlens.analysis.dataset import Dataset, rescaled_weights
-from eigenlens.analysis.wording import RULE_LABELS, counted
-from eigenlens.errors import InputError, listed
+from eigenlens.analysis.idle_columns import NONE_IDLE, Idle, IdleFound, screen
+from eigenlens.analysis.wording import RULE_LABELS, counted, joined, percent, short
+from eigenlens.errors import InputError
 from eigenlens.estimator.inputs import each_block
 from eigenlens.estimator.pca import PCA
 from eigenlens.fitting.classical import refuse_rereading
@@ -17,15 +20,16 @@ from eigenlens.fitting.crossvalidation import cross_validated_count
 from eigenlens.fitting.gathering import LIKELY_ROWS
 from eigenlens.fitting.modelling import Fit
 from eigenlens.fitting.settings import Settings
+from eigenlens.fitting.survey import Known, known_of
 from eigenlens.models.model import Model
 from eigenlens.models.rank import goal_of
 from eigenlens.models.rules import RULES
-from eigenlens.models.viewing import filled, viewed, without_gaps
+from eigenlens.models.viewing import filled, viewed
+from eigenlens.monitoring.overview import largest
 from eigenlens.parts.base import Data, Parts
 from eigenlens.solvers.costs import Medium
 from eigenlens.solvers.outlook import Outlook
 from eigenlens.solvers.plan import choose
-from eigenlens.sources.columns import Columns
 from eigenlens.sources.dense import Source
 from eigenlens.sources.origin import Origin
 from eigenlens.support.precision import Array
@@ -33,6 +37,7 @@ from eigenlens.support.precision import Array
 DEFAULT_SHARE = 0.95
 EIGENVALUE_SIDE = 500  # up to which all the variances are found unasked
 CAP = 100  # components, where the data is too large for a direct route
+_MOST_IMPUTED = 3  # columns that are named
 _DIRECT_SIZE = 2000  # rows or columns; a whole decomposition of this many takes about a second
 # Up to these, the components that are not kept cost next to nothing.
 _NARROW, _SMALL_SIDE, _SMALL_CELLS = 100, 500, 10**6
@@ -50,6 +55,10 @@ class Decomposition(NamedTuple):
     product: Array | None  # see `Fit`
     rules: dict[str, int]  # the k of the rule that chose it
     capped: bool
+    idle: Idle
+    select: Callable[[Source], Source]  # from a block of the dataset to the model's columns
+    known: Known | None  # see `Fit`
+    coverage: float
 
     @property
     def model(self) -> Model:
@@ -57,30 +66,40 @@ class Decomposition(NamedTuple):
 
     @property
     def prepare(self) -> Callable[[Source], Source]:
-        """From a block of the dataset to its rows as they were fitted."""
-        return partial(_prepared, self.model, self.used)
+        """From a block of the dataset to its rows in the model's columns, imputed."""
+        return partial(_prepared, self.model, self.select)
 
     def in_dataset(self, columns: Array) -> Array:
         """The places there of some of the model's columns."""
         return columns if self.used is None else self.used[columns]
 
-    def view(self) -> Data:
-        if self.used is None and self.model.filling is None:
+    def selected(self) -> Data:
+        """Return the model's columns of the table, with their missing cells."""
+        if self.used is None and not self.idle.values:
             return self.data
-        return viewed(self.data, self.prepare, self.pca._columns)
+        return viewed(self.data, self.select, self.pca._columns)
 
     def settings(self) -> Settings:
-        """For another fit of `view()`."""
+        """For another fit of `selected()`."""
         settings = self.pca._settings(self.pca._columns)
-        drop = settings.drop or self.model.filling is not None
         return settings._replace(
-            n_components=len(self.model.spreads), drop=drop, impute=False, robust=False
+            n_components=len(self.model.spreads),
+            impute=settings.impute and self.known is not None,
+            skip_empty=True,
+            robust=False,
         )
 
+    @property
+    def imputed(self) -> dict[str, int]:
+        """The number of cells that were imputed in each column that had any."""
+        if self.known is None:
+            return {}
+        counts = self.known.missing[self.in_dataset(np.arange(self.pca.n_features_in_))].tolist()
+        return {name: n for name, n in zip(column_names(self.pca), counts, strict=True) if n}
 
-def _prepared(model: Model, used: Array | None, block: Source) -> Source:
-    block = block if used is None else block.take_columns(used)
-    return block if model.filling is None else filled(model, block)
+
+def _prepared(model: Model, select: Callable[[Source], Source], block: Source) -> Source:
+    return select(block) if model.filling is None else filled(model, select(block))
 
 
 def decompose(
@@ -98,13 +117,28 @@ def decompose(
     small = min(shape) <= _SMALL_SIDE and shape[0] * shape[1] <= _SMALL_CELLS
     whole = thorough or small or shape[1] <= _NARROW or goal.rule in RULES
     cheap = min(shape) <= EIGENVALUE_SIDE  # so that the findings do not hang on the route
-    weights = given = _weights_in_use(dataset, pca.missing)
+    first = CAP if capped else None if whole else 1 if goal.rule == "cv" else wanted
 
-    def fit_of(n_components: float | str | None) -> Fit:
+    def fit_of(n_components: float | str | None, **more: Any) -> Fit:
         pca.n_components = n_components
-        return pca._fit(source, given, skip_empty=True, fill_rank=wanted, wants_matrix=cheap)
+        return pca._fit(
+            data, given, skip_empty=True, robust_rank=wanted, wants_matrix=cheap, **more
+        )
 
-    fit = fit_of(CAP if capped else None if whole else 1 if goal.rule == "cv" else wanted)
+    try:
+        if (
+            pca.missing == "drop"
+            and dataset.notes
+            and not (isinstance(source, Parts) and source.once)
+        ):
+            screen(dataset, known_of(source, None))
+        idle, data, given = NONE_IDLE, source, _weights_in_use(dataset, pca.missing)
+        fit = fit_of(first, screen=partial(screen, dataset))
+    except IdleFound as found:
+        idle, data = found.idle, found.idle.view(source)
+        given = _weights_in_use(replace(dataset, source=data), pca.missing)
+        fit = fit_of(first)
+    weights = given
     rows = round(pca.n_samples_)  # weights have a mean of 1 over the rows in use
     set_aside = 0
     if fit.set_aside is not None:
@@ -112,19 +146,20 @@ def decompose(
         rows = round(pca.n_samples_ + (set_aside if given is None else given @ fit.set_aside))
         weights = ~fit.set_aside * (1.0 if given is None else given)
     goal_of(wanted, (rows, shape[1]), rows)
-    evidence = fit.model.count * (1.0 if weights is None else _evenness(weights))
+    evidence = fit.model.count * fit.coverage * (1.0 if weights is None else _evenness(weights))
     rules = {}
     if isinstance(wanted, str):
-        rules[wanted] = count = _by_rule(wanted, fit.model, source, weights, evidence)
+        rules[wanted] = count = _by_rule(wanted, fit.model, data, weights, evidence)
         fit = fit if whole or count <= 1 else fit_of(count)
     decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
-    decisions += _gap_notes(pca, rows, _rows(source) - len(dataset.supplementary))
+    used, select = idle_columns.set_aside(pca, dataset, idle, decisions)
+    every = _rows(data) - len(dataset.supplementary)
+    decisions += _missing_notes(pca, fit, dataset.names, rows, every)
     if pca.robust:
         decisions.append(
             f"ROBPCA set {set_aside:,} of {rows:,} rows aside, and the others shaped the axes "
             "(--robust)."
         )
-    used = _set_constants_aside(pca, dataset, decisions)
     widest = pca._fitted
     capped = capped and float(widest.ratios.sum()) < DEFAULT_SHARE
     if capped:
@@ -146,7 +181,21 @@ def decompose(
                 "variance (-k overrides)."
             )
     return Decomposition(
-        pca, widest, source, used, weights, rows, set_aside, evidence, fit.product, rules, capped
+        pca,
+        widest,
+        source,
+        used,
+        weights,
+        rows,
+        set_aside,
+        evidence,
+        fit.product,
+        rules,
+        capped,
+        idle,
+        select,
+        fit.known,
+        fit.coverage,
     )
 
 
@@ -157,7 +206,7 @@ def _evenness(weights: Array) -> float:
 
 def _by_rule(rule: str, model: Model, data: Data, weights: Array | None, evidence: float) -> int:
     if rule == "cv":
-        return cross_validated_count(model, without_gaps(model, data), weights)
+        return cross_validated_count(model, data, weights)
     return RULES[rule](model.shares._replace(rows=evidence))
 
 
@@ -193,7 +242,7 @@ def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:
     return rescaled_weights(dataset.weights * used, "the rows in use") * used.mean()
 
 
-def _gap_notes(pca: PCA, rows: int, every: int) -> list[str]:
+def _missing_notes(pca: PCA, fit: Fit, names: list[str], rows: int, every: int) -> list[str]:
     if pca.missing == "drop":
         return [f"Left out {every - rows:,} of {every:,} rows for missing cells (--missing drop)."]
     notes, cells = [], pca.n_imputed_
@@ -203,42 +252,20 @@ def _gap_notes(pca: PCA, rows: int, every: int) -> list[str]:
             "(--missing error overrides)."
         )
     if cells:
-        share = cells / (rows * pca.n_features_in_)
+        assert fit.known is not None
+        shares = fit.known.missing / fit.known.rows
+        most = largest(shares, _MOST_IMPUTED)
+        most = most[shares[most] > 0]
+        where = "most" if len(most) < np.count_nonzero(shares) else "all"
+        columns = joined([f"{short(names[at])!r} ({percent(shares[at])})" for at in most])
         notes.append(
             f"Filled {counted(cells, 'missing cell')} "
-            f"({'under 0.1%' if share < 0.001 else format(share, '.1%')}) by regularised iterative "
-            "PCA (--missing drop or --missing error overrides)."
+            f"({percent(cells / (rows * pca.n_features_in_))}) by EM imputation, {where} in "
+            f"{columns} (--missing drop or --missing error overrides)."
+        )
+    if not fit.converged:
+        notes.append(
+            "EM had not converged when it stopped, as so little is known of some columns. Leave "
+            "out those with the most missing cells (--exclude)."
         )
     return notes
-
-
-def _set_constants_aside(pca: PCA, dataset: Dataset, decisions: list[str]) -> Array | None:
-    """A bare array keeps them, since its columns go by position. So does a fit that left rows
-    out, in which they may vary."""
-    model, names = pca._fitted, dataset.names
-    constant = model.column_spreads == 0
-    pca._table = dataset.notes
-    if dataset.notes is None or pca.robust or len(dataset.supplementary):
-        if constant.any():
-            idle = [names[at] for at in np.flatnonzero(constant)]
-            decisions.append(f"Constant in the fitted rows, and so without effect: {listed(idle)}.")
-        return None
-    means = model.mean.value()
-    values = {
-        names[at]: float(means[at])
-        for at in np.flatnonzero(constant)
-        if names[at] not in dataset.kept
-    }
-    if not values:
-        return None
-    decisions[:] = [each for each in decisions if not each.startswith("Analysed: ")]
-    used = np.array([at for at, name in enumerate(names) if name not in values])
-    columns = Columns(len(used), tuple(names[at] for at in used))
-    decisions.append(f"Set aside as constant: {listed(values)} (--include overrides).")
-    decisions.append(f"Analysed: {listed(columns.names or (), 12)} (--exclude overrides).")
-    pca._adopt((model.of_columns(used), pca.plan_), None)
-    pca.n_features_in_, pca._columns = columns.width, columns
-    pca._table = replace(dataset.notes, constants=values)
-    if not isinstance(pca.scale, str | None):
-        pca.scale = model.scale[used]
-    return used

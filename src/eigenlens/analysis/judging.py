@@ -7,15 +7,16 @@ import numpy as np
 
 from eigenlens.analysis.decomposing import Decomposition
 from eigenlens.analysis.spectrum import HELD_OUT_ROWS, WholeSpectrum
-from eigenlens.fitting import classical
+from eigenlens.fitting import learning
 from eigenlens.models.model import Model
 from eigenlens.models.viewing import chosen_rows, standardised
 from eigenlens.monitoring import calibration
 from eigenlens.monitoring.calibration import Limits, Observed
+from eigenlens.monitoring.dominant_cells import hidden_q
 from eigenlens.monitoring.flagging import Flagger, Outlier
 from eigenlens.monitoring.held_out import held_out
+from eigenlens.monitoring.incomplete import monitored
 from eigenlens.monitoring.overview import EXTREMES, Overview, largest
-from eigenlens.monitoring.statistics import measured
 from eigenlens.parts.base import Data
 from eigenlens.support.precision import Array
 
@@ -29,6 +30,7 @@ class AsNew(NamedTuple):
     weights: Array | None
     factors: Array = np.ones(2)
     exact: tuple[Array, Array] | None = None  # the fitted rows' numbers and statistics
+    gains: Array | None = None  # in each row's Q, from `hidden_q`
 
     def of(self, numbers: Array, statistics: Array) -> Array:
         fitted = True if self.weights is None else self.weights[numbers] > 0
@@ -36,6 +38,8 @@ class AsNew(NamedTuple):
         if self.exact is not None:
             _, own, known = np.intersect1d(numbers, self.exact[0], return_indices=True)
             statistics[:, own] = self.exact[1][:, known]
+        if self.gains is not None:
+            statistics[1] += self.gains[numbers]
         return statistics
 
 
@@ -48,15 +52,19 @@ def calibrated(
     as_new = AsNew(found.weights)
     if model.count < calibration.LEAST_ROWS:
         return None, as_new
-    theory = whole and calibration.gaussian(whole.shares.components, model.count, count, scale)
+    theory = whole and calibration.gaussian(
+        whole.shares.components, model.count * found.coverage, count, scale
+    )
+    theory = theory and theory.widened(_cost_of_imputing(found))
     observed = None
     if overview is not None:
+        as_new = as_new._replace(gains=hidden_q(model, found.selected(), found.weights, scale))
         fitted = overview.sampled()
         weights = np.ones(1) if found.weights is None else found.weights[overview.numbers]
         fitted &= weights > 0
         numbers, statistics = overview.numbers[fitted], overview.lines[:2, fitted]
         few = overview.is_complete and len(numbers) <= HELD_OUT_ROWS
-        if whole and few and np.isin(weights, (0, 1)).all():
+        if whole and few and not model.filled_cells and np.isin(weights, (0, 1)).all():
             exact = _each_held_out(found, whole, numbers, count)
             as_new = as_new._replace(exact=None if exact is None else (numbers, exact))
         if len(numbers) >= calibration.LEAST_ROWS:
@@ -69,6 +77,19 @@ def calibrated(
     if theory is None and observed is None:
         return None, as_new
     return calibration.limits_of(model, theory, observed), as_new
+
+
+def _cost_of_imputing(found: Decomposition) -> float:
+    """Return the factor on a new row's Q that comes from fitting each column on fewer cells.
+
+    The spectrum of a full covariance matrix shows that cost already, through its coverage.
+    """
+    known, filling = found.known, found.model.filling
+    if known is None or filling is None or found.coverage < 1:
+        return 1.0
+    parameters = len(filling.axes) + 1 + 2 * isinstance(found.pca.scale, str)
+    shortfalls = 1 / np.maximum(known.cells - parameters, 1) - 1 / max(known.rows - parameters, 1)
+    return 1 + parameters * float(shortfalls.mean())
 
 
 def _each_held_out(
@@ -94,7 +115,7 @@ def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
     weights[numbers] = 0
     most = int(np.count_nonzero(weights)) - 1
     settings = found.settings()._replace(n_components=min(len(found.model.spreads), most))
-    model = classical.fit(found.view(), weights, settings).model
+    model = learning.fit(found.selected(), weights, settings).model
     new, old = _measured_rows(found, model, numbers, 0), overview.lines[:2, places]
     new[1] *= (model.total_spread / found.model.total_spread) ** 2
     return np.median(np.divide(new, old, np.ones_like(new), where=old > 0), axis=1)
@@ -102,7 +123,12 @@ def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
 
 def _measured_rows(found: Decomposition, model: Model, numbers: Array, leading: int) -> Array:
     blocks = chosen_rows(found.data, numbers)
-    return np.hstack([measured(model, found.prepare(block), leading) for block in blocks])
+    return np.hstack(
+        [
+            monitored(model, found.select(block), leading, missing=found.pca.missing)
+            for block in blocks
+        ]
+    )
 
 
 class Verdicts:
@@ -129,7 +155,10 @@ class Verdicts:
 
     @cached_property
     def every(self) -> list[Outlier]:
-        return self.flagger.flagged(self._labelled, self._found.prepare, self.as_new.of).outliers
+        found = self._found
+        return self.flagger.flagged(
+            self._labelled, found.select, self.as_new.of, missing=found.pca.missing
+        ).outliers
 
     def worst(self, count: int) -> Array:
         """Their places in the overview."""
@@ -145,7 +174,7 @@ class Verdicts:
             blocks = (overview.cells[number][None] for number in numbers.tolist())
         else:
             rows = chosen_rows(found.data, numbers)
-            blocks = (standardised(found.model, found.prepare(block)) for block in rows)
+            blocks = (standardised(found.model, found.select(block)) for block in rows)
         outliers: list[Outlier] = []
         for cells in blocks:
             outliers += self.describe(ordered[len(outliers) :][: len(cells)], cells)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from eigenlens.errors import InputError
+from eigenlens.support.forking import require_polars_threads
 from eigenlens.support.precision import Array
 from eigenlens.tables.matching import TableNotes
 from eigenlens.tables.numbers import Spelling, filled, parse_numbers, without_codes
@@ -38,6 +39,7 @@ class Label(NamedTuple):
 
     @classmethod
     def of(cls, cells: Array, notes: TableNotes) -> "Label":
+        require_polars_threads()
         texts = pl.Series("label", cells.tolist(), pl.String).str.strip_chars()
         texts = texts.scatter((texts == "").arg_true(), None)
         seconds = _seconds(texts)
@@ -62,6 +64,7 @@ class Label(NamedTuple):
 
     def codes(self) -> tuple[list[str], Array]:
         """Its values in order, and each row's place among them, or -1."""
+        require_polars_threads()
         names = self.texts.drop_nulls().unique().sort().to_list()
         if self.numbers is None:
             names.sort(key=natural_order)

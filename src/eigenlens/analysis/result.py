@@ -53,7 +53,7 @@ class Analysis:
         ]
         self._written: set[str] = set()
         self._pca = pca = study.found.pca
-        self._scorer = partial(_scores, pca._projector(), study.found.used)
+        self._scorer = partial(_scores, pca._projector(), study.found.select)
         self.columns = list(study.columns)
         self.rows = study.found.rows
         self.scale = study.scale
@@ -105,6 +105,11 @@ class Analysis:
     def adequacy(self) -> dict[str, float | None] | None:
         """KMO and Bartlett's test, where there are more rows than columns and they were run."""
         return None if self._study.adequacy is None else self._study.adequacy._asdict()
+
+    @property
+    def imputed(self) -> dict[str, int]:
+        """The number of missing cells that were imputed, for each column that had any."""
+        return self._study.found.imputed
 
     @cached_property
     def outliers(self) -> list[dict[str, Any]] | None:
@@ -187,6 +192,7 @@ class Analysis:
             "rotated_correlations": self.rotated_correlations,
             "intervals": self.intervals and self.intervals._asdict(),
             "adequacy": self.adequacy,
+            "imputed": self.imputed or None,
         }
         if (placed := self._study.placed) is not None:
             labels: dict[str, dict[str, Any]] = {
@@ -225,8 +231,8 @@ class Analysis:
         return notebook_html(self._study)
 
 
-def _scores(projector: Projector, used: Array | None, block: Source) -> Any:
-    return projector(block if used is None else block.take_columns(used))
+def _scores(projector: Projector, select: Callable[[Source], Source], block: Source) -> Any:
+    return projector(select(block))
 
 
 def _plain(value: Any) -> Any:

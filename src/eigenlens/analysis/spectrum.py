@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.analysis.decomposing import DEFAULT_SHARE, EIGENVALUE_SIDE, Decomposition
-from eigenlens.fitting import classical
+from eigenlens.fitting import learning
 from eigenlens.fitting.crossvalidation import LEAST_ROWS, cross_validated_count
 from eigenlens.models.adequacy import correlation_matrix
 from eigenlens.models.rank import Goal
@@ -80,7 +80,7 @@ def side_by_side(
         rules["parallel"] = count_above(shares, line)
     once = isinstance(found.data, Parts) and found.data.once
     if cheap and "cv" not in found.rules and shares.rows >= LEAST_ROWS and not once:
-        rules["cv"] = cross_validated_count(found.model, found.view(), found.weights)
+        rules["cv"] = cross_validated_count(found.model, found.selected(), found.weights)
     return rules | found.rules, line
 
 
@@ -94,5 +94,5 @@ def correlations_of(found: Decomposition, thorough: bool) -> Array | None:
     small = isinstance(found.data, Source) and not found.widest.dropped_spread
     if product is None and (thorough or small):
         settings = found.settings()._replace(n_components=1, scale="std", route="covariance")
-        product = classical.fit(found.view(), found.weights, settings).product
+        product = learning.fit(found.selected(), found.weights, settings).product
     return None if product is None or not product.diagonal().all() else correlation_matrix(product)

@@ -12,13 +12,14 @@ from eigenlens.analysis.dataset import Dataset
 from eigenlens.analysis.decomposing import Decomposition
 from eigenlens.analysis.drivers import Driver, are_ordered, drivers, picture_shape
 from eigenlens.analysis.judging import Verdicts, calibrated
+from eigenlens.analysis.snapshot import checked_once
 from eigenlens.analysis.spectrum import correlations_of, side_by_side, whole_spectrum
 from eigenlens.analysis.wording import without_shared_words
 from eigenlens.errors import InputError
 from eigenlens.fitting.bootstrap import Intervals, intervals
 from eigenlens.models.adequacy import Adequacy, Redundancy, adequacy, redundancies
 from eigenlens.models.rotation import rotated
-from eigenlens.models.viewing import DENSE_CELLS, by_block, in_order, row_count
+from eigenlens.models.viewing import DENSE_CELLS, by_block, in_order, row_count, without_gaps
 from eigenlens.monitoring.calibration import LEAST_ROWS, limits_at
 from eigenlens.monitoring.flagging import Flagger
 from eigenlens.monitoring.overview import PIECE_ROWS, overview_of, texts_of
@@ -59,7 +60,9 @@ class Study:
         self.rules, self.noise_line = side_by_side(found, self.whole, thorough)
         self.overview = None
         if not self.once:
-            self.overview = overview_of(found.model, labelled, row_count(found.data), found.prepare)
+            self.overview = overview_of(
+                found.model, labelled, row_count(found.data), found.select, found.pca.missing
+            )
         self.limits, as_new = calibrated(found, self.whole, self.overview)
         self.model = replace(found.model, limits=None if self.limits is None else self.limits.table)
         found.pca._adopt((self.model, found.pca.plan_), found.pca._stream)
@@ -206,9 +209,10 @@ class Study:
 
     def bootstrap(self, resamples: int, level: float) -> Intervals:
         self.labelled()
-        found = self.found
-        view = found.view()
+        found = self.found._replace(data=checked_once(self.found.data))
+        view = found.selected()
         weights = self.weights_of(np.arange(row_count(view)))
         if self.overview is not None and self.overview.incomplete:
-            weights *= np.concatenate(list(by_block(view, lambda x: x.finite_rows())))
+            imputed = without_gaps(self.model, view)
+            weights *= np.concatenate(list(by_block(imputed, lambda x: x.finite_rows())))
         return intervals(self.model, view, weights, found.settings(), resamples, level)

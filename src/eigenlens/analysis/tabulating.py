@@ -13,6 +13,7 @@ from eigenlens.errors import InputError, listed
 from eigenlens.models.viewing import DENSE_CELLS, in_order
 from eigenlens.monitoring.statistics import measured
 from eigenlens.sources.dense import Source
+from eigenlens.support.forking import require_polars_threads
 from eigenlens.support.precision import Array
 from eigenlens.tables.table import distinct_names
 from eigenlens.tables.writing import Rows, write_table
@@ -67,6 +68,7 @@ def frame(study: Study, name: str) -> Any:
     table, index = pl.concat(frames, how="vertical_relaxed"), study.dataset.index
     if index is None:
         return table
+    require_polars_threads()
     if name == "outliers":
         return table.to_pandas().set_axis(index[table["row"].to_numpy() - 1])
     if name not in _BY_ROW:

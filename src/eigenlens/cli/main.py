@@ -155,12 +155,15 @@ def reconstruct_command(kind: str | None, **given: Any) -> None:
 @options.as_json
 @options.applying
 def check_command(model: str, files: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Print the new rows that do not fit a saved MODEL, and why. If any, the exit status is 3."""
+    """Print the new rows that do not fit a saved MODEL, and why.
+
+    The exit status is 3 if any row is flagged, or has too few values to be checked.
+    """
     result = _run(lambda: check(model, files, **given))
     if result.notes:
         _print("\n".join(map(printable, result.notes)), to_errors=True)
     _print(json.dumps(result.to_dict()) if as_json else str(result))
-    sys.exit(ROWS_FLAGGED if result.outliers else 0)
+    sys.exit(ROWS_FLAGGED if result.outliers or result.unchecked else 0)
 
 
 @main.command("evaluate")

@@ -36,6 +36,7 @@ from eigenlens.passes.scaling import checked_scale
 from eigenlens.solvers.plan import Plan, checked_route
 from eigenlens.sources.arrays import on_host, sent_home
 from eigenlens.sources.columns import Columns
+from eigenlens.sources.indexes import aligned_weights
 from eigenlens.sources.picture import Picture
 from eigenlens.support.drafts import written_whole
 from eigenlens.support.precision import Array
@@ -64,8 +65,8 @@ class PCA(Transformer):
     whiten : bool or "zca"
         Give the scores unit variance; "zca" then rotates them back to the original columns.
     missing : "error", "drop" or "impute"
-        "drop" fits on the complete rows, and gives NaN scores to the others. "impute" fills
-        missing cells by regularised iterative PCA, and scores a row from the cells that it has.
+        "drop" fits on the complete rows, and gives NaN scores to the others. "impute"
+        estimates the covariance by EM, and scores a row from the cells that it has.
     robust : bool
         Fit the rows that ROBPCA finds regular, of which there must be three quarters.
     svd_solver : "auto", "covariance", "gram", "svd" or "krylov"
@@ -144,7 +145,7 @@ class PCA(Transformer):
                 stream.using(settings) if stream else Stream.start(data.columns.width, settings)
             )
             try:
-                self._adopt(None, stream.extended(data, on_host(sample_weight)))
+                self._adopt(None, stream.extended(data, aligned_weights(sample_weight, data)))
             except NonFiniteError as fault:
                 raise imputing.in_a_stream(fault) if settings.impute else fault from None
         if not fitted or self._columns.names is None:
@@ -222,13 +223,15 @@ class PCA(Transformer):
         """Write `transform` as an ONNX graph from `X` to `scores`. It needs eigenlens[onnx].
 
         `dtype` is that of both: "float32" or "float64", by default the model's own. The graph
-        fills no missing cell in: a row with NaN gets NaN scores.
+        gives NaN scores to a row with NaN, so there is a warning if `missing` is "impute". There
+        is also one if a float32 graph has to multiply in float64.
         """
         model, names = self._fitted, self._columns.names
         if dtype not in (None, "float32", "float64", np.float32, np.float64):
             raise InputError(f'dtype={dtype!r} is not valid. Use "float32" or "float64".')
         target, kind = checked_target(path), np.dtype(model.dtype if dtype is None else dtype)
-        graph = onnx_graph(model, self._whitening(), kind, [*map(str, names or ())])
+        columns, imputes = [*map(str, names or ())], self._missing() == "impute"
+        graph = onnx_graph(model, self._whitening(), kind, columns, imputes=imputes)
         with written_whole(target) as file:
             file.write(graph)
 
@@ -400,8 +403,10 @@ class PCA(Transformer):
         )
 
     def _fit(self, data: Data, sample_weight: object, **overrides: Any) -> Fit:
-        settings = self._settings(data.columns)._replace(**overrides)
-        fit = learning.fit(data, on_host(sample_weight), settings)
+        settings = self._settings(data.columns)
+        fit = learning.fit(
+            data, aligned_weights(sample_weight, data), settings._replace(**overrides)
+        )
         once = isinstance(data, Parts) and data.once
         self._adopt(fit[:2], Stream.left_by(fit, settings, once=once))
         self._table, self._set_aside, self._picture = None, fit.set_aside, data.picture

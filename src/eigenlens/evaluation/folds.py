@@ -58,7 +58,7 @@ class Contest(NamedTuple):
         start = time.perf_counter()
         pca = PCA(self.grid[-1], scale=self.scale, missing="impute")
         with progress.muted():
-            model = pca._fit(halves[0], None, fill_rank="cv").model
+            model = pca._fit(halves[0], None).model
         decomposing = time.perf_counter() - start
         # A penalty presumes columns of about unit size. The user's own model gets them as they are.
         spreads = model.column_spreads

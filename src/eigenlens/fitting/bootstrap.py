@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.errors import InputError, NoVarianceError
-from eigenlens.fitting import classical
+from eigenlens.fitting import learning
 from eigenlens.fitting.settings import Settings
 from eigenlens.models.model import Model
 from eigenlens.parts.base import Data
@@ -57,7 +57,7 @@ def intervals(
         repeats = np.bincount(used[random.integers(len(used), size=len(used))], None, len(weights))
         drawn = repeats * weights
         with progress.muted(), suppress(NoVarianceError):  # its variances are then 0
-            refit = classical.fit(data, drawn * (model.count / drawn.sum()), settings).model
+            refit = learning.fit(data, drawn * (model.count / drawn.sum()), settings).model
             order, signs = _matched(model.axes, refit.axes)
             spreads[at] = refit.spreads[order]
             loadings[at] = refit.axes[order] * (signs * spreads[at])[:, None]

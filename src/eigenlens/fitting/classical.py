@@ -175,11 +175,15 @@ def _operator(
         data, weights, moments, scale, center=settings.center, transposed=transposed
     )
     if operator.rank_bound == 0:
-        raise NoVarianceError(
-            f"Every column is {'constant' if settings.center else 'zero'}, so there is no variance "
-            "to analyse. Check that the rows differ, and that the right columns were chosen."
-        )
+        raise no_variance(center=settings.center)
     return operator, scale
+
+
+def no_variance(*, center: bool) -> NoVarianceError:
+    return NoVarianceError(
+        f"Every column is {'constant' if center else 'zero'}, so there is no variance to analyse. "
+        "Check that the rows differ, and that the right columns were chosen."
+    )
 
 
 def _task(

@@ -8,7 +8,13 @@ from eigenlens.fitting.settings import Settings
 from eigenlens.models.adequacy import correlation_matrix, redundancies
 from eigenlens.models.model import Model
 from eigenlens.models.rules import few_redundant
-from eigenlens.models.viewing import DENSE_CELLS, in_order, row_count, standardised
+from eigenlens.models.viewing import (
+    DENSE_CELLS,
+    in_order,
+    row_count,
+    standard_filling,
+    standardised,
+)
 from eigenlens.parts.base import Data
 from eigenlens.sources.dense import Source
 from eigenlens.support import memory, progress
@@ -22,8 +28,10 @@ _PATIENCE = 8  # components beyond twice the best k that must all do worse
 _EXACT = 1e-20  # of the total; errors under this are rounding
 
 
-def cross_validated_count(model: Model, data: Data, weights: Array | None) -> int:
-    """`model` gives the scale. Rows that still have gaps are left out."""
+def cross_validated_count(
+    model: Model, data: Data, weights: Array | None, *, center: bool = True
+) -> int:
+    """`model` gives the scale. Incomplete rows are left out, unless it was fitted on them."""
     if model.count < LEAST_ROWS:
         raise InputError(
             f'n_components="cv" needs at least {LEAST_ROWS} rows. Ask for a count, or a share of '
@@ -38,7 +46,7 @@ def cross_validated_count(model: Model, data: Data, weights: Array | None) -> in
     while count > 0:
         progress.begin(f"Cross-validating up to {count} components", None)
         with progress.muted():
-            errors = sum(_errors(folds, held, count) for held in range(FOLDS))
+            errors = sum(_errors(folds, held, count, center) for held in range(FOLDS))
         best = int(np.argmin(np.maximum(errors, _EXACT * model.count)))
         if count == most or 2 * best + _PATIENCE <= count:
             return best
@@ -56,10 +64,13 @@ def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
         "Ask for a count, or a share of the variance such as 0.95.",
     )
     folds: list[list[Array]] = [[] for _ in range(FOLDS)]
-    dealt = 0
+    dealt, random = 0, np.random.default_rng(0)
 
     def weighted(place: slice, source: Source) -> Array:
-        cells = np.column_stack([standardised(model, source), np.ones(source.shape[0])])
+        cells = standardised(model, source)
+        if model.filling is not None:  # a conditional mean would be predicted too well
+            cells = standard_filling(model).drawn(cells, random)
+        cells = np.column_stack([cells, np.ones(len(cells))])
         if weights is not None:
             cells *= np.sqrt(weights[place, None])
         used = ~np.isnan(cells.sum(axis=1)) & (cells[:, -1] > 0)
@@ -87,14 +98,14 @@ def _root(matrix: Array) -> Array:
     return np.sqrt(values)[:, None] * vectors
 
 
-def _errors(folds: list[Array], held: int, count: int) -> Array:
+def _errors(folds: list[Array], held: int, count: int, center: bool) -> Array:
     """For 0 to `count` components.
 
     A cell's error, were it hidden, is its residual over one minus its column's leverage.
     """
     training = np.concatenate(folds[:held] + folds[held + 1 :])
     ones = training[:, -1]
-    mean = ones @ training / (ones @ ones)
+    mean = ones @ training / (ones @ ones) * center
     training, rest = ((rows - rows[:, -1:] * mean)[:, :-1] for rows in (training, folds[held]))
     errors = np.full(count + 1, np.einsum("ij,ij->", rest, rest))
     if not training.any():

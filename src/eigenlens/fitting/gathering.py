@@ -87,12 +87,12 @@ def moments_of(data: Data, weights: Weights | None, dtype: DType, wanted: Wanted
 
 
 def weighted_moments(
-    data: Data, sample_weight: object, wanted: Wanted, dtype: DType = DOUBLE
+    data: Data, sample_weight: object, wanted: Wanted, dtype: DType = DOUBLE, *, drop: bool = False
 ) -> Moments:
     if isinstance(data, Parts):
-        data.use(sample_weight, drop=False)
+        data.use(sample_weight, drop)
         return moments_of(data, None, dtype, wanted)
-    return moments_of(*complete_rows(data, sample_weight, drop=False), dtype, wanted)
+    return moments_of(*complete_rows(data, sample_weight, drop), dtype, wanted)
 
 
 def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:

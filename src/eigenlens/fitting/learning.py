@@ -23,10 +23,10 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     solve = imputing.fit if settings.impute else classical.fit
     if not settings.cross_validates():
         return solve(data, sample_weight, settings)
-    model = solve(data, sample_weight, settings._replace(n_components=1, fill_rank="cv")).model
+    model = solve(data, sample_weight, settings._replace(n_components=1)).model
     weights = checked_weights(sample_weight, row_count(data))
-    count = cross_validated_count(model, without_gaps(model, data), weights)
-    return solve(data, sample_weight, settings._replace(n_components=count, fill_rank="cv"))
+    count = cross_validated_count(model, data, weights, center=settings.center)
+    return solve(data, sample_weight, settings._replace(n_components=count))
 
 
 def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
@@ -39,13 +39,13 @@ def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     blocks = by_block(data, lambda block: block.require_finite(allow_nan=allow_nan))
     usable, filled = np.concatenate(list(blocks)), data
     if settings.impute and not usable.all():
-        rough = plain._replace(n_components=1, fill_rank=settings.filling_rank() or "cv")
+        rough = plain._replace(n_components=1)
         filled = without_gaps(fit(data, weights, rough).model, data)
         usable = np.concatenate(list(by_block(filled, lambda rows: rows.finite_rows())))
-    asked = settings.n_components if settings.fill_rank is None else settings.fill_rank
+    asked = settings.n_components if settings.robust_rank is None else settings.robust_rank
     odd = usable & ~regular_rows(filled, weights, settings._replace(n_components=asked))
     if weights is not None:
         odd &= weights > 0
-    found = fit(data, ~odd * (1.0 if weights is None else weights), plain)
+    found = fit(data, ~odd * (1.0 if weights is None else weights), plain._replace(screen=None))
     reason = f"{found.plan.reason}; ROBPCA set {np.count_nonzero(odd):,} odd rows aside"
     return found._replace(plan=replace(found.plan, reason=reason), set_aside=odd)

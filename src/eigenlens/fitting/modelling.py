@@ -1,11 +1,14 @@
 """From a solver's spectrum to a model."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from eigenlens.fitting.axes import above_single_rounding, completed, real_axes, with_signs
 from eigenlens.fitting.settings import Settings
+from eigenlens.fitting.survey import Known
+from eigenlens.models.filling import Filling
 from eigenlens.models.model import Model
 from eigenlens.models.rank import Goal
 from eigenlens.models.rules import RULES
@@ -26,6 +29,16 @@ class Fit(NamedTuple):
     moments: Moments
     product: Array | None = None  # a multiple of the covariance or Gram matrix, less its zeros
     set_aside: Array | None = None  # whether a robust fit left each row out
+    known: Known | None = None  # where cells were missing
+    coverage: float = 1.0  # the share of its rows that the evidence of such a table is worth
+    converged: bool = True  # of EM
+
+    def imputed(self, filling: Filling, form: str, iterations: int, converged: bool) -> "Fit":
+        """Return the fit with the model that imputed its missing cells."""
+        ending = "converged in" if converged else "stopped short of convergence after"
+        reason = f"missing values were imputed under {form}; EM {ending} {iterations} iterations"
+        model, plan = replace(self.model, filling=filling), replace(self.plan, reason=reason)
+        return self._replace(model=model, plan=plan, converged=converged)
 
 
 def model_of(

@@ -1,9 +1,10 @@
 """What the user asked of a fit, once checked."""
 
-from numbers import Integral
+from collections.abc import Callable
 from typing import NamedTuple
 
 from eigenlens.errors import InputError
+from eigenlens.fitting.survey import Known
 from eigenlens.models.rank import Goal, goal_of
 from eigenlens.passes.measuring import Wanted
 from eigenlens.passes.scaling import Scale
@@ -19,14 +20,10 @@ class Settings(NamedTuple):
     drop: bool = False  # leave out the rows that have a missing cell
     impute: bool = False
     skip_empty: bool = False  # in imputation, leave out the rows with no value, rather than refuse
-    fill_rank: object = None  # stands for `n_components` in imputation
+    screen: Callable[[Known], None] | None = None  # may object to the columns, before imputation
     robust: bool = False
+    robust_rank: object = None  # stands for `n_components` in the search for outliers
     wants_matrix: bool = False  # which the Krylov route does not form
-
-    def filling_rank(self) -> int | None:
-        """None leaves it to the data."""
-        rank = self.n_components if self.fill_rank is None else self.fill_rank
-        return int(rank) if isinstance(rank, Integral) and int(rank) > 0 else None
 
     def cross_validates(self) -> bool:
         return isinstance(self.n_components, str) and self.n_components == "cv"

@@ -19,9 +19,15 @@ _FLOAT64_INSIDE = (
     "model's variances are too unequal, or its units too extreme, for float32. If your runtime "
     "has no float64, keep fewer components or standardise the columns."
 )
+_NO_IMPUTATION = (
+    "The graph does not impute missing values, although the model does: a row with NaN gets NaN "
+    "scores. Give the graph complete rows, and score the others with transform."
+)
 
 
-def onnx_graph(model: Model, whiten: Whiten, dtype: DType, columns: Sequence[str]) -> bytes:
+def onnx_graph(
+    model: Model, whiten: Whiten, dtype: DType, columns: Sequence[str], *, imputes: bool
+) -> bytes:
     """From `X` to `scores`, both of `dtype`, by the very steps that `transform` takes.
 
     It warns of what the graph's user would not expect, and keeps that in the graph's doc string.
@@ -53,7 +59,7 @@ def onnx_graph(model: Model, whiten: Whiten, dtype: DType, columns: Sequence[str
         [helper.make_tensor_value_info(name, outer_type, ["rows", size])]
         for name, size in (("X", width), ("scores", model.axes.shape[whiten == "zca"]))
     )
-    caveats = [_FLOAT64_INSIDE] * (inner != dtype)
+    caveats = [_FLOAT64_INSIDE] * (inner != dtype) + [_NO_IMPUTATION] * imputes
     graph = helper.make_model(
         helper.make_graph(nodes, "pca", given, made, constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],

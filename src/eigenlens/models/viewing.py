@@ -7,9 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from eigenlens.errors import NonFiniteError
+from eigenlens.models.filling import Filling
 from eigenlens.models.model import Model
 from eigenlens.models.projection import frame_of
 from eigenlens.parts.base import Data, Parts
+from eigenlens.passes.moments import Point
 from eigenlens.sources.columns import Columns
 from eigenlens.sources.dense import Source
 from eigenlens.support.precision import Array
@@ -42,6 +44,22 @@ def standardised(model: Model, source: Source) -> Array:
         cells -= frame.offset
         cells *= frame.factors
     return cells
+
+
+def standard_filling(model: Model) -> Filling:
+    """Return the model that imputes, for cells that come from `standardised`."""
+    filling, total = model.gap_filling(), model.total_spread
+    drift = (filling.mean.shift - model.mean.shift) + (
+        filling.mean.remainder - model.mean.remainder
+    )
+    size = float(filling.spreads[0]) if len(filling.spreads) else filling.noise or 1.0
+    return Filling(
+        Point(drift / model.scale / total, np.zeros(len(drift))),
+        filling.scale / model.scale * (size / total),
+        filling.axes,
+        filling.spreads / size,
+        filling.noise / size,
+    )
 
 
 def pieces(source: Source, rows: int) -> Iterator[tuple[slice, Source]]:

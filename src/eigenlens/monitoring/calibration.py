@@ -35,6 +35,11 @@ class Gaussian(NamedTuple):
     new: Array  # and of new ones
     factors: Array  # a training row's statistics when it is held out, over those when it is not
 
+    def widened(self, factor: float) -> "Gaussian":
+        """Return the same, with the Q of new rows larger by this factor."""
+        factors = np.array([1.0, factor])
+        return Gaussian(self.fitted, self.new * factors[:, None], self.factors * factors)
+
 
 class Observed(NamedTuple):
     """T² and Q of a fair sample of the training rows."""

@@ -1,6 +1,6 @@
 """The rows that pass a limit, ranked, each with the columns to blame."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress
 from math import inf
 from typing import Any, NamedTuple
@@ -9,16 +9,18 @@ import numpy as np
 
 from eigenlens.models.model import Model
 from eigenlens.models.viewing import DENSE_CELLS, in_order, standardised
+from eigenlens.monitoring.incomplete import monitored
 from eigenlens.monitoring.overview import PIECE_ROWS, texts_of
-from eigenlens.monitoring.statistics import NAMES, blame, measured
+from eigenlens.monitoring.statistics import NAMES, blame
 from eigenlens.parts.base import Data
 from eigenlens.sources.dense import Source
+from eigenlens.sources.origin import Origin
 from eigenlens.support.precision import Array
 from eigenlens.support.threads import slices
 
 _MOST_BLAMED = 5
 _BLAMED_SHARE = 0.25  # of the part that the worst column has
-_SAME = 1e-7  # a constant may have been through float32
+_SAME = 1e-14  # a spreadsheet writes 15 digits
 
 
 class Outlier(NamedTuple):
@@ -42,8 +44,9 @@ class Outlier(NamedTuple):
 
 class Flagged(NamedTuple):
     rows: int
-    incomplete: int  # of which these could not be measured
     outliers: list[Outlier]
+    unchecked: list[tuple[int, str | None]]  # the number, from 1, and the id of each such row
+    missing: Array  # cells in each column: a line for all rows, and one for the unchecked
 
 
 class Flagger(NamedTuple):
@@ -83,62 +86,87 @@ class Flagger(NamedTuple):
     def flagged(
         self,
         data: Data,
-        prepare: Callable[[Source], Source],
+        select: Callable[[Source], Source],
         adjust: Callable[[Array, Array], Array] | None = None,
         *,
-        allow_nan: bool = True,
+        missing: str,
+        least: int = 1,
         constants: Mapping[str, float] | None = None,
     ) -> Flagged:
         """One pass. `adjust` takes the rows' numbers and statistics.
 
         `constants` are the training rows' values in further columns, which follow the model's.
         """
-        width = len(self.columns)
 
         def of_piece(place: slice, piece: Source) -> Flagged:
-            own = (
-                piece.changed(lambda each: each.take_columns(np.arange(width)))
-                if constants
-                else piece
-            )
-            source = own.changed(prepare)
-            statistics = measured(self.model, source, allow_nan=allow_nan)
+            source = piece.changed(select)
+            statistics = monitored(self.model, source, missing=missing, least=least)
             if adjust is not None:
                 statistics = adjust(np.arange(place.start, place.stop), statistics)
             is_odd = self.ratios(statistics).max(axis=0) > 1
             outliers = self._moved(piece, place.start, statistics, constants) if constants else []
             is_odd[[each.row - 1 - place.start for each in outliers]] = False
-            odd = np.flatnonzero(is_odd)
-            for part in slices(0, len(odd), DENSE_CELLS // source.shape[1] + 1):
-                rows = odd[part]
+            for rows in _in_parts(np.flatnonzero(is_odd), source):
                 cells = standardised(self.model, source.take_rows(rows))
                 labels = texts_of(source, rows, [self.id or ""])
                 outliers += self.described(rows + place.start, statistics[:, rows], cells, labels)
-            return Flagged(source.shape[0], int(np.isnan(statistics[0]).sum()), outliers)
+            is_unchecked, counts = np.isnan(statistics[0]), np.zeros((2, source.shape[1]), int)
+            for rows in _in_parts(np.flatnonzero(~source.finite_rows()), source):
+                is_missing = np.isnan(source.take_rows(rows).read(Origin()))
+                counts += [is_missing.sum(axis=0), is_missing[is_unchecked[rows]].sum(axis=0)]
+            rows = np.flatnonzero(is_unchecked)
+            unchecked = zip((rows + place.start + 1).tolist(), self._ids(source, rows), strict=True)
+            return Flagged(source.shape[0], outliers, list(unchecked), counts)
 
         found = list(in_order(data, PIECE_ROWS, of_piece))
         return Flagged(
             sum(each.rows for each in found),
-            sum(each.incomplete for each in found),
             ranked([outlier for each in found for outlier in each.outliers]),
+            [row for each in found for row in each.unchecked],
+            sum((each.missing for each in found), np.zeros((2, len(self.columns)), int)),
         )
+
+    def _ids(self, source: Source, rows: Array) -> Sequence[str | None]:
+        labels = texts_of(source, rows, [self.id or ""])
+        return labels[self.id].tolist() if self.id in labels else [None] * len(rows)
 
     def _moved(
         self, piece: Source, start: int, statistics: Array, constants: Mapping[str, float]
     ) -> list[Outlier]:
         """A constant column has no spread, so any move in it makes Q infinite."""
-        cells = piece.cells(columns=slice(len(self.columns), None)).astype(float)
-        moved = ~(np.isclose(cells, list(constants.values()), _SAME, 0) | np.isnan(cells))
+        columns = enumerate(constants.values(), len(self.columns))
+        moved = np.column_stack(
+            [_differs(piece.take_columns(np.array([at])), value) for at, value in columns]
+        )
         rows = np.flatnonzero(moved.any(axis=1) & ~np.isnan(statistics[0]))
-        ids = texts_of(piece, rows, [self.id or ""]).get(self.id or "", [None] * len(rows))
         outliers = []
-        for row, id in zip(rows.tolist(), ids, strict=True):
+        for row, id in zip(rows.tolist(), self._ids(piece, rows), strict=True):
             names = list(compress(constants, moved[row]))[:_MOST_BLAMED]
             parts, t2 = [1 / len(names)] * len(names), statistics[0, row]
             outliers.append(
                 Outlier(start + row + 1, id, "Q", names, parts, inf, t2, inf, moved=True)
             )
         return outliers
+
+
+def _differs(column: Source, value: float) -> Array:
+    """Return whether each cell is known and is not `value`, on either side's own digits."""
+    cells = column.cells()[:, 0]
+    with np.errstate(over="ignore"):
+        if cells.dtype.kind == "f" and cells.dtype.itemsize <= 4:
+            return ~(np.isnan(cells) | (cells == cells.dtype.type(value)))
+        cells = cells.astype(float)
+        same = np.isnan(cells) | (cells == value)
+        if value % 1:  # a fraction may have been through float32, or through text
+            same |= (cells.astype("f4").astype(float) == value) | (
+                cells == float(np.float32(value))
+            )
+            same |= np.isclose(cells, value, _SAME, 0)
+    return ~same
+
+
+def _in_parts(rows: Array, source: Source) -> Iterator[Array]:
+    return (rows[part] for part in slices(0, len(rows), DENSE_CELLS // source.shape[1] + 1))
 
 
 def ranked(outliers: list[Outlier]) -> list[Outlier]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenlens.models.model import Model
 from eigenlens.models.viewing import pieces, standardised
-from eigenlens.monitoring.statistics import measured
+from eigenlens.monitoring.incomplete import monitored
 from eigenlens.parts.base import Data, Parts
 from eigenlens.sources.dense import Source
 from eigenlens.support.precision import Array
@@ -29,7 +29,7 @@ class Overview(NamedTuple):
     incomplete: int  # of which these could not be measured
     numbers: Array  # of the rows kept, from 0, ascending
     keys: Array  # a random order for the sample, and infinite for the other rows
-    lines: Array  # T², Q and the leading scores, as `measured` gives them
+    lines: Array  # T², Q and the leading scores, as `monitored` gives them
     labels: dict[str, Array]  # as text
     cells: dict[int, Array]  # standardised, by row number
 
@@ -66,9 +66,10 @@ class Overview(NamedTuple):
 
 
 def overview_of(
-    model: Model, data: Data, rows: int, prepare: Callable[[Source], Source]
+    model: Model, data: Data, rows: int, select: Callable[[Source], Source], missing: str
 ) -> Overview:
-    work = partial(_of_block, model, min(1.0, SAMPLE / rows), prepare)
+    """`select` takes the model's columns from a block."""
+    work = partial(_of_block, partial(_of_piece, model, min(1.0, SAMPLE / rows), missing), select)
     if not isinstance(data, Parts):
         return work(data)
     data.use(None, drop=False)
@@ -76,17 +77,18 @@ def overview_of(
 
 
 def _of_block(
-    model: Model, share: float, prepare: Callable[[Source], Source], block: Source, _: object = None
+    of_piece: Callable[[Source], Overview],
+    select: Callable[[Source], Source],
+    block: Source,
+    _: object = None,
 ) -> Overview:
-    each = (
-        _of_piece(model, share, piece.changed(prepare)) for _, piece in pieces(block, PIECE_ROWS)
-    )
+    each = (of_piece(piece.changed(select)) for _, piece in pieces(block, PIECE_ROWS))
     with serial_blas():  # its idle threads would spin while the next block is read
         return reduce(Overview.merge, each)
 
 
-def _of_piece(model: Model, share: float, source: Source) -> Overview:
-    lines = measured(model, source, min(SCORED, len(model.spreads)))
+def _of_piece(model: Model, share: float, missing: str, source: Source) -> Overview:
+    lines = monitored(model, source, min(SCORED, len(model.spreads)), missing=missing)
     rows = count = source.shape[0]
     numbers = None
     if np.isnan(lines[0].sum()):

@@ -4,6 +4,7 @@ import numpy as np
 
 from eigenlens.models.model import Model
 from eigenlens.models.projection import frame_of
+from eigenlens.models.viewing import standard_filling
 from eigenlens.passes.splitting import split_rows
 from eigenlens.sources.dense import Source
 from eigenlens.support.precision import Array
@@ -55,10 +56,13 @@ def blame(model: Model, cells: Array, by_residual: Array, fitted: Array | bool) 
 
     A fault in one column smears over the residuals of those that it correlates with. So Q goes
     by how far each cell is from what the rest of its row predicts, unless mending the cell would
-    only make it odder. `fitted` says which rows shaped the model.
+    only make it odder. `fitted` says which rows shaped the model. A missing cell has no part.
     """
     real = model.spreads > 0
     axes, shares = model.axes[real], model.ratios[real]
+    missing = np.isnan(cells)
+    if missing.any():
+        cells = standard_filling(model).filled(Source(cells.clip(-1e150, 1e150))).values
     cells = np.nan_to_num(cells)
     sizes = np.maximum(np.abs(cells).max(axis=1, keepdims=True), 1e-300)
     cells = cells / sizes
@@ -77,4 +81,5 @@ def blame(model: Model, cells: Array, by_residual: Array, fitted: Array | bool) 
     mends = np.abs(cells[rows] - surprises / precisions) <= np.maximum(np.abs(cells[rows]), usual)
     parts *= cells
     parts[rows] = np.square(surprises) / np.where(mends, precisions, 1)
+    parts[missing] = 0
     return np.maximum(parts, 0, out=parts)

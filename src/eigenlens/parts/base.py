@@ -76,7 +76,6 @@ class Reduction(NamedTuple):
     work: Work[Any]
     merge: Merge[Any]
     drop: bool = False
-    fill: Callable[[Source], Source] | None = None
 
     def of(
         self,
@@ -92,8 +91,6 @@ class Reduction(NamedTuple):
             start, rows = rows, rows + source.shape[0]
             if given is not None and rows > len(given):
                 raise InputError("sample_weight ends before the rows do. Give one weight a row.")
-            if self.fill is not None and not source.finite_rows().all():
-                source = self.fill(source)
             used = rows_in_use(source, None if given is None else given[start:rows], self.drop)
             if advance:
                 advance(source.shape[0])
@@ -139,7 +136,6 @@ class Parts:
         self.passes = 0
         self.given: Array | None = None
         self.drop = False
-        self.fill: Callable[[Source], Source] | None = None  # for blocks with missing cells
         self.likely_rows = likely_rows
 
     def describe(self, first: Source) -> None:
@@ -170,8 +166,8 @@ class Parts:
     def reduce(self, work: Work[T], merge: Merge[T]) -> T:
         """One pass."""
         self.passes += 1
-        reduction = Reduction(Agreement(self.columns), work, merge, self.drop, self.fill)
-        as_read = self.given is None and not self.drop and self.fill is None
+        reduction = Reduction(Agreement(self.columns), work, merge, self.drop)
+        as_read = self.given is None and not self.drop
         if self.checksums == [] and as_read:
             rows, both = self._reduce(
                 reduction._replace(

@@ -11,6 +11,7 @@ from eigenlens.errors import InputError
 from eigenlens.parts.base import BLOCK_BYTES, Parts, Piece, naming
 from eigenlens.sources.arrays import as_block, as_source, require_table
 from eigenlens.sources.dense import Source
+from eigenlens.support.forking import require_polars_threads
 
 Describe: TypeAlias = Callable[[Any], Source]  # takes the place of `as_block` on the first block
 
@@ -61,11 +62,13 @@ class _Batches:
         self._frame, self._rows = frame, rows
 
     def __iter__(self) -> Iterator[object]:
+        require_polars_threads()
         return iter(self._frame.collect_batches(chunk_size=self._rows))
 
 
 def of_lazy_frame(frame: Any, describe: Describe | None) -> Parts:
     """Polars runs its query again for each pass."""
+    require_polars_threads()
     rows = block_rows(16 * len(frame.collect_schema()))
     first = describe(frame.head(rows).collect()) if describe else as_block(frame.clear().collect())
     return Parts(_Numbered(_Batches(frame, rows)), first, None)
@@ -74,16 +77,6 @@ def of_lazy_frame(frame: Any, describe: Describe | None) -> Parts:
 def drained(blocks: list[object]) -> Iterator[object]:
     while blocks:
         yield blocks.pop(0)
-
-
-def of_source(source: Source) -> Parts:
-    """Ranges of its rows, as views."""
-    rows, columns = source.shape
-    pieces = [
-        Piece(None, iter, ([source.take_rows(part)],), part.stop - part.start, part.start)
-        for part in row_ranges(rows, 2 * columns)
-    ]
-    return Parts(pieces, source, rows)
 
 
 def is_store(data: Any) -> bool:

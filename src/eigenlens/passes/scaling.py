@@ -106,11 +106,15 @@ def _median_deviations(source: Source, weights: Weights, unit: Array | None) -> 
 def _medians(lines: Array, weights: Array | None) -> Array:
     """The median of each line, as if each value stood there as often as its weight."""
     if weights is None:
-        return np.asarray(np.median(lines, axis=1))
+        medians = np.asarray(np.median(lines, axis=1))
+        for at in np.flatnonzero(np.isnan(medians)).tolist():  # missing cells do not count
+            known = lines[at, ~np.isnan(lines[at])]
+            medians[at] = np.median(known) if len(known) else 0.0
+        return medians
     medians = np.empty(len(lines))
     for at, line in enumerate(lines):
         order = np.argsort(line)
-        reached = np.cumsum(weights[order])
+        reached = np.cumsum((weights * ~np.isnan(line))[order])
         # Both middle values where half the weight is reached exactly, rounding aside.
         middle = np.searchsorted(reached, reached[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
         medians[at] = line[order[middle]].mean()

@@ -41,8 +41,8 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
         sentences.append(f"Observations were weighted by {asked['weight']}.")
     if model.filled_cells:
         sentences.append(
-            f"Missing values ({model.filled_cells:,}) were imputed by regularised iterative PCA "
-            "(Josse and Husson, 2012)."
+            f"Missing values ({model.filled_cells:,}) were imputed, and the covariance "
+            "matrix was estimated, by the EM algorithm (Dempster, Laird and Rubin, 1977)."
         )
     if study.overview and study.overview.incomplete:
         lost = study.overview.incomplete

@@ -70,7 +70,7 @@ def shown_rows(scene: Scene) -> Rows:
             cells[:, part] = _dense(block, found.in_dataset(columns)).T
             own = np.flatnonzero(is_mapped[part])
             if verdicts is not None and len(own):
-                scaled = standardised(study.model, found.prepare(block.take_rows(own)))
+                scaled = standardised(study.model, found.select(block.take_rows(own)))
                 outliers = verdicts.describe(places[part][own], scaled)
                 mapped.update(zip((own + part.start).tolist(), outliers, strict=True))
         holed = np.flatnonzero(~piece.finite_rows()) if has_gaps else numbers[:0]
