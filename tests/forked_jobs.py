@@ -55,7 +55,8 @@ def with_a_used_pool():
 
     frame = pl.from_numpy(X)
     pieces = pl.concat([frame[:9000], frame[9000:]], rechunk=False)
-    bare, labelled = analyze(X[:50]), analyze(IRIS)
+    bare, labelled, lazy = analyze(X[:50]), analyze(IRIS), analyze(frame[:50].lazy())
+    pandas = analyze(frame[:50].to_pandas())
     loading.WHOLE_BYTES = files.KEPT_BYTES = 0
     in_parts = analyze(IRIS)
     in_child(
@@ -69,6 +70,12 @@ def with_a_used_pool():
             "read a file again": lambda: in_parts.scores,
             "analyze a frame": lambda: analyze(frame),
             "transform a table": lambda: labelled.pca.transform(IRIS),
+            "fit a query": lambda: fit(frame.lazy()),
+            "run a query again": lambda: lazy.scores,
+            "labels": labelled.explain,
+            "pandas table": lambda: pandas.table("scores"),
+            "write text": lambda: bare.write_scores("scores.csv"),
+            "write labels": lambda: labelled.write_scores("labelled.parquet"),
         }
     )
 

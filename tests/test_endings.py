@@ -11,7 +11,7 @@ from io import FileIO, RawIOBase, TextIOWrapper
 import numpy as np
 import pytest
 
-from eigenlens import PCA, analyze
+from eigenlens import PCA, EigenlensError, analyze
 from eigenlens.cli.main import main
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it needs signals and limits")
@@ -89,6 +89,11 @@ def test_short_writes_lose_nothing():
     expected = centred @ np.linalg.svd(centred)[2][:2].T
     found = np.loadtxt(out.held.decode().splitlines(), delimiter=",", skiprows=1)
     np.testing.assert_allclose(np.abs(found), np.abs(expected))
+
+
+def test_scores_on_standard_output_from_python():
+    with redirect_stdout(TextIOWrapper(Disk(10))), pytest.raises(EigenlensError, match="No space"):
+        analyze(ROWS, scores="-")
 
 
 def test_a_full_non_blocking_pipe_is_waited_for():

@@ -37,6 +37,12 @@ def test_nothing_hangs_after_the_parent_has_used_polars(tmp_path):
         "read a file again",
         "analyze a frame",
         "transform a table",
+        "fit a query",
+        "run a query again",
+        "labels",
+        "pandas table",
+        "write text",
+        "write labels",
     ]
     expected = dict.fromkeys(working, "works") | dict.fromkeys(refused, "refused")
     assert outcomes("with_a_used_pool", tmp_path) == expected

@@ -2,10 +2,11 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from click.testing import CliRunner
 
-from eigenlens import PCA
+from eigenlens import PCA, analyze
 from eigenlens.cli.main import main
 
 ROWS = np.random.default_rng(0).standard_normal((50, 3)) * [1, 0.5, 1e-5]
@@ -44,3 +45,13 @@ def test_float64_inside_a_float32_graph():
 def test_the_advice_gives_a_graph_of_float32_alone(pca):
     assert printed(pca.fit(ROWS), "--dtype", "float32") == "Wrote 'm.onnx'.\n"
     assert types_inside() == {"float32"}
+
+
+def test_a_model_that_imputes():
+    pca, row = analyze(ROWS, k=1).pca, np.array([[1, np.nan, 0]])
+    with pytest.warns(UserWarning, match="does not impute"):
+        pca.to_onnx("m.onnx")
+    assert np.isfinite(pca.transform(row)).all()
+    assert np.isnan(onnxruntime.InferenceSession("m.onnx").run(None, {"X": row})).all()
+    assert "does not impute" in printed(pca)
+    assert printed(pca.set_params(missing="drop")) == "Wrote 'm.onnx'.\n"

@@ -11,6 +11,7 @@ import polars as pl
 
 from eigenlens.errors import InputError
 from eigenlens.support.drafts import scratch_folder
+from eigenlens.support.forking import require_polars_threads
 from eigenlens.support.precision import Array
 from eigenlens.tables.cells import as_inert_text, as_text
 from eigenlens.tables.table import distinct_names
@@ -30,6 +31,7 @@ def write_frames(
     if suffix == ".xlsx":
         _write_sheet(file, frames)
     elif is_csv or suffix in (".jsonl", ".ndjson"):
+        require_polars_threads()
         _write_text(file, suffix, _joined(frames))
     else:
         _write_columns(file, suffix, frames)
@@ -38,6 +40,8 @@ def write_frames(
 def _frame(
     labels: Mapping[str, pl.Series], names: list[str], numbers: Array, is_csv: bool
 ) -> pl.DataFrame:
+    if labels:
+        require_polars_threads()
     columns = list(labels.values())
     titles = [*names, *labels]  # a label may be called PC1 too, and then gives way
     if is_csv:

@@ -14,6 +14,7 @@ import numpy as np
 from eigenlens.errors import InputError
 from eigenlens.support.drafts import written_whole
 from eigenlens.support.precision import Array
+from eigenlens.support.standard_streams import WholeWriter
 from eigenlens.tables.paths import STANDARD_STREAM, is_gzipped, names_files, paths_of, suffix_of
 
 if TYPE_CHECKING:
@@ -131,11 +132,12 @@ def _is_same(output: Path, given: Path) -> bool:
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     if str(path) == STANDARD_STREAM:
-        if sys.stdout.isatty():
+        stream = WholeWriter(sys.stdout)
+        if stream.isatty():
             raise InputError(
                 "A table's text could drive the terminal. Redirect it, or name a file."
             )
-        yield sys.stdout.buffer
+        yield stream
         return
     with written_whole(path) as file:
         if is_gzipped(path):
