@@ -69,7 +69,7 @@ def compiled_kernels():
     X.data /= 1 + X.indices
     assert X.nnz > 2**21
     pca = eigenlens.PCA(5, svd_solver="krylov").fit(X)
-    assert "eigenlens.sources.kernels" in sys.modules
+    assert "eigenlens.data.sparse_kernels" in sys.modules
     scores = X @ pca.components_.T
     assert_allclose(pca.explained_variance_, scores.var(axis=0, ddof=1))
     assert any(PACKAGE.rglob("*.nbi")) == WRITABLE

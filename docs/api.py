@@ -10,9 +10,9 @@ from pathlib import Path
 
 import eigenlens
 from eigenlens import errors
-from eigenlens.analysis.plots.plotter import Plotter
-from eigenlens.fitting.bootstrap import Intervals
-from eigenlens.solvers.plan import Plan
+from eigenlens.engine.solvers.planner import Plan
+from eigenlens.methods.bootstrap import Intervals
+from eigenlens.present.plots.plotter import Plotter
 
 PAGE = Path(__file__).with_name("api.md")
 CONSTRUCTED = (eigenlens.PCA, eigenlens.Scaler)  # users are handed the other classes

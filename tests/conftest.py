@@ -2,10 +2,9 @@ import os
 
 import pytest
 
-from eigenlens.analysis import loading
-from eigenlens.parts import blocks
+from eigenlens.data import stores
+from eigenlens.io import chunks, files, json_lines, parquet, training_data
 from eigenlens.support import threads
-from eigenlens.tables import chunks, files, json_lines, parquet
 
 
 def pytest_xdist_setupnodes():
@@ -23,13 +22,13 @@ def cores(monkeypatch, worker_id):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Files of a few hundred kilobytes are read in many parts, as large ones are."""
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2**15)
+    monkeypatch.setattr(stores, "BLOCK_BYTES", 2**15)
     monkeypatch.setattr(chunks, "HEAD_BYTES", 2**12)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**15)
     monkeypatch.setattr(chunks, "MARGIN", 2**11)
     monkeypatch.setattr(json_lines, "_SAMPLE_BYTES", 2**9)
     monkeypatch.setattr(json_lines, "_ARROW_BYTES", 2**12)
     monkeypatch.setattr(parquet, "_READER_BYTES", 2**15)
-    monkeypatch.setattr(loading, "WHOLE_BYTES", 0)
-    monkeypatch.setattr(loading, "MAPPED_BYTES", 0)
+    monkeypatch.setattr(training_data, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(training_data, "MAPPED_BYTES", 0)
     monkeypatch.setattr(files, "KEPT_BYTES", 2**17)

@@ -50,14 +50,13 @@ def with_an_unused_pool():
 
 def with_a_used_pool():
     from eigenlens import PCA
-    from eigenlens.analysis import loading
-    from eigenlens.tables import files
+    from eigenlens.io import files, training_data
 
     frame = pl.from_numpy(X)
     pieces = pl.concat([frame[:9000], frame[9000:]], rechunk=False)
     bare, labelled, lazy = analyze(X[:50]), analyze(IRIS), analyze(frame[:50].lazy())
     pandas = analyze(frame[:50].to_pandas())
-    loading.WHOLE_BYTES = files.KEPT_BYTES = 0
+    training_data.WHOLE_BYTES = files.KEPT_BYTES = 0
     in_parts = analyze(IRIS)
     in_child(
         {

@@ -1,15 +1,15 @@
 """Principal component analysis that is right by default."""
 
 from eigenlens.analysis.analyze import analyze
-from eigenlens.analysis.checking import Check, check
+from eigenlens.analysis.check import Check, check
+from eigenlens.analysis.evaluation.evaluate import evaluate
+from eigenlens.analysis.evaluation.result import Evaluation
 from eigenlens.analysis.result import Analysis
 from eigenlens.errors import EigenlensError
-from eigenlens.estimator.covariance import covariance
-from eigenlens.estimator.loading import load
-from eigenlens.estimator.pca import PCA
-from eigenlens.estimator.scaler import Scaler
-from eigenlens.evaluation.evaluate import evaluate
-from eigenlens.evaluation.result import Evaluation
+from eigenlens.estimators.covariance import covariance
+from eigenlens.estimators.load import load
+from eigenlens.estimators.pca import PCA
+from eigenlens.estimators.scaler import Scaler
 
 __version__ = "0.1.0"
 __all__ = [

@@ -1,1 +1,1 @@
-"""A raw table in, findings out."""
+"""`analyze`, `check`, `evaluate`, and applying a model to files."""

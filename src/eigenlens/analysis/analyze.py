@@ -7,24 +7,24 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from eigenlens.analysis.dataset import Dataset, Roles, as_names, in_table_terms
-from eigenlens.analysis.decomposing import decompose
-from eigenlens.analysis.loading import load, on_cluster
+from eigenlens.analysis.decomposition import decompose
 from eigenlens.analysis.result import Analysis
 from eigenlens.analysis.snapshot import snapshot
-from eigenlens.analysis.study import Study
-from eigenlens.analysis.supplementary import as_typed, with_supplementary
+from eigenlens.analysis.supplementary_rows import as_typed, with_supplementary
+from eigenlens.diagnostics.control_limits import checked_alpha
+from eigenlens.diagnostics.study import Study
+from eigenlens.engine.divisors import METHODS
 from eigenlens.errors import InputError, NonFiniteError, listed
-from eigenlens.estimator.pca import PCA
-from eigenlens.fitting.bootstrap import check_request
-from eigenlens.models.rotation import checked_method
-from eigenlens.monitoring.calibration import checked_alpha
-from eigenlens.passes.scaling import METHODS
+from eigenlens.estimators.pca import PCA
+from eigenlens.io.dataset import Dataset, Roles, as_names, in_table_terms
+from eigenlens.io.table import ReadOptions
+from eigenlens.io.training_data import load, on_cluster
+from eigenlens.io.writers import checked_folder, checked_output, checked_page, checked_target
+from eigenlens.methods.bootstrap import check_request
+from eigenlens.methods.rotation import checked_method
 from eigenlens.support.drafts import written_together
 from eigenlens.support.precision import Array
 from eigenlens.support.progress import showing
-from eigenlens.tables.table import ReadOptions
-from eigenlens.tables.writing import checked_folder, checked_output, checked_page, checked_target
 
 _SCALE_WORDS = {
     "std": "standardised",
@@ -167,7 +167,7 @@ def _check_outputs(data: object, files: dict[str, Any], folders: list[Any]) -> N
 
 
 def _connected(scheduler: str) -> AbstractContextManager[None]:
-    from eigenlens.parts.distributed import connected
+    from eigenlens.data.distributed import connected
 
     return connected(scheduler)
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.analysis.dataset import Dataset
+from eigenlens.data.chunked import Data
+from eigenlens.data.columns import Columns
+from eigenlens.data.dense import Source
+from eigenlens.engine.known_cells import Known, known_of
+from eigenlens.engine.standard_units import viewed
 from eigenlens.errors import listed
-from eigenlens.estimator.pca import PCA
-from eigenlens.fitting.survey import Known, known_of
-from eigenlens.models.viewing import viewed
-from eigenlens.parts.base import Data
-from eigenlens.sources.columns import Columns
-from eigenlens.sources.dense import Source
+from eigenlens.estimators.pca import PCA
+from eigenlens.io.dataset import Dataset
 from eigenlens.support.precision import Array
 
 _ENOUGH_CELLS = (3, 30)  # known in a column: a tenth of the rows, within these bounds

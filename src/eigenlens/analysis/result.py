@@ -9,28 +9,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenlens.analysis.applying import score_names, scored_blocks
-from eigenlens.analysis.explaining import findings, headline
-from eigenlens.analysis.scene import Scene
-from eigenlens.analysis.study import Study
-from eigenlens.analysis.summary import notebook_html, summary
-from eigenlens.estimator.base import published
-from eigenlens.estimator.inputs import mapped
-from eigenlens.estimator.pca import PCA
-from eigenlens.fitting.bootstrap import Intervals
-from eigenlens.models.projection import Projector
-from eigenlens.sources.dense import Source
-from eigenlens.support.precision import Array
-from eigenlens.tables.paths import STANDARD_STREAM, names_files, paths_of
-from eigenlens.tables.writing import (
+from eigenlens.analysis.transform import score_names, scored_blocks
+from eigenlens.data.dense import Source
+from eigenlens.diagnostics.study import Study
+from eigenlens.engine.projection import Projector
+from eigenlens.estimators.base import published
+from eigenlens.estimators.pca import PCA
+from eigenlens.io.inputs import mapped
+from eigenlens.io.paths import STANDARD_STREAM, names_files, paths_of
+from eigenlens.io.writers import (
     checked_output,
     checked_page,
     checked_target,
     write_table,
 )
+from eigenlens.methods.bootstrap import Intervals
+from eigenlens.present.findings import findings, headline
+from eigenlens.present.scene import Scene
+from eigenlens.present.summary import notebook_html, summary
+from eigenlens.support.precision import Array
 
 if TYPE_CHECKING:
-    from eigenlens.analysis.plots.plotter import Plotter
+    from eigenlens.present.plots.plotter import Plotter
 
 _ARRAYS = ("variances", "ratios", "components", "loadings", "correlations", "contributions", "cos2")
 
@@ -130,7 +130,7 @@ class Analysis:
     @cached_property
     def plot(self) -> "Plotter":
         """The figures: `scree`, `scores`, `biplot`, `correlations`, `loadings`, and others."""
-        from eigenlens.analysis.plots.plotter import Plotter
+        from eigenlens.present.plots.plotter import Plotter
 
         return Plotter(Scene(self._study))
 
@@ -148,25 +148,25 @@ class Analysis:
 
         A pandas table of rows has the input's index, so that it can be joined to the input.
         """
-        from eigenlens.analysis.tabulating import frame
+        from eigenlens.present.tables import frame
 
         return frame(self._study, name)
 
     def write_tables(self, folder: str | os.PathLike[str]) -> None:
         """Write every table as a CSV file, in place of an earlier run's files in the folder."""
-        from eigenlens.analysis.tabulating import sheets, write_sheet
+        from eigenlens.present.tables import sheets, write_sheet
 
         self._write_folder(folder, sheets(self._study), ".csv", write_sheet)
 
     def write_plots(self, folder: str | os.PathLike[str]) -> None:
         """Write every figure as a PNG file, in place of an earlier run's files in the folder."""
-        from eigenlens.analysis.plots.plotter import figures, save
+        from eigenlens.present.plots.plotter import figures, save
 
         self._write_folder(folder, figures(Scene(self._study)), ".png", save)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page that works offline. It holds some of the rows' ids and values."""
-        from eigenlens.analysis.report.page import write_report
+        from eigenlens.present.report.page import write_report
 
         origin: Any = self._origin
         names = [origin] if isinstance(origin, str | os.PathLike) else origin
@@ -217,7 +217,7 @@ class Analysis:
         suffix: str,
         write: Callable[[Any, Path], None],
     ) -> None:
-        from eigenlens.tables.folders import write_folder
+        from eigenlens.io.folders import write_folder
 
         writers = {name + suffix: partial(write, make) for name, make in makers.items()}
         write_folder(folder, writers, self._written, self._inputs)

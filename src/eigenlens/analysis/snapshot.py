@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.dataset import Dataset
+from eigenlens.data.checksums import checksum
+from eigenlens.data.chunked import Data, Parts, Piece
+from eigenlens.data.dense import Source
+from eigenlens.engine.standard_units import by_block, row_count
 from eigenlens.errors import InputError
-from eigenlens.models.viewing import by_block, row_count
-from eigenlens.parts.base import Data, Parts, Piece
-from eigenlens.sources.checksums import checksum
-from eigenlens.sources.dense import Source
+from eigenlens.io.dataset import Dataset
 from eigenlens.support.precision import Array
 
 COPIED_BYTES = 2**24

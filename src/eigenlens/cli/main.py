@@ -12,20 +12,20 @@ from typing import Any, TypeVar
 import click
 
 from eigenlens import __version__, analyze, check, evaluate, load
-from eigenlens.analysis.applying import Job, write_rebuilt, write_scores
-from eigenlens.analysis.compressing import TYPES, Compression
-from eigenlens.analysis.dataset import Roles
-from eigenlens.analysis.summary import BAR
-from eigenlens.analysis.wording import counted
+from eigenlens.analysis.compression import TYPES, Compression
+from eigenlens.analysis.transform import Job, write_rebuilt, write_scores
 from eigenlens.cli import options
 from eigenlens.cli.interrupts import Stopped, ending_cleanly, interruptible
+from eigenlens.engine.rank_rules import NAMES
 from eigenlens.errors import EigenlensError, printable
-from eigenlens.models import rotation
-from eigenlens.models.rules import NAMES
+from eigenlens.io.dataset import Roles
+from eigenlens.io.table import ReadOptions
+from eigenlens.io.writers import checked_output, checked_target, names_folder
+from eigenlens.methods import rotation
+from eigenlens.present.phrases import counted
+from eigenlens.present.summary import BAR
 from eigenlens.support.progress import showing
 from eigenlens.support.standard_streams import checked_streams
-from eigenlens.tables.table import ReadOptions
-from eigenlens.tables.writing import checked_output, checked_target, names_folder
 
 T = TypeVar("T")
 

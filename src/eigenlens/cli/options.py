@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
-from eigenlens.models.rules import NAMES
-from eigenlens.passes.scaling import METHODS
+from eigenlens.engine.divisors import METHODS
+from eigenlens.engine.rank_rules import NAMES
 
 F = TypeVar("F", bound=Callable[..., Any])
 

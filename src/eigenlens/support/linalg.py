@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from eigenlens.support.multiplying import multiply
 from eigenlens.support.precision import Array
+from eigenlens.support.thin_products import multiply
 from eigenlens.support.threads import THREAD_WORTHY, serial_blas, share_out
 
 T = TypeVar("T")

@@ -1,0 +1,152 @@
+"""`check`: which new rows do not fit a saved model, and why."""
+
+import copy
+import os
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from eigenlens.analysis.result import Analysis
+from eigenlens.analysis.transform import Job, column_names, is_transposed, new_rows
+from eigenlens.data.chunked import Data
+from eigenlens.data.dense import Source
+from eigenlens.diagnostics.control_limits import checked_alpha, limits_at
+from eigenlens.diagnostics.incomplete_rows import least_known
+from eigenlens.diagnostics.outliers import Flagged, Flagger
+from eigenlens.diagnostics.overview import largest
+from eigenlens.errors import InputError, NonFiniteError, listed
+from eigenlens.estimators.load import load
+from eigenlens.estimators.pca import PCA
+from eigenlens.io.dataset import Roles, as_names, in_table_terms
+from eigenlens.io.table import ReadOptions, matches
+from eigenlens.present.phrases import counted, fault, joined, short, verdict
+from eigenlens.present.summary import wrapped
+
+_SHOWN = 15
+
+
+class Check:
+    """What `check` found.
+
+    `outliers` are the flagged ones among so many `rows`, ranked by their larger ratio of statistic
+    to limit. `unchecked` are the further rows that have too few cells to be judged, and
+    `empty_columns` the columns that all of those lack. `notes` say what else was not checked.
+    """
+
+    def __init__(
+        self, flagged: Flagged, columns: Sequence[str], alpha: float, notes: list[str]
+    ) -> None:
+        self._flagged, self.alpha, self.notes = flagged, alpha, notes
+        self.rows = flagged.rows - len(flagged.unchecked)
+        self.outliers = [each.to_dict() for each in flagged.outliers]
+        self.unchecked = [{"row": row, "id": id} for row, id in flagged.unchecked]
+        lacking = flagged.missing[1]
+        self.empty_columns = list(compress(columns, lacking >= max(len(self.unchecked), 1)))
+        self._emptiest = [columns[at] for at in largest(lacking, len(lacking)) if lacking[at]]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `eigenlens check --json` prints."""
+        found = {"rows": self.rows, "outliers": self.outliers}
+        if self.unchecked:
+            found |= {"unchecked": self.unchecked, "empty_columns": self.empty_columns}
+        return found
+
+    def __str__(self) -> str:
+        outliers = self._flagged.outliers
+        items = [f"Row {_named(each.row, each.id)}: {fault(each)}." for each in outliers[:_SHOWN]]
+        if len(outliers) > _SHOWN:
+            items.append(f"{len(outliers) - _SHOWN:,} more, which --json lists.")
+        count = verdict(len(outliers), self.rows, self.alpha)
+        lead = f"{count}." if outliers else f"{count}; {counted(self.rows, 'row')} checked."
+        leads = [self._not_checkable()] if self.unchecked else []
+        return "\n".join(wrapped(leads + [lead] * bool(self.rows), "") + wrapped(items))
+
+    __repr__ = __str__
+
+    def _not_checkable(self) -> str:
+        unchecked = self._flagged.unchecked
+        rows = joined([_named(*each) for each in unchecked[:4]] + [""] * (len(unchecked) - 4))
+        which = "Empty there" if self.empty_columns else "Most often empty there"
+        return (
+            f"{len(unchecked):,} of {counted(self._flagged.rows, 'row')} cannot be checked, for "
+            f"missing cells: row{'s' * (len(unchecked) > 1)} {rows}. {which}: "
+            f"{listed(self.empty_columns or self._emptiest, 12)}."
+        )
+
+
+def _named(row: int, id: str | None) -> str:
+    return f"{row:,}{f' ({short(id)})' if id else ''}"
+
+
+def check(
+    model: PCA | Analysis | str | os.PathLike[str],
+    data: object,
+    *,
+    alpha: float = 0.01,
+    missing: str | None = None,
+    id: str | None = None,
+    label: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    **reading: Any,
+) -> Check:
+    """Apply a model's limits for T² and Q to new rows. Of clean rows, a share `alpha` is flagged.
+
+    `model` is a model file, an analysis, or a fitted `PCA`. The keywords are the options of
+    `eigenlens check`.
+    """
+    alpha = checked_alpha(alpha)
+    model = model._pca if isinstance(model, Analysis) else model
+    pca = copy.copy(model) if isinstance(model, PCA) else load(model)
+    pca.missing = missing or pca.missing
+    fitted = pca._with_limits()
+    if fitted.limits is None:
+        raise InputError(
+            "This model has no limits for odd rows, as too little was kept of its training rows. "
+            "Make it with `eigenlens analyze --model`, from 5 rows or more."
+        )
+    options = ReadOptions(na=as_names(reading.pop("na", ())), **reading)
+    job = Job(pca, data, Roles(id, as_names(label), as_names(exclude)), options, [])
+    constants = pca._table.constants if pca._table else {}
+    with new_rows(job, constants) as rows:
+        extras = (rows.columns.names or ())[pca.n_features_in_ :]
+        watched = {name: constants[name] for name in filter(None, matches(extras, list(constants)))}
+        flagger = Flagger(
+            fitted, limits_at(fitted.limits, alpha), column_names(pca), _id(job, rows)
+        )
+        width = pca.n_features_in_
+        try:
+            flagged = flagger.flagged(
+                rows,
+                partial(_first_columns, width),
+                missing=pca._missing(),
+                least=least_known(width),
+                constants=watched,
+            )
+        except NonFiniteError as error:
+            raise in_table_terms(error, rows.columns, is_transposed(pca)) from None
+    if not flagged.rows:
+        raise InputError("The input has no row that can be checked. See that it was saved whole.")
+    if flagged.unchecked:
+        count = counted(len(flagged.unchecked), "row")
+        job.notes.append(f"Not checked, for missing cells: {count}.")
+    empty = list(compress(flagger.columns, flagged.missing[0] == flagged.rows))
+    if empty and len(flagged.unchecked) < flagged.rows:
+        job.notes.append(f"Not checked, as they are empty in every row: {listed(empty)}.")
+    if absent := [name for name in constants if name not in watched]:
+        job.notes.append(f"Not checked, as they are absent or set aside: {listed(absent)}.")
+    return Check(flagged, flagger.columns, alpha, list(dict.fromkeys(job.notes)))
+
+
+def _first_columns(width: int, source: Source) -> Source:
+    return source if source.shape[1] == width else source.take_columns(np.arange(width))
+
+
+def _id(job: Job, rows: Data) -> str | None:
+    """The one asked for, or the model's; a model that knows no table takes the first label."""
+    table, names = job.pca._table, list(rows.labels)
+    if job.roles.id is None and (table is None or table.transposed):
+        return next(iter(names), None)
+    return matches([job.roles.id or (table.id if table else "")], names)[0]

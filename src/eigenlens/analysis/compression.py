@@ -1,0 +1,79 @@
+"""Scores kept in a smaller type: the bytes that they save, and the error that they leave."""
+
+from pathlib import Path
+
+import numpy as np
+
+from eigenlens.data.arrays import on_host
+from eigenlens.data.dense import Source
+from eigenlens.engine.projection import missed_and_kept, with_gaps
+from eigenlens.errors import InputError
+from eigenlens.estimators.pca import PCA
+from eigenlens.io.paths import paths_of, suffix_of
+from eigenlens.present.phrases import percent, size_of
+from eigenlens.support.precision import Array
+
+TYPES = ("float64", "float32", "float16")
+_HALF_FORMATS = (".npy", ".npz", ".parquet", ".pq", ".arrow", ".feather")
+
+
+class Compression:
+    """It scores blocks, and adds up what they lose."""
+
+    def __init__(self, pca: PCA, dtype: str, output: str) -> None:
+        if dtype == "float16" and suffix_of(Path(output)) not in _HALF_FORMATS:
+            raise InputError(
+                f"Only {', '.join(_HALF_FORMATS)} files hold float16. Write one of those."
+            )
+        self._pca, self._dtype, self._output = pca, dtype, output
+        self._sums = np.zeros(4)  # squares off the axes and on them, rows, and squares rounded away
+
+    def __call__(self, block: Source) -> Array:
+        pca, model = self._pca, self._pca._fitted
+        scores = on_host(pca._projector()(block))
+        with np.errstate(over="ignore"):
+            stored = scores.astype(self._dtype)
+        if np.isinf(stored).any():
+            raise InputError(
+                f"A score of {np.nanmax(np.abs(scores)):.3g} is too large for {self._dtype}. Use a "
+                "wider --dtype, or a model of standardised columns."
+            )
+        rounding = np.nan_to_num(scores - stored.astype(float))
+        if pca.whiten:
+            rounding = (
+                rounding @ model.axes.T if pca.whiten == "zca" else rounding
+            ) * model.spreads
+        self._sums[:3] += with_gaps(missed_and_kept, model, pca.missing, block)
+        self._sums[3] += np.square(rounding / model.total_spread).sum()
+        return stored
+
+    def notes(self, inputs: object, model_file: str) -> list[str]:
+        return [*self._ratio(inputs, model_file), self._error()]
+
+    def _ratio(self, inputs: object, model_file: str) -> list[str]:
+        """Of the files as they lie on disk. A pipe has no size."""
+        groups = [paths_of(each) for each in (inputs, self._output, model_file)]
+        if not all(path.is_file() for paths in groups for path in paths):
+            return []
+        before, scores, model = (sum(path.stat().st_size for path in paths) for paths in groups)
+        ratio = before / (scores + model)
+        outcome = f"{ratio:.3g} times smaller" if ratio >= 1 else f"{1 / ratio:.3g} times larger"
+        return [
+            f"{size_of(before)} became {size_of(scores)} of scores and a model of "
+            f"{size_of(model)}: {outcome}."
+        ]
+
+    def _error(self) -> str:
+        missed, kept, rows, rounded = self._sums
+        model = self._pca._fitted
+        total = (missed + kept) or 1.0
+        sentence = (
+            f"Rows rebuilt from them miss {percent((missed + rounded) / total)} of the variation, "
+            f"with {percent(rounded / total)} due to rounding"
+        )
+        if rounded > max(0.01 * missed, 1e-4 * total):
+            return f"{sentence}. A wider --dtype would lose less."
+        if (model.scale != 1).any() or not rows:
+            return f"{sentence}."
+        error = model.total_spread * ((missed + rounded) / rows / len(model.scale)) ** 0.5
+        return f"{sentence}: a root mean square error of {error:.3g} a cell."

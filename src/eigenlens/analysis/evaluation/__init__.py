@@ -1,0 +1,1 @@
+"""`evaluate`: whether PCA helps a model to predict."""

@@ -1,0 +1,147 @@
+"""`evaluate`: cross-validate a model with PCA and without."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eigenlens.analysis.analyze import checked_scale_word, chosen_scale
+from eigenlens.analysis.evaluation.result import Evaluation
+from eigenlens.errors import EigenlensError, InputError, MissingExtraError, NonFiniteError, listed
+from eigenlens.io.dataset import Dataset, Roles, as_names, in_table_terms
+from eigenlens.io.table import ReadOptions, matches
+from eigenlens.io.training_data import load
+from eigenlens.support.progress import begin, showing
+
+if TYPE_CHECKING:
+    from eigenlens.analysis.evaluation.task import Task
+
+MOST_K = 1024
+
+
+def evaluate(
+    X: object,
+    y: object = None,
+    *,
+    estimator: Any = None,
+    target: str | None = None,
+    task: str = "auto",
+    scoring: Any = None,
+    cv: Any = 5,
+    groups: object = None,
+    rows: int | None = None,
+    scale: str | Sequence[float] | None = "auto",
+    id: str | None = None,
+    label: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    include: str | Sequence[str] = (),
+    progress: bool = False,
+    **reading: Any,
+) -> Evaluation:
+    """Does PCA help this model? It is tried on the raw features, and on 2, 4, 8, ... components.
+
+    `X` is whatever `analyze` takes, and must fit in memory. The target is `y`, or the column that
+    `target` names. `estimator` is a scikit-learn classifier or regressor, by default logistic or
+    ridge regression. `scoring`, `cv` and `groups` are as in scikit-learn, and `groups` may name a
+    column. The other keywords are the options of `eigenlens evaluate`.
+    """
+    if find_spec("sklearn") is None:
+        raise MissingExtraError("evaluate", "learn")
+    from eigenlens.analysis.evaluation.folds import Contest
+    from eigenlens.analysis.evaluation.task import kind_of, scoring_of, splits_of, task_of
+
+    if (y is None) == (target is None):
+        raise InputError("Give the target once: as y, or as the name of a column with target=.")
+    checked_scale_word(scale)
+    indexes: list[Any] = [getattr(each, "index", None) for each in (X, y)]
+    if all(hasattr(each, "equals") for each in indexes) and not indexes[0].equals(indexes[1]):
+        raise InputError("X and y have different indexes. Align them, or pass y.values.")
+    y, kind = target if y is None else y, kind_of(estimator, task)
+    named = [each for each in (y, groups) if isinstance(each, str)]
+    roles = Roles(id, (*named, *as_names(label)), as_names(exclude), as_names(include))
+    options = ReadOptions(na=as_names(reading.pop("na", ())), **reading)
+    decisions: list[str] = []
+    with showing(progress):
+        dataset = load(X, roles, options, transpose=False, whole=True, decisions=decisions)
+        y, groups = (_spelled(each, dataset) for each in (y, groups))
+        try:
+            job = task_of(dataset, y, groups, kind, rows, decisions)
+        except NonFiniteError as fault:
+            raise in_table_terms(fault, dataset.source.columns, False) from None
+        scoring, scorer = scoring_of(job, scoring)
+        splits = splits_of(job, cv)
+        grid = _grid(min(len(train) for train, _ in splits), job.source.shape[1], decisions)
+        contest = Contest(job, grid, chosen_scale(scale, dataset, decisions), estimator, scorer)
+        decisions += _warnings(job, dataset, unscaled=contest.scale is None)
+        advance = begin("Cross-validating", len(splits) * (len(grid) + 3))
+        trials = []
+        try:
+            for split in splits:
+                for trial in contest.trials(*split):
+                    trials.append(trial)
+                    if advance:
+                        advance(1)
+        except ValueError as error:
+            if isinstance(error, EigenlensError):
+                raise
+            advice = "Try another --scoring, such as recall_macro, or fewer folds."
+            if estimator is not None:
+                advice = (
+                    "The estimator is given arrays, of columns scaled as scale= says and of scores "
+                    "of either sign. See that it takes those, and that the scoring suits it."
+                )
+            raise InputError(f"A fold could not be fitted or scored. {advice} ({error})") from error
+    if not np.isfinite(trials).all():
+        raise InputError(f"A fold has no {scoring}. Try another --scoring, or fewer folds.")
+    usual = "logistic regression" if job.classifies else "ridge regression"
+    decisions += [
+        f"This is {'classification' if job.classifies else 'regression'}, by "
+        f"{usual if estimator is None else type(estimator).__name__} (--task overrides).",
+        f"Scores are the mean {scoring} of {len(splits)} folds ± its standard error (--scoring and "
+        "--cv override). Scaling, filling in and PCA were fitted inside each fold.",
+        f"'Tuned linear' is {usual} on the raw features, with its penalty chosen inside each "
+        "fold: PCA ignores the target, and "
+        "is no cure for over-fitting.",
+        f"Each k's time includes the one decomposition that serves all, for k = {grid[-1]:,}.",
+    ]
+    table = np.reshape(trials, (len(splits), len(grid) + 3, 3))
+    return Evaluation(table, grid, job.source.shape, scoring, usual, decisions)
+
+
+def _warnings(job: "Task", dataset: Dataset, *, unscaled: bool) -> list[str]:
+    """Slips that would make the verdict mislead, judged on the first rows."""
+    from eigenlens.analysis.evaluation.folds import has_mixed_units
+
+    head = job.source.cells(slice(0, 20 + 10**6 // job.source.shape[1])).astype(float)
+    notes = []
+    if job.target.dtype.kind in "if" and np.ptp(target := job.target[: len(head)]):
+        same = [dataset.names[at] for at in np.flatnonzero((head == target[:, None]).all(axis=0))]
+        notes += [f"Equal to the target: {listed(same)} (--exclude overrides)."] * bool(same)
+    spans = np.nan_to_num(np.fmax.reduce(head) - np.fmin.reduce(head))
+    if unscaled and job.source.kind != "sparse" and spans.any() and has_mixed_units(spans):
+        notes.append(
+            "A few columns are far larger than the rest, and will make up the first components. "
+            "Unless all share a unit, use --scale std."
+        )
+    if not job.source.finite_rows().all():
+        notes.append("Missing cells are filled in, except raw ones for a model that accepts NaN.")
+    return notes
+
+
+def _spelled(given: Any, dataset: Dataset) -> Any:
+    if not isinstance(given, str):
+        return given
+    names = list(dataset.source.labels)
+    if (name := matches([given], names)[0]) is None:
+        raise InputError(f"{given!r} is not one column. Choose from {listed(names)}.")
+    return name
+
+
+def _grid(rows: int, columns: int, decisions: list[str]) -> list[int]:
+    most = min(columns, rows) - 1
+    if most < 1:
+        raise InputError("One column cannot be reduced. Give two or more, beside the target.")
+    if most >= 2 * MOST_K:
+        decisions.append(f"k stops at {MOST_K:,}, as more would cost more than it could save.")
+    return [2**power for power in range(1, min(most, MOST_K).bit_length())] or [1]

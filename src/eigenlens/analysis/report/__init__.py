@@ -1,1 +1,0 @@
-"""One page that works offline, drawn in the browser by Plotly."""

@@ -1,0 +1,255 @@
+"""A saved model on new files: their scores, or their rows rebuilt. It streams."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eigenlens.data.arrays import on_host
+from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.columns import Columns
+from eigenlens.data.dense import Source
+from eigenlens.data.origin import Origin
+from eigenlens.engine.standard_units import in_order
+from eigenlens.errors import InputError, NonFiniteError, listed
+from eigenlens.estimators.pca import PCA
+from eigenlens.io.dataset import Roles, in_table_terms, resolved
+from eigenlens.io.new_rows import Opened, matched, open_data, options_for, require_pictures
+from eigenlens.io.paths import suffix_of
+from eigenlens.io.schema import TableNotes, found_names, has_names
+from eigenlens.io.table import ReadOptions, Table, matches
+from eigenlens.io.training_data import dataset_of
+from eigenlens.io.writers import (
+    Rows,
+    checked_new_folder,
+    checked_output,
+    names_folder,
+    write_table,
+)
+from eigenlens.support.precision import DOUBLE, Array, result_type
+from eigenlens.support.threads import serial_blas
+
+_BLOCK_CELLS = 2**21  # of the output, which can be far wider than the input
+
+
+class Job(NamedTuple):
+    pca: PCA
+    data: Any
+    roles: Roles
+    options: ReadOptions
+    notes: list[str]  # gains a sentence for each choice made
+
+
+def score_names(pca: PCA) -> list[str]:
+    if pca.whiten == "zca":
+        return column_names(pca)
+    return [f"PC{number}" for number in range(1, pca.n_components_ + 1)]
+
+
+def column_names(pca: PCA) -> list[str]:
+    width, names = pca._columns
+    return [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
+
+
+@contextmanager
+def new_rows(job: Job, extras: Iterable[str] = ()) -> Iterator[Data]:
+    """The model's columns of the job's data, then any of `extras` that it has. Read them inside."""
+    pca = job.pca
+    options = options_for(pca._columns, pca._table, job.options)
+    found = open_data(job.data, options, job.notes)
+    yield _raw_rows(job, found, options, extras)
+    job.notes.extend(found.late_notes() if hasattr(found, "late_notes") else ())
+
+
+def write_scores(job: Job, output: str, work: Callable[[Source], Array] | None = None) -> int:
+    """Returns the number of rows. `work` takes the place of the model's projection."""
+    with new_rows(job) as data:
+        names = score_names(job.pca)
+        return _write(
+            job, data, work or job.pca._projector(), len(names), _table_writer(output, names)
+        )
+
+
+def _table_writer(output: str, names: list[str]) -> Callable[[Iterator[Rows]], int]:
+    return partial(write_table, checked_output(output), names)
+
+
+def _rebuilt_writer(pca: PCA, output: str, names: list[str]) -> Callable[[Iterator[Rows]], int]:
+    """Pictures go to a folder, and keep their shape in NumPy's files."""
+    picture = pca._picture
+    if picture is not None and names_folder(output):
+        from eigenlens.io.pictures import write_pictures
+
+        return partial(write_pictures, checked_new_folder(output), picture)
+    if names_folder(output):
+        raise InputError(
+            f"Cannot write {output!r}: only a model of pictures, with any channels last, writes a "
+            "folder. End the name with .csv, .npy or another format."
+        )
+    write = _table_writer(output, names)
+    if picture is None or suffix_of(Path(output)) not in (".npy", ".npz"):
+        return write
+    return lambda blocks: write(
+        Rows({}, each.numbers.reshape(-1, *picture.shape)) for each in blocks
+    )
+
+
+def write_rebuilt(job: Job, output: str, given: str | None) -> int:
+    """`given` is "scores" or "rows"; None goes by the input's columns."""
+    pca, table = job.pca, job.pca._table
+    options = options_for(pca._columns, table, job.options)
+    found = open_data(job.data, options, job.notes)
+    scores = _score_columns(pca, found, given)
+    job.notes.append(
+        f"Rebuilt the rows from {'their scores' if scores else 'raw rows'} (--from overrides)."
+    )
+    if scores:
+        notes = table and TableNotes([] if table.transposed else table.labels)
+        data = _matched(job, found, scores, notes, replace(options, na=job.options.na))
+    else:
+        data = _raw_rows(job, found, options)
+    names = table.order if table else column_names(pca)
+    fitted = [at for at, name in enumerate(names) if not (table and name in table.constants)]
+    row = np.array([table.constants.get(name, 0.0) if table else 0.0 for name in names])
+
+    def rebuilt(block: Source) -> Array:
+        given = block if scores else pca._projector()(block)
+        if scores and result_type(block.dtype) != pca._fitted.dtype == DOUBLE:
+            given = block.read(Origin())  # small scores may belong to rows far from zero
+        numbers = pca.inverse_transform(given)
+        if len(fitted) == len(names):
+            return numbers
+        whole = np.tile(row.astype(numbers.dtype), (len(numbers), 1))
+        whole[:, fitted] = numbers
+        return whole
+
+    return _write(job, data, rebuilt, len(names), _rebuilt_writer(pca, output, names))
+
+
+def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> Iterator[Rows]:
+    """`work` on blocks small enough for `width` numbers a row, each with its labels."""
+
+    def scored(_: slice, piece: Source) -> Rows:
+        with serial_blas():  # its idle threads would spin while Polars reads and writes
+            return Rows(piece.labels, on_host(work(piece)))
+
+    return in_order(data, _BLOCK_CELLS // width + 64, scored)
+
+
+def _write(
+    job: Job,
+    data: Data,
+    work: Callable[[Source], Array],
+    width: int,
+    write: Callable[[Iterator[Rows]], int],
+) -> int:
+    incomplete = 0
+
+    def counted(block: Source) -> Array:
+        nonlocal incomplete
+        incomplete += int(np.count_nonzero(~block.finite_rows()))
+        return work(block)
+
+    try:
+        rows = write(scored_blocks(data, counted, width))
+    except NonFiniteError as fault:
+        raise in_table_terms(fault, data.columns, is_transposed(job.pca)) from None
+    if incomplete:
+        fate = (
+            "are left empty"
+            if job.pca.missing == "drop"
+            else "were worked out from the cells that they have, if any"
+        )
+        job.notes.append(
+            f"Rows with missing cells, {incomplete:,} in all, {fate} (--missing overrides)."
+        )
+    return rows
+
+
+def is_transposed(pca: PCA) -> bool:
+    return pca._table is not None and pca._table.transposed
+
+
+def _raw_rows(job: Job, found: Opened, options: ReadOptions, extras: Iterable[str] = ()) -> Data:
+    pca = job.pca
+    if not is_transposed(pca):
+        if isinstance(found, Source | Parts):
+            require_pictures(found, pca._picture)
+        return _matched(job, found, pca._columns, pca._table, options, extras)
+    dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
+    source = dataset.source
+    assert isinstance(source, Source)
+    if dataset.notes is None:
+        return matched(source, pca._columns, None, options)
+    places = {name: at for at, name in enumerate(dataset.names)}
+    names = found_names(column_names(pca), dataset.names)
+    names += filter(None, matches(extras, dataset.names))
+    chosen = type(source)(source.cells()[:, [places[name] for name in names]], names)
+    chosen.labels = source.labels
+    return chosen
+
+
+def _matched(
+    job: Job,
+    found: Opened,
+    columns: Columns,
+    notes: TableNotes | None,
+    options: ReadOptions,
+    extras: Iterable[str] = (),
+) -> Data:
+    roles, head = job.roles, _head(found)
+    if head is not None:
+        roles = resolved(roles, head.frame.columns)
+        job.notes.extend(head.notes)
+        if not (head.has_header and has_names(columns, notes)):
+            job.notes.append("With no names to match, the numeric columns were taken in order.")
+        if notes and columns.names and head.has_header == notes.header:
+            aside = {roles.id, *roles.label, *roles.exclude, None}
+            more = [name for name in matches(extras, head.frame.columns) if name not in aside]
+            columns = Columns(columns.width + len(more), (*columns.names, *more))
+    labels = [*filter(None, [roles.id]), *roles.label]
+    return matched(found, columns, notes, options, labels, roles.exclude)
+
+
+def _head(found: Opened) -> Table | None:
+    if isinstance(found, Source | Parts):
+        return None
+    return found if isinstance(found, Table) else found.head()
+
+
+def _score_columns(pca: PCA, found: Opened, given: str | None) -> Columns | None:
+    """Those of the input that hold scores, if it holds scores."""
+    if given == "rows":
+        return None
+    head, count, width = _head(found), len(score_names(pca)), pca.n_features_in_
+    if head is not None and head.has_header and pca.whiten != "zca":
+        present = head.frame.columns
+        if (
+            given is None
+            and has_names(pca._columns, pca._table)
+            and _has(column_names(pca), present)
+        ):
+            return None
+        for names in (score_names(pca), list(pca.get_feature_names_out())):
+            if _has(names[:1], present):
+                return Columns(count, tuple(found_names(names, present)))
+        if given is None:
+            return None
+        raise InputError(f"The table has no columns {listed(score_names(pca))}. Use --from rows.")
+    if given is None and count == width:
+        raise InputError(
+            f"This model's rows and scores both have {width:,} columns, so the input could be "
+            "either. Say which with --from rows or --from scores."
+        )
+    own = found.columns.width if isinstance(found, Source | Parts) else head and head.frame.width
+    if given is None and own != count:
+        return None
+    return pca._columns if pca.whiten == "zca" else Columns(count)
+
+
+def _has(names: Sequence[str], present: Sequence[str]) -> bool:
+    return all(matches(names, present))

@@ -1,0 +1,1 @@
+"""Tables as blocks: from memory, sparse matrices, frames, devices, stores and Dask."""

@@ -1,0 +1,295 @@
+"""A table as a sequence of pieces, each of which is read, reduced and let go."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from eigenlens.data.arrays import as_block, rows_in_use
+from eigenlens.data.checksums import checksum
+from eigenlens.data.columns import Columns
+from eigenlens.data.dense import Source
+from eigenlens.data.weights import Weights, checked_weights, require_one_each
+from eigenlens.errors import InputError, NonFiniteError
+from eigenlens.support import progress
+from eigenlens.support.precision import Array
+
+T = TypeVar("T")
+Work: TypeAlias = Callable[[Source, Weights], T]
+Merge: TypeAlias = Callable[[T, T], T]
+
+BLOCK_BYTES = 2**26
+
+
+class Piece(NamedTuple):
+    """Rows that can be read on their own, on any machine that can see their store."""
+
+    name: str | None  # for messages
+    read: Callable[..., Iterable[object]]  # gives blocks
+    inputs: tuple[Any, ...] = ()  # of `read`; on Dask, they may be results still to come
+    rows: int | None = None
+    first_row: int = 0  # within what `name` names
+
+    def results(self, columns: "Agreement", work: Callable[[Source], Iterable[T]]) -> Iterator[T]:
+        """What `work` gives for each block that has rows. An error says where it arose."""
+        row = self.first_row
+        try:
+            for block in self.read(*self.inputs):
+                source = as_block(block)
+                if source.shape[0]:
+                    columns.require(source.columns)
+                    yield from work(source)
+                    row += source.shape[0]
+                del block, source  # or two blocks would be held while the next is read
+        except NonFiniteError as fault:
+            raise fault.inside(self.name, row) from None
+        except (InputError, OSError):
+            with naming(self.name):
+                raise
+
+
+class Agreement:
+    """Blocks must have the width of the first, and the names of the first that has any."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+
+    def require(self, given: Columns) -> None:
+        known = self._columns
+        known.require_names(given, "of the earlier blocks")
+        if given.width != known.width:
+            raise InputError(
+                f"There are {given.width:,} columns, and the first block has {known.width:,}. Give "
+                "every block the same columns."
+            )
+        if known.names is None:
+            self._columns = given
+
+
+class Reduction(NamedTuple):
+    """What a pass does with each block, and how it combines the results."""
+
+    columns: Agreement
+    work: Work[Any]
+    merge: Merge[Any]
+    drop: bool = False
+
+    def of(
+        self,
+        piece: Piece,
+        given: Array | None,
+        advance: Callable[[float], None] | None = None,
+    ) -> tuple[int, Any]:
+        """The piece's rows and its result, if it has one. `given` starts at its first row."""
+        rows, total = 0, None
+
+        def step(source: Source) -> list[Any]:
+            nonlocal rows
+            start, rows = rows, rows + source.shape[0]
+            if given is not None and rows > len(given):
+                raise InputError("sample_weight ends before the rows do. Give one weight a row.")
+            used = rows_in_use(source, None if given is None else given[start:rows], self.drop)
+            if advance:
+                advance(source.shape[0])
+            return [] if used is None else [self.work(*used)]
+
+        for result in piece.results(self.columns, step):
+            total = self.merged(total, result)
+        return rows, total
+
+    def merged(self, first: Any, second: Any) -> Any:
+        return merged(self.merge, first, second)
+
+
+def merged(merge: Merge[T], first: T | None, second: T | None) -> T | None:
+    """None stands for no rows."""
+    if first is None or second is None:
+        return second if first is None else first
+    return merge(first, second)
+
+
+class Parts:
+    """Pieces that are read in turn, in this process."""
+
+    kind = "parts"
+    once = False  # the pieces can be read only once
+    cheap_labels = True  # its blocks would come no quicker without them
+    checksums: list[int] | None = None  # of its blocks: a pass over every row fills an empty list
+
+    def __init__(
+        self,
+        pieces: Iterable[Piece],
+        first: Source,
+        rows: int | None,
+        *,
+        likely_rows: float | None = None,
+        whole: Source | None = None,
+    ) -> None:
+        """`first` is any block, with rows or without. `whole` is the table as a memory map."""
+        self.pieces = pieces
+        self.describe(first)
+        self.rows = rows  # known after the first pass, if not before
+        self.whole = whole
+        self.passes = 0
+        self.given: Array | None = None
+        self.drop = False
+        self.likely_rows = likely_rows
+
+    def describe(self, first: Source) -> None:
+        self.columns, self.dtype = first.columns, first.dtype
+        self.density, self.home = first.density, first.home
+        self.labels = tuple(first.labels)  # their names
+        self.picture = first.picture
+
+    def through(self, change: Callable[[Source], Source], columns: Columns) -> "Parts":
+        """The same rows, with `change` made to each block as it is read, which leaves `columns`."""
+        parts = self.reading(partial(_changed, change))
+        parts.whole, parts.columns = None, columns
+        return parts
+
+    def reading(self, read: Callable[..., Iterable[object]]) -> "Parts":
+        """A copy whose pieces come from `read(the piece's own read, *its inputs)`."""
+        parts, pieces = copy.copy(self), _Reread(self.pieces, read)
+        parts.pieces = list(pieces) if isinstance(self.pieces, list) else pieces
+        parts.checksums = None
+        return parts
+
+    def use(self, sample_weight: object, drop: bool) -> None:
+        """Weigh the rows in later passes, and perhaps leave out the incomplete ones."""
+        if np.isscalar(sample_weight) and not self.once:
+            self.count_rows()
+        self.given, self.drop = checked_weights(sample_weight, self.rows), drop
+
+    def reduce(self, work: Work[T], merge: Merge[T]) -> T:
+        """One pass."""
+        self.passes += 1
+        reduction = Reduction(Agreement(self.columns), work, merge, self.drop)
+        as_read = self.given is None and not self.drop
+        if self.checksums == [] and as_read:
+            rows, both = self._reduce(
+                reduction._replace(
+                    work=partial(_with_checksum, work), merge=partial(_merged_pairs, merge)
+                )
+            )
+            self.checksums[:], total = both or ([], None)
+        else:
+            rows, total = self._reduce(reduction)
+        self._counted(rows)
+        require_one_each(self.given, rows)
+        if total is None:
+            raise InputError(
+                "No row is complete and has a weight above zero. Leave out the columns with the "
+                "most missing cells, or check the weights."
+                if rows
+                else "The data has no rows. Check the files or the filter that it came through."
+            )
+        return total
+
+    def count_rows(self) -> int:
+        if self.rows is None:
+            self.reduce(_one, max)
+        assert self.rows is not None
+        return self.rows
+
+    def map(self, work: Callable[[Source], T]) -> Iterator[T]:
+        return self.flat_map(lambda source: [work(source)])
+
+    def flat_map(self, work: Callable[[Source], Iterable[T]]) -> Iterator[T]:
+        """One pass, in order, over every row."""
+        advance = progress.begin("Transforming", self.rows or self.likely_rows)
+        columns, rows = Agreement(self.columns), 0
+
+        def step(source: Source) -> Iterable[T]:
+            nonlocal rows
+            rows += source.shape[0]
+            if rows > (self.rows or rows):
+                self._counted(rows)
+            if advance:
+                advance(source.shape[0])
+            return work(source)
+
+        for piece in self.local_pieces():
+            yield from progress.quietly(piece.results(columns, step))
+        self._counted(rows)
+
+    def local_pieces(self) -> Iterable[Piece]:
+        return self.pieces
+
+    def _counted(self, rows: int) -> None:
+        if self.rows not in (None, rows):
+            raise InputError(
+                f"The data had {self.rows:,} rows, and has {rows:,} now that it is read again. "
+                "Use data that stays as it is, or pass iter(blocks) to read it only once."
+            )
+        self.rows = rows
+
+    def _reduce(self, reduction: Reduction) -> tuple[int, Any]:
+        advance = progress.begin(f"Pass {self.passes}", self.rows or self.likely_rows)
+        rows, total = 0, None
+        with progress.muted():  # a merge may measure the blocks that have waited
+            for piece in self.pieces:
+                given = None if self.given is None else self.given[rows:]
+                count, result = reduction.of(piece, given, advance)
+                rows, total = rows + count, reduction.merged(total, result)
+                del result
+        return rows, total
+
+
+Data: TypeAlias = Source | Parts
+
+
+class _Reread:
+    def __init__(self, pieces: Iterable[Piece], read: Callable[..., Iterable[object]]) -> None:
+        self._pieces, self._read = pieces, read
+
+    def __iter__(self) -> Iterator[Piece]:
+        return (piece._replace(read=partial(self._read, piece.read)) for piece in self._pieces)
+
+
+def _changed(
+    change: Callable[[Source], Source], read: Callable[..., Iterable[object]], *inputs: Any
+) -> Iterator[Source]:
+    return (source.changed(change) for source in map(as_block, read(*inputs)) if source.shape[0])
+
+
+def over_rows(data: Data, weights: Weights, work: Work[T], merge: Merge[T]) -> T:
+    """One pass of `work`, whose weights have a mean of 1 over the whole table."""
+    if isinstance(data, Source):
+        return work(data, weights)
+    return data.reduce(partial(_with_mean_weight, work, weights.mean), merge)
+
+
+@contextmanager
+def naming(name: str | None) -> Iterator[None]:
+    """Errors inside say which block or file they concern."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        if name is None:
+            raise
+        raise in_piece(name, error) from None
+
+
+def in_piece(name: str, error: InputError | OSError) -> InputError:
+    if isinstance(error, OSError):
+        return InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.")
+    return type(error)(f"{name[0].upper()}{name[1:]}: {error}")
+
+
+def _with_mean_weight(work: Work[T], mean: float, source: Source, weights: Weights) -> T:
+    return work(source, weights.among(mean))
+
+
+def _with_checksum(work: Work[T], source: Source, weights: Weights) -> tuple[list[int], T]:
+    return [checksum(source)], work(source, weights)
+
+
+def _merged_pairs(merge: Merge[Any], first: Any, second: Any) -> tuple[list[int], Any]:
+    return first[0] + second[0], merged(merge, first[1], second[1])
+
+
+def _one(source: Source, weights: Weights) -> int:
+    return 1

@@ -1,0 +1,274 @@
+"""Pieces as Dask tasks: workers reduce their blocks, and a tree merges the results."""
+
+import math
+import sys
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import reduce
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from eigenlens.data.arrays import as_block, require_table
+from eigenlens.data.chunked import BLOCK_BYTES, Agreement, Parts, Piece, Reduction
+from eigenlens.data.columns import Columns
+from eigenlens.data.dense import Source
+from eigenlens.data.frames import is_plain
+from eigenlens.data.stores import Describe, block_name
+from eigenlens.errors import InputError, MissingExtraError
+from eigenlens.support import progress
+from eigenlens.support.precision import Array, DType
+from eigenlens.support.threads import alone
+
+try:
+    import dask
+    from dask.delayed import delayed
+except ImportError:
+    raise MissingExtraError("Work on a cluster", "dask") from None
+
+_WORKER_SECONDS = 30
+_FAN_IN = 4  # results that one task holds and merges
+_MOST_STRIPE_BYTES = 4 * BLOCK_BYTES
+
+
+class DaskParts(Parts):
+    """It runs on the current client or, with none, on Dask's local threads."""
+
+    pieces: list[Piece]
+
+    @classmethod
+    def of(cls, parts: Parts) -> "DaskParts":
+        """Local pieces, such as files, for workers to read."""
+        remote = cls.__new__(cls)
+        vars(remote).update(vars(parts), pieces=list(parts.pieces), whole=None)
+        return remote
+
+    def lazy(self, work: Callable[[Source], Array], shape: tuple[int, ...], dtype: DType) -> Any:
+        """A Dask array of `work` on each piece. Nothing is computed."""
+        import dask.array
+
+        job = _constant((self.columns, work, np.empty((0, *shape), dtype)))
+        blocks = [
+            dask.array.from_delayed(
+                delayed(_mapped)(job, _constant(piece._replace(inputs=())), *_inputs(piece)),
+                (math.nan if piece.rows is None else piece.rows, *shape),
+                dtype,
+            )
+            for piece in self.pieces
+        ]
+        return dask.array.concatenate(blocks, allow_unknown_chunksizes=True)
+
+    def local_pieces(self) -> Iterable[Piece]:
+        return map(_computed, self.pieces)
+
+    def _reduce(self, reduction: Reduction) -> tuple[int, Any]:
+        weights: Sequence[Array | None] = [None] * len(self.pieces)
+        if self.given is not None:
+            sizes = self._piece_rows()
+            if sum(sizes) != len(self.given):
+                return sum(sizes), None
+            weights = np.split(self.given, list(accumulate(sizes))[:-1])
+        job = _constant(reduction)
+        leaves = level = self._leaves(job, weights)
+        while len(level) > 1:
+            level = [
+                delayed(_merged)(job, *level[start : start + _FAN_IN])
+                for start in range(0, len(level), _FAN_IN)
+            ]
+        return _result(level[0], leaves, f"Pass {self.passes}")
+
+    def _leaves(self, job: Any, weights: Sequence[Array | None]) -> list[Any]:
+        shared = len(self.pieces) > 1
+        return [
+            delayed(_reduced)(
+                job, _constant((piece._replace(inputs=()), given, shared)), *_inputs(piece)
+            )
+            for piece, given in zip(self.pieces, weights, strict=True)
+        ]
+
+    def _piece_rows(self) -> list[int]:
+        """Weights can be dealt out only to pieces of known length."""
+        if any(piece.rows is None for piece in self.pieces):
+            self.passes += 1
+            job = _constant(Reduction(Agreement(self.columns), _nothing, max))
+            counted = dask.compute(*self._leaves(job, [None] * len(self.pieces)))
+            self.pieces = [
+                piece._replace(rows=rows)
+                for piece, (rows, _) in zip(self.pieces, counted, strict=True)
+            ]
+        return [piece.rows or 0 for piece in self.pieces]
+
+
+def of_collection(collection: Any, describe: Describe | None) -> DaskParts:
+    if hasattr(collection, "npartitions") and hasattr(collection, "columns"):
+        pieces = [
+            Piece(f"partition {number}", _stripe, (partition,))
+            for number, partition in enumerate(collection.to_delayed())
+        ]
+        if describe is None:
+            return DaskParts(pieces, _frame_columns(collection), None)
+        for piece in pieces:
+            if (first := describe(_computed(piece).inputs[0])).shape[0]:
+                break
+        return DaskParts(pieces, first, None)
+    if not hasattr(collection, "chunks"):
+        raise InputError("Of Dask's collections, pass an array or a data frame of numbers.")
+    require_table(collection.shape)
+    array = _in_modest_stripes(collection)
+    sizes = [None if math.isnan(rows) else int(rows) for rows in array.chunks[0]]
+    pieces = [
+        Piece(block_name(number), _stripe, tuple(stripe), rows)
+        for number, (stripe, rows) in enumerate(zip(array.to_delayed(), sizes, strict=True))
+    ]
+    if type(array._meta) is np.ndarray and not math.isnan(array.shape[1]):
+        first = as_block(np.empty((0, array.shape[1]), array.dtype))
+    else:  # only a block can tell its width, or how sparse it is
+        first = as_block(next(_stripe(*_computed(pieces[0]).inputs)))
+    return DaskParts(pieces, first, None if None in sizes else int(array.shape[0]))
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """Send the work inside to the scheduler at `address`."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise MissingExtraError("--scheduler", "dask") from None
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r} ({error}). Give the address that "
+            "`dask scheduler` printed, such as tcp://HOST:8786."
+        ) from None
+    with client:
+        if not client.nthreads():
+            progress.begin("Waiting for a worker to join the cluster", None)
+            try:
+                client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            except TimeoutError:
+                raise InputError(
+                    f"No worker joined {address!r} in {_WORKER_SECONDS} seconds. Start one with "
+                    "`dask worker ADDRESS`."
+                ) from None
+        yield
+
+
+def _frame_columns(frame: Any) -> Source:
+    """Its names and types. Text columns are refused by name when a partition is read."""
+    types = [getattr(kind, "numpy_dtype", kind) for kind in frame.dtypes]
+    numeric = all(map(is_plain, types))
+    require_table((1, len(types)))
+    dtype = np.result_type(*types) if numeric else float
+    return Source(np.empty((0, len(types)), dtype), list(frame.columns))
+
+
+def _in_modest_stripes(array: Any) -> Any:
+    """A task holds all the chunks of some rows. Where those are too many, take fewer rows."""
+    stripe_bytes = max(array.chunks[0]) * array.shape[1] * array.dtype.itemsize
+    unknown = math.isnan(array.shape[0]) or math.isnan(stripe_bytes)
+    if unknown or array.numblocks[1] == 1 or type(array._meta) is not np.ndarray:
+        return array
+    if stripe_bytes <= _MOST_STRIPE_BYTES:
+        return array
+    return array.rechunk((max(1, BLOCK_BYTES // (array.shape[1] * array.dtype.itemsize)), -1))
+
+
+def _stripe(*chunks: Any) -> Iterator[object]:
+    """Chunks that lie side by side, as one block."""
+    if len(chunks) == 1:
+        yield chunks[0]
+        return
+    sources = [as_block(chunk) for chunk in chunks if chunk.shape[1]]
+    if any(source.kind == "sparse" for source in sources):
+        from scipy import sparse
+
+        yield sparse.hstack([sparse.csr_array(source.values) for source in sources], format="csr")
+    else:
+        yield sources[0].algebra.xp.concat([source.values for source in sources], axis=1)
+
+
+def _constant(value: object) -> Any:
+    """One node of the graph, so that it is sent once, and sent again if its worker dies."""
+    return delayed(_Opaque(value), name=f"eigenlens-{uuid.uuid4().hex}", traverse=False)
+
+
+class _Opaque:
+    """Dask would take a tuple for a task, and look inside it for keys."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _inputs(piece: Piece) -> list[Any]:
+    return [each if dask.is_dask_collection(each) else _constant(each) for each in piece.inputs]
+
+
+def _filled(piece: Piece, inputs: Sequence[Any]) -> Piece:
+    return piece._replace(
+        inputs=tuple(each.value if isinstance(each, _Opaque) else each for each in inputs)
+    )
+
+
+def _computed(piece: Piece) -> Piece:
+    if not any(map(dask.is_dask_collection, piece.inputs)):
+        return piece
+    return piece._replace(inputs=dask.compute(*piece.inputs))
+
+
+def _reduced(job: _Opaque, own: _Opaque, *inputs: Any) -> tuple[int, Any]:
+    piece, given, shared = own.value
+    with alone() if shared else nullcontext(), progress.muted():
+        return job.value.of(_filled(piece, inputs), given)
+
+
+def _merged(job: _Opaque, *results: tuple[int, Any]) -> tuple[int, Any]:
+    counts, totals = zip(*results, strict=True)
+    with alone():
+        return sum(counts), reduce(job.value.merged, totals)
+
+
+def _mapped(job: _Opaque, piece: _Opaque, *inputs: Any) -> Array:
+    columns: Columns
+    columns, work, nothing = job.value
+    with alone():
+        blocks = list(
+            _filled(piece.value, inputs).results(Agreement(columns), lambda source: [work(source)])
+        )
+    return blocks[0] if len(blocks) == 1 else np.concatenate([nothing, *blocks])
+
+
+def _nothing(*_: object) -> None:
+    return None
+
+
+def _result(root: Any, leaves: list[Any], title: str) -> Any:
+    advance = progress.begin(title, len(leaves))
+    if advance is None:
+        return root.compute()
+    client = _client()
+    if client is None:
+        from dask.callbacks import Callback
+
+        keys = {leaf.key for leaf in leaves}
+        with Callback(posttask=lambda key, *_: advance(key in keys)):
+            return root.compute()
+    # A future of a leaf itself would pin its matrix in the worker's memory.
+    future, *ticks = client.compute([root, *map(delayed(_nothing), leaves)])
+    for tick in ticks:
+        tick.add_done_callback(lambda _: advance(1))
+    try:
+        return future.result()
+    finally:
+        client.cancel([future, *ticks])
+
+
+def _client() -> Any:
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None

@@ -1,0 +1,177 @@
+"""SciPy's sparse matrices. Only the few columns that lie far from zero are ever shifted."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from eigenlens.data.algebra import COMPILED_ENTRIES
+from eigenlens.data.dense import Blocks, Source
+from eigenlens.data.origin import Origin
+from eigenlens.data.sparse_algebra import SparseAlgebra, compressed, with_values
+from eigenlens.errors import InputError
+from eigenlens.support.precision import DOUBLE, Array, DType
+from eigenlens.support.threads import THREAD_WORTHY, share_out, slices
+
+T = TypeVar("T")
+
+_BLOCK_ENTRIES = 2**21
+_LINE_ENTRIES = 16  # what a line costs, were it empty
+_ENTRY_OPERATIONS = 12  # what an operation on an entry costs, in those of a dense product
+_FAR = 2  # standard deviations; such a column is four fifths full, so that a shift adds little
+
+
+class SparseSource(Source):
+    """It holds the caller's arrays where they are CSR or CSC with no duplicate entries."""
+
+    kind = "sparse"
+
+    def __init__(self, matrix: Any, names: Sequence[Hashable] | None = None) -> None:
+        matrix = _canonical(matrix)
+        super().__init__(matrix, names)
+        self._formats = {matrix.format: matrix}
+        self._shifted: tuple[tuple[Origin, DType, bool, int] | None, dict[int, Any]] = (None, {})
+        self.density = matrix.nnz / max(1, self.shape[0] * self.shape[1])
+        self.algebra = SparseAlgebra(compiled=matrix.nnz >= COMPILED_ENTRIES)
+
+    @classmethod
+    def joined(cls, sources: Sequence[Source]) -> "SparseSource":
+        blocks = [
+            each.values if each.kind == "sparse" else sparse.csr_array(each.cells())
+            for each in sources
+        ]
+        return cls(sparse.vstack(blocks, format="csr"), sources[0].columns.names)
+
+    def take_rows(self, rows: Array | slice) -> Source:
+        return SparseSource(self._matrix("csr")[rows], self.columns.names)
+
+    def take_columns(self, columns: Array) -> Source:
+        return SparseSource(self._matrix(next(iter(self._formats)))[:, columns])
+
+    def cells(self, rows: slice = slice(None), columns: slice = slice(None)) -> Array:
+        whole_columns = rows == slice(None) and columns != slice(None)
+        return self._matrix("csc" if whole_columns else "csr")[rows, columns].toarray()
+
+    def worth_shifting(self, point: Array, spreads: Array) -> Array:
+        return np.where(np.abs(point) / _FAR > spreads, point, 0.0)
+
+    def by_column(self) -> bool:
+        return False
+
+    def _matrix(self, layout: str) -> Any:
+        if layout not in self._formats:
+            self._formats[layout] = next(iter(self._formats.values())).asformat(layout)
+        return self._formats[layout]
+
+    def _scan_native(
+        self,
+        work: Callable[[Blocks], T],
+        origin: Origin,
+        dtype: DType,
+        transposed: bool,
+        operations: float,
+    ) -> list[T]:
+        lines = self._matrix("csc").T if transposed else self._matrix("csr")
+        length, width = lines.shape
+        filled = len(_moved_columns(origin))
+        line_cost = _LINE_ENTRIES + (0 if transposed else filled)
+        reached = lines.indptr + line_cost * np.arange(length + 1)
+        # A block must outweigh its products with the inner side, and so must a thread's share.
+        most = int(reached[-1] // width // 2)
+        workers = int(
+            min(reached[-1] * _ENTRY_OPERATIONS * (operations + 8) // THREAD_WORTHY, most)
+        )
+        entries = int(reached[-1])
+        step = max(_BLOCK_ENTRIES, 8 * width)
+        key = (origin, dtype, transposed, workers)
+        # Shifted blocks are kept once a second pass asks for them.
+        last, kept = self._shifted
+        keep = last is not None and last[0] is origin and last[1:] == key[1:]
+        if not keep:
+            self._shifted = (key, kept := {})
+        keep &= filled > 0 and filled * self.shape[0] <= 2 * lines.nnz
+        advance = self._begin_pass(length)
+
+        def blocks(parts: Iterable[slice]) -> Blocks:
+            for part in parts:
+                start, stop = np.searchsorted(reached, [part.start, part.stop]).tolist()
+                if start == stop:
+                    continue
+                rows = slice(start, stop)
+                block = kept.get(part.start)
+                if block is None:
+                    block = _block(lines, rows, origin, dtype, transposed)
+                    if keep:
+                        kept[part.start] = block
+                yield rows, block
+                if advance:
+                    advance(stop - start)
+
+        def run(parts: Iterable[slice]) -> T:
+            with np.errstate(all="ignore"):
+                return work(blocks(parts))
+
+        if workers < 2:
+            return [run(slices(0, entries, step))]
+        return share_out(run, entries, step, workers, blas_helps=False)
+
+
+def _canonical(matrix: Any) -> Any:
+    """A matrix of our own, so that not even a flag changes on the caller's."""
+    if matrix.format not in ("csr", "csc"):
+        own = sparse.csr_array(matrix)
+    else:
+        stored = matrix.nnz
+        own = compressed(
+            matrix.format,
+            matrix.data[:stored],
+            matrix.indices[:stored],
+            matrix.indptr,
+            matrix.shape,
+        )
+    inner = own.shape[own.format == "csr"]
+    if own.nnz and own.indices.view(f"u{own.indices.itemsize}").max() >= inner:
+        raise InputError(
+            f"The sparse matrix has an index outside its shape {own.shape}. Build it again."
+        )
+    if not own.has_canonical_format:
+        own = own.copy()
+        own.sum_duplicates()
+    return own
+
+
+def _moved_columns(origin: Origin) -> Array:
+    moves = [part != 0 for part in (origin.shift, origin.fine) if part is not None]
+    return np.flatnonzero(np.any(moves, axis=0)) if moves else np.empty(0, int)
+
+
+def _block(lines: Any, part: slice, origin: Origin, dtype: DType, transposed: bool) -> Any:
+    starts = lines.indptr[part.start : part.stop + 1]
+    entries = slice(starts[0], starts[-1])
+    shape = (len(starts) - 1, lines.shape[1])
+    block = compressed(
+        "csr", lines.data[entries], lines.indices[entries], starts - starts[0], shape
+    )
+    if not transposed:
+        block = _moved(block, origin)
+    elif origin.shift is not None or origin.unit is not None:
+        block = _moved(block.T, origin.of(part)).T.tocsr()
+    return block if block.dtype == dtype else with_values(block, block.data.astype(dtype))
+
+
+def _moved(block: Any, origin: Origin) -> Any:
+    """Rows of the table, as read at `origin`. Shifted columns become full."""
+    moved = _moved_columns(origin)
+    if len(moved) == 0 and origin.unit is None:
+        return block
+    block = block.tocsr()
+    rows, columns = block.shape
+    divisors = np.ones(columns) if origin.unit is None else origin.unit.copy()
+    divisors[moved] = np.inf
+    rest = with_values(block, np.divide(block.data, divisors[block.indices], dtype=DOUBLE))
+    if len(moved) == 0:
+        return rest
+    full = Source(block[:, moved].toarray()).read(origin.of(moved))
+    starts = np.arange(rows + 1) * len(moved)
+    return rest + sparse.csr_array((full.ravel(), np.tile(moved, rows), starts), block.shape)

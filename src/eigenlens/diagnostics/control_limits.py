@@ -1,0 +1,151 @@
+"""Limits that a clean new row passes with probability 1 - alpha."""
+
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.diagnostics.leave_one_out import held_out
+from eigenlens.diagnostics.tails import (
+    LEVELS,
+    agrees,
+    capped_curve,
+    curve_of,
+    level_at,
+    value_at,
+    without_strays,
+)
+from eigenlens.engine.model import Model
+from eigenlens.errors import InputError
+from eigenlens.support.distributions import squares_limits
+from eigenlens.support.precision import DOUBLE, SINGLE, Array
+
+LEAST_ROWS = 5
+ALPHAS = np.append(10 ** np.linspace(-6, -0.4, 57), 0.5)
+_DRAWS = (2000, 6000)
+_DRAWN_CELLS = 10**6
+_ROUNDING = {DOUBLE: 1e-14, SINGLE: 1e-9}  # Q, as a share of the variance, where none is dropped
+_MARGIN = 1 + 1e-4  # rounding must not flag rows that tie with the limit
+
+
+class Gaussian(NamedTuple):
+    """What Gaussian rows with the model's spectrum would give. Each has a line for T² and Q."""
+
+    fitted: Array  # curves of training rows
+    new: Array  # and of new ones
+    factors: Array  # a training row's statistics when it is held out, over those when it is not
+
+    def widened(self, factor: float) -> "Gaussian":
+        """Return the same, with the Q of new rows larger by this factor."""
+        factors = np.array([1.0, factor])
+        return Gaussian(self.fitted, self.new * factors[:, None], self.factors * factors)
+
+
+class Observed(NamedTuple):
+    """T² and Q of a fair sample of the training rows."""
+
+    fitted: Array
+    new: Array  # as if each were held out
+    exact: bool  # or else `new` is `fitted` times two factors
+
+
+class Limits(NamedTuple):
+    table: Array  # lines of alpha, and of its limits for T² and Q
+    gaussian: bool  # or else they follow the rows' own distribution
+
+
+def checked_alpha(alpha: object) -> float:
+    if isinstance(alpha, Real) and 1e-6 <= float(alpha) <= 0.5:
+        return float(alpha)
+    raise InputError(
+        f"alpha={alpha!r} is not valid. Give the share of clean rows that may be flagged, from "
+        "0.000001 to 0.5, such as 0.01."
+    )
+
+
+def limits_at(table: Array, alpha: float) -> Array:
+    return np.array([np.interp(np.log(alpha), np.log(table[0]), line) for line in table[1:]])
+
+
+def rescaled(statistics: Array, rows: float, scale: object) -> Array:
+    """Held-out statistics, allowing for the part that each row had in its columns' divisors."""
+    strength = 0 if not isinstance(scale, str) else 1 if scale == "pareto" else 2
+    unexplained = min(float(np.median(statistics[1])), 1.0)
+    return statistics * [[1], [1 + strength * unexplained / (rows - 3)]]
+
+
+def gaussian(shares: Array, rows: float, count: int, scale: object) -> Gaussian:
+    """Given their scatter matrix, whitened Gaussian rows are uniform on a sphere."""
+    size = len(shares)
+    rows = max(rows, size + 1)
+    random = np.random.default_rng(0)
+    draws = int(np.clip(_DRAWN_CELLS // size, *_DRAWS))
+    squares = np.square(random.standard_normal((draws, size), np.float32), dtype=float)
+    weights = np.array([np.arange(size) < count, (np.arange(size) >= count) * shares])
+    plain = weights @ squares.T
+    lengths = squares.sum(axis=1) + 2 * random.standard_gamma((rows - 1 - size) / 2, draws)
+    stretch = (rows - 1) ** 2 / rows / lengths
+    squares *= shares
+    squares *= stretch[:, None]
+    fitted, new = plain * stretch, rescaled(held_out(squares, shares, rows, count), rows, scale)
+    top = np.sort([fitted, new])[:, :, -draws // 10 :].sum(axis=2)
+    if new[1].any():  # the dropped variances are themselves only estimates
+        freedom = max((rows - 1 - count) * new[1].mean() ** 2 / new[1].var(), 4)
+        new[1] *= freedom / random.chisquare(freedom, draws)
+    curves = np.zeros((2, 2, len(LEVELS)))
+    for line in np.flatnonzero(weights.any(axis=1)):
+        # The plain sums' true curve is known, which takes out the luck that they share.
+        luck = curve_of(plain[line]) / np.maximum(squares_limits(weights[line], LEVELS), 1e-300)
+        for curve, values in zip(curves[:, line], (fitted[line], new[line]), strict=True):
+            alike = np.corrcoef(plain[line], values)[0, 1] if np.ptp(values) else 0.0
+            curve[:] = np.minimum.accumulate(curve_of(values) / luck ** (max(alike, 0) ** 4))
+    return Gaussian(curves[0], curves[1], np.divide(top[1], top[0], np.ones(2), where=top[0] > 0))
+
+
+def limits_of(model: Model, theory: Gaussian | None, observed: Observed | None) -> Limits:
+    """Theory stands unless the rows deny it."""
+    (fitted, t2, by_theory), (_, q, q_by_theory) = (
+        _curves(line, theory, observed) for line in range(2)
+    )
+    if not q.any() or (not model.dropped_spread and model.count > len(model.spreads) + 1.5):
+        seen = 0.0 if observed is None else 100 * float(np.median(observed.fitted[1]))
+        floor = np.full(len(ALPHAS), max(_ROUNDING[model.dtype], seen))
+        t2_limits = value_at(np.maximum(t2, fitted), ALPHAS)
+        return Limits(_table(t2_limits, floor), by_theory)
+    both = 1 - np.sqrt(1 - ALPHAS)  # how often one fires when the other does
+    if observed is not None and not (by_theory and q_by_theory):
+        both = np.maximum(both, _overlap(observed.new, t2, q))
+    # New rows score less than training rows on axes of noise. A score within the training
+    # rows' own range is never odd, and Q takes over the share that T² does not use.
+    t2_limits = value_at(np.maximum(t2, fitted), ALPHAS / (2 - both))
+    used = np.minimum(level_at(t2, t2_limits), ALPHAS / (2 - both))
+    q_limits = value_at(q, ALPHAS - (1 - both) * used)
+    return Limits(_table(t2_limits, q_limits), by_theory and q_by_theory)
+
+
+def _table(t2: Array, q: Array) -> Array:
+    return np.array([ALPHAS, t2.clip(1e-12, 1e300) * _MARGIN, q.clip(1e-40, 1e300) * _MARGIN])
+
+
+def _curves(
+    line: int, theory: Gaussian | None, observed: Observed | None
+) -> tuple[Array, Array, bool]:
+    """Those of training rows and of new ones, and whether they are the theory's."""
+    expected = (None, None) if theory is None else (theory.fitted[line], theory.new[line])
+    if observed is not None:
+        fitted, new = map(without_strays, (observed.fitted[line], observed.new[line]), expected)
+        tested = expected[observed.exact]
+        if tested is None or not agrees(new if observed.exact else fitted, tested):
+            return capped_curve(fitted), capped_curve(new), False
+    assert theory is not None
+    return theory.fitted[line], theory.new[line], True
+
+
+def _overlap(statistics: Array, t2: Array, q: Array) -> float:
+    level = max(0.01, 20 / statistics.shape[1])
+    if level > 0.05:
+        return 0.0
+    curves = np.array([t2, q])
+    limits = np.array([value_at(curve, np.array([level, 1e-4])) for curve in curves])
+    fired = (statistics > limits[:, :1])[:, (statistics <= limits[:, 1:]).all(axis=0)]
+    return float(2 * fired.all(axis=0).sum() / max(fired.sum(), 1))

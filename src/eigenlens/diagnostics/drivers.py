@@ -1,0 +1,107 @@
+"""The columns that drive a component: by name or, where they are ordered, as bands."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.present.phrases import joined, short
+from eigenlens.support.precision import Array
+
+_STRONG = 0.5  # of the largest entry of the axis
+_LEAST_ORDERED, _LEAST_UNNUMBERED = 12, 50
+_NUMBERED = re.compile(r"(\D*?)(\d+(?:[.,]\d+)?)(\D*\d?)")
+
+
+class Driver(NamedTuple):
+    first: int
+    last: int  # the same, unless it is a band
+    peak: int
+    weight: float  # its share of the axis, with the sign of its entries
+
+
+def positions(names: list[str]) -> Array | None:
+    """The numbers in names such as "900", "902 nm" or "band 3", if they rise or fall."""
+    numbers, frames = [], set()
+    for name in names:
+        if not (match := _NUMBERED.fullmatch(name)):
+            return None
+        numbers.append(float(match[2].replace(",", ".")))
+        frames.add((match[1], match[3]))
+    steps = np.diff(numbers)
+    ordered = len(frames) == 1 and ((steps > 0).all() or (steps < 0).all())
+    return np.array(numbers) if ordered else None
+
+
+def are_ordered(names: list[str], correlations: Array, shares: Array) -> bool:
+    """Whether neighbouring columns correlate alike, as along a spectrum or in time."""
+    if len(names) < _LEAST_ORDERED:
+        return False
+    axes = correlations - correlations.mean(axis=1, keepdims=True)
+    likeness = shares[:3] @ (axes[:, 1:] * axes[:, :-1]).sum(axis=1)
+    likeness /= max(shares[:3] @ np.square(axes).sum(axis=1), 1e-300)
+    if likeness > 0.9 and len(names) >= _LEAST_UNNUMBERED:
+        return True
+    return bool(likeness > 0.6 and positions(names) is not None)
+
+
+def picture_shape(lines: Array) -> tuple[int, int] | None:
+    """That of a picture stored row by row, in which each pixel is like the one below it.
+
+    Along a spectrum, likeness only falls with distance.
+    """
+    size = lines.shape[1]
+    lines = lines - lines.mean(axis=1, keepdims=True)
+
+    def likeness(step: int) -> float:
+        near, far = lines[:, step:], lines[:, :-step]
+        return float((near * far).sum() / max(np.linalg.norm(near) * np.linalg.norm(far), 1e-300))
+
+    sides = range(max(8, round(size**0.5 / 2)), min(size // 8, round(2 * size**0.5)) + 1)
+    width = max((side for side in sides if size % side == 0), key=likeness, default=0)
+    if width and min(likeness(1), likeness(width)) > max(0.5, likeness(width // 2) + 0.25):
+        return size // width, width
+    return None
+
+
+def drivers(axis: Array, ordered: bool) -> list[Driver]:
+    """The strongest first."""
+    sizes = np.abs(axis) / np.abs(axis).max()
+    signs = np.sign(axis) * (sizes >= _STRONG)
+    starts = np.flatnonzero(np.diff(signs, prepend=2)) if ordered else np.arange(len(axis))
+    weights = np.add.reduceat(np.square(axis) * signs, starts) / (axis @ axis)
+    stops = np.append(starts[1:], len(axis))
+    strong = np.flatnonzero(weights)
+    strong = strong[np.argsort(-np.abs(weights[strong]).round(12), kind="stable")]
+    return [
+        Driver(start, stop - 1, start + int(sizes[start:stop].argmax() if ordered else 0), weight)
+        for start, stop, weight in zip(
+            *(each[strong].tolist() for each in (starts, stops, weights)), strict=True
+        )
+    ]
+
+
+def name_of(driver: Driver, names: list[str], most: int = 40) -> str:
+    ends = dict.fromkeys([driver.first, driver.last])
+    return " to ".join(short(names[at], most) for at in ends)
+
+
+def contrast(found: list[Driver], names: list[str], values: Array) -> str:
+    """What a component does, as the rest of a sentence. `values` are shown beside the names."""
+    bands = any(each.first != each.last for each in found)
+
+    def item(driver: Driver) -> str:
+        kind, reach = ("", "") if driver.first == driver.last else ("band ", "up to ")
+        return f"{kind}{name_of(driver, names)} ({reach}{values[driver.peak]:+.2f})"
+
+    def side(sign: int, most: int) -> str:
+        own = [each for each in found if sign * each.weight > 0]
+        items = [item(each) if at < most else "" for at, each in enumerate(own)]
+        return joined(items, most)
+
+    both = len({each.weight > 0 for each in found}) > 1
+    most = 3 if bands else 4 if both else 5
+    rising, falling = side(1, most), side(-1, most)
+    if both:
+        return f"contrasts {rising} with {falling}"
+    return f"rises with {rising}" if rising else f"falls with {falling}"

@@ -1,0 +1,94 @@
+"""T² and Q of rows with missing cells, on the scale of complete rows.
+
+An imputed cell agrees with the model, so an incomplete row's statistics have fewer degrees of
+freedom. Each is replaced by the value that a complete row would exceed as rarely.
+"""
+
+import numpy as np
+
+from eigenlens.data.dense import Source
+from eigenlens.data.origin import Origin
+from eigenlens.diagnostics.statistics import measured
+from eigenlens.engine.conditional import batches, half_covariances
+from eigenlens.engine.imputer import DIRECT_CELLS, Filling
+from eigenlens.engine.model import Model
+from eigenlens.engine.standard_units import DENSE_CELLS, standard_filling
+from eigenlens.support.precision import Array
+from eigenlens.support.threads import slices
+
+_LEAST_SHARE = 0.1  # of a statistic's mean; a row that is left with less is judged leniently
+
+
+def least_known(columns: int) -> int:
+    """Return the number of known cells that a row needs to be checked."""
+    return max(min(2, columns), -(-columns // 3))
+
+
+def monitored(
+    model: Model, source: Source, leading: int = 0, *, missing: str, least: int = 1
+) -> Array:
+    """Return what `measured` does. If `missing` is "impute", rows with `least` cells count too."""
+    lines = measured(model, source, leading, allow_nan=missing != "error")
+    if missing != "impute" or not np.isnan(lines[0].sum()):
+        return lines
+    incomplete = np.flatnonzero(np.isnan(lines[0]))
+    for part in slices(0, len(incomplete), DENSE_CELLS // source.shape[1] + 1):
+        rows = source.take_rows(incomplete[part])
+        is_missing = np.isnan(rows.read(Origin()))
+        own = measured(model, model.gap_filling().filled(rows), leading)
+        own[:2] = _equivalents(own[:2], *_expectations(model, is_missing))
+        own[:, source.shape[1] - is_missing.sum(axis=1) < least] = np.nan
+        lines[:, incomplete[part]] = own
+    return lines
+
+
+def _equivalents(statistics: Array, means: Array, freedom: Array, shares: Array) -> Array:
+    """Match the quantiles of two scaled chi-squares, by Wilson and Hilferty's cube root.
+
+    `means` and `freedom` are a complete row's, and `shares` the part of them that each row has.
+    """
+    means, freedom = np.maximum(means, 1e-300)[:, None], freedom[:, None]
+    shares = shares.clip(_LEAST_SHARE, 1)
+    whole, own = 2 / (9 * freedom), 2 / (9 * np.maximum(freedom * shares, 1))
+    with np.errstate(over="ignore"):
+        normal = (np.cbrt(statistics / (means * shares)) - 1 + own) / np.sqrt(own)
+        equivalents = means * np.maximum(1 - whole + normal * np.sqrt(whole), 0) ** 3
+    return np.where(means > 1e-300, equivalents, statistics)
+
+
+def _expectations(model: Model, is_missing: Array) -> tuple[Array, Array, Array]:
+    """Return the means and degrees of freedom of T² and Q, and each row's share of both."""
+    real, columns = model.spreads > 0, is_missing.shape[1]
+    axes, variances = model.axes[real], model.ratios[real]
+    means = np.array([len(axes), model.dropped_share])
+    if columns > DIRECT_CELLS:  # each cell then brings its own residual, and the scores are sure
+        residuals = np.square(model.column_spreads / model.total_spread) - variances @ np.square(
+            axes
+        )
+        residuals = np.maximum(residuals, 1e-100)
+        known = columns - is_missing.sum(axis=1)
+        shares = [known / max(len(axes), 1), 1 - is_missing @ residuals / residuals.sum()]
+        freedom = [max(len(axes), 1), residuals.sum() ** 2 / (residuals @ residuals)]
+        return means, np.array(freedom), np.array(shares)
+    filling = standard_filling(model)
+    units = filling.scale * (filling.noise or 1.0) * (model.column_spreads > 0)
+    forms = np.array([axes.T / variances @ axes, np.eye(columns) - axes.T @ axes])
+    forms *= units * units[:, None]
+    products = forms @ np.linalg.inv(filling.precision[:-1, :-1] + 1e-15 * np.eye(columns))
+    totals = np.maximum(np.trace(products, axis1=1, axis2=2), 1e-100)
+    freedom = totals**2 / np.maximum(
+        np.einsum("sij,sji->s", products, products), totals**2 / columns
+    )
+    shares = 1 - _unknown_parts(filling, forms, is_missing) / totals[:, None]
+    return means, np.maximum(freedom, 1), shares
+
+
+def _unknown_parts(filling: Filling, forms: Array, is_missing: Array) -> Array:
+    """Return the mean of each quadratic form over the errors of each row's imputed cells."""
+    parts = np.zeros((len(forms), len(is_missing)))
+    flat = np.pad(forms, ((0, 0), (0, 1), (0, 1))).reshape(len(forms), -1)
+    for batch in batches(np.where(is_missing, np.nan, 0.0)):
+        pairs = batch.pairs()
+        errors = half_covariances(batch.impute(filling.precision, pairs))
+        parts[:, batch.rows] = 2 * np.einsum("sabn,abn->sn", flat.take(pairs, axis=1), errors)
+    return parts

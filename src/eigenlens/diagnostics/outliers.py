@@ -1,0 +1,173 @@
+"""The rows that pass a limit, ranked, each with the columns to blame."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eigenlens.data.chunked import Data
+from eigenlens.data.dense import Source
+from eigenlens.data.origin import Origin
+from eigenlens.diagnostics.incomplete_rows import monitored
+from eigenlens.diagnostics.overview import PIECE_ROWS, texts_of
+from eigenlens.diagnostics.statistics import NAMES, blame
+from eigenlens.engine.model import Model
+from eigenlens.engine.standard_units import DENSE_CELLS, in_order, standardised
+from eigenlens.support.precision import Array
+from eigenlens.support.threads import slices
+
+_MOST_BLAMED = 5
+_BLAMED_SHARE = 0.25  # of the part that the worst column has
+_SAME = 1e-14  # a spreadsheet writes 15 digits
+
+
+class Outlier(NamedTuple):
+    row: int  # among the data rows, from 1
+    id: str | None
+    statistic: str
+    variables: list[str]  # most to blame first
+    parts: list[float]  # their shares of the blame
+    ratio: float  # of the statistic to its limit
+    t2: float
+    q: float  # as a share of the total variance
+    moved: bool = False  # its variables were constant in the training rows
+
+    @property
+    def name(self) -> str:
+        return self.id or f"row {self.row:,}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("row", "id", "statistic", "variables")}
+
+
+class Flagged(NamedTuple):
+    rows: int
+    outliers: list[Outlier]
+    unchecked: list[tuple[int, str | None]]  # the number, from 1, and the id of each such row
+    missing: Array  # cells in each column: a line for all rows, and one for the unchecked
+
+
+class Flagger(NamedTuple):
+    model: Model
+    limits: Array  # of T² and Q
+    columns: Sequence[str]
+    id: str | None  # the label that names the rows
+    fitted: Array | bool = False  # whether each row shaped the model
+
+    def ratios(self, statistics: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return statistics / self.limits[:, None]
+
+    def described(
+        self, numbers: Array, statistics: Array, cells: Array, labels: dict[str, Array]
+    ) -> list[Outlier]:
+        ratios = self.ratios(statistics)
+        fired = ratios.argmax(axis=0)
+        fitted = self.fitted if isinstance(self.fitted, bool) else self.fitted[numbers]
+        parts = blame(self.model, cells, fired == 1, fitted)
+        count = min(_MOST_BLAMED, parts.shape[1])
+        worst = np.sort(np.argpartition(parts, -count, axis=1)[:, -count:], axis=1)
+        shares = np.take_along_axis(parts, worst, 1)
+        shares /= np.maximum(parts.sum(axis=1, keepdims=True), 1e-300)
+        order = np.argsort(-shares.round(9), axis=1, kind="stable")
+        worst, shares = (np.take_along_axis(each, order, 1) for each in (worst, shares))
+        counts = (shares >= _BLAMED_SHARE * shares[:, :1]).sum(axis=1)
+        ids = labels[self.id] if self.id in labels else np.full(len(numbers), None)
+        fields = (numbers + 1, ids, fired, worst, shares, counts, ratios.max(axis=0), *statistics)
+        return [
+            Outlier(row, id, NAMES[which], [self.columns[at] for at in own[:n]], parts[:n], *rest)
+            for row, id, which, own, parts, n, *rest in zip(
+                *(field.tolist() for field in fields), strict=True
+            )
+        ]
+
+    def flagged(
+        self,
+        data: Data,
+        select: Callable[[Source], Source],
+        adjust: Callable[[Array, Array], Array] | None = None,
+        *,
+        missing: str,
+        least: int = 1,
+        constants: Mapping[str, float] | None = None,
+    ) -> Flagged:
+        """One pass. `adjust` takes the rows' numbers and statistics.
+
+        `constants` are the training rows' values in further columns, which follow the model's.
+        """
+
+        def of_piece(place: slice, piece: Source) -> Flagged:
+            source = piece.changed(select)
+            statistics = monitored(self.model, source, missing=missing, least=least)
+            if adjust is not None:
+                statistics = adjust(np.arange(place.start, place.stop), statistics)
+            is_odd = self.ratios(statistics).max(axis=0) > 1
+            outliers = self._moved(piece, place.start, statistics, constants) if constants else []
+            is_odd[[each.row - 1 - place.start for each in outliers]] = False
+            for rows in _in_parts(np.flatnonzero(is_odd), source):
+                cells = standardised(self.model, source.take_rows(rows))
+                labels = texts_of(source, rows, [self.id or ""])
+                outliers += self.described(rows + place.start, statistics[:, rows], cells, labels)
+            is_unchecked, counts = np.isnan(statistics[0]), np.zeros((2, source.shape[1]), int)
+            for rows in _in_parts(np.flatnonzero(~source.finite_rows()), source):
+                is_missing = np.isnan(source.take_rows(rows).read(Origin()))
+                counts += [is_missing.sum(axis=0), is_missing[is_unchecked[rows]].sum(axis=0)]
+            rows = np.flatnonzero(is_unchecked)
+            unchecked = zip((rows + place.start + 1).tolist(), self._ids(source, rows), strict=True)
+            return Flagged(source.shape[0], outliers, list(unchecked), counts)
+
+        found = list(in_order(data, PIECE_ROWS, of_piece))
+        return Flagged(
+            sum(each.rows for each in found),
+            ranked([outlier for each in found for outlier in each.outliers]),
+            [row for each in found for row in each.unchecked],
+            sum((each.missing for each in found), np.zeros((2, len(self.columns)), int)),
+        )
+
+    def _ids(self, source: Source, rows: Array) -> Sequence[str | None]:
+        labels = texts_of(source, rows, [self.id or ""])
+        return labels[self.id].tolist() if self.id in labels else [None] * len(rows)
+
+    def _moved(
+        self, piece: Source, start: int, statistics: Array, constants: Mapping[str, float]
+    ) -> list[Outlier]:
+        """A constant column has no spread, so any move in it makes Q infinite."""
+        columns = enumerate(constants.values(), len(self.columns))
+        moved = np.column_stack(
+            [_differs(piece.take_columns(np.array([at])), value) for at, value in columns]
+        )
+        rows = np.flatnonzero(moved.any(axis=1) & ~np.isnan(statistics[0]))
+        outliers = []
+        for row, id in zip(rows.tolist(), self._ids(piece, rows), strict=True):
+            names = list(compress(constants, moved[row]))[:_MOST_BLAMED]
+            parts, t2 = [1 / len(names)] * len(names), statistics[0, row]
+            outliers.append(
+                Outlier(start + row + 1, id, "Q", names, parts, inf, t2, inf, moved=True)
+            )
+        return outliers
+
+
+def _differs(column: Source, value: float) -> Array:
+    """Return whether each cell is known and is not `value`, on either side's own digits."""
+    cells = column.cells()[:, 0]
+    with np.errstate(over="ignore"):
+        if cells.dtype.kind == "f" and cells.dtype.itemsize <= 4:
+            return ~(np.isnan(cells) | (cells == cells.dtype.type(value)))
+        cells = cells.astype(float)
+        same = np.isnan(cells) | (cells == value)
+        if value % 1:  # a fraction may have been through float32, or through text
+            same |= (cells.astype("f4").astype(float) == value) | (
+                cells == float(np.float32(value))
+            )
+            same |= np.isclose(cells, value, _SAME, 0)
+    return ~same
+
+
+def _in_parts(rows: Array, source: Source) -> Iterator[Array]:
+    return (rows[part] for part in slices(0, len(rows), DENSE_CELLS // source.shape[1] + 1))
+
+
+def ranked(outliers: list[Outlier]) -> list[Outlier]:
+    return sorted(outliers, key=lambda each: (-each.ratio, each.row))

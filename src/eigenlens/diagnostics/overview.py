@@ -1,0 +1,160 @@
+"""One pass that keeps a bounded set of rows: a fair sample, the oddest, and those at the ends."""
+
+import zlib
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.dense import Source
+from eigenlens.diagnostics.incomplete_rows import monitored
+from eigenlens.engine.model import Model
+from eigenlens.engine.standard_units import pieces, standardised
+from eigenlens.support.precision import Array
+from eigenlens.support.threads import serial_blas
+
+SAMPLE = 20_000
+EXTREMES = 1000  # by each statistic
+ENDS = 2  # at each end of a component
+DESCRIBED = 5  # components whose ends are found
+SCORED = 10  # components whose scores are kept
+NAMED = 3  # rows, by each statistic, whose cells are kept
+PIECE_ROWS = 2**19
+
+
+class Overview(NamedTuple):
+    rows: int  # in the table
+    incomplete: int  # of which these could not be measured
+    numbers: Array  # of the rows kept, from 0, ascending
+    keys: Array  # a random order for the sample, and infinite for the other rows
+    lines: Array  # T², Q and the leading scores, as `monitored` gives them
+    labels: dict[str, Array]  # as text
+    cells: dict[int, Array]  # standardised, by row number
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.numbers) == self.rows - self.incomplete
+
+    def sampled(self) -> Array:
+        """Whether each row that was kept belongs to the fair sample."""
+        return np.isfinite(self.keys)
+
+    def merge(self, later: "Overview") -> "Overview":
+        both = Overview(
+            self.rows + later.rows,
+            self.incomplete + later.incomplete,
+            np.append(self.numbers, later.numbers + self.rows),
+            np.append(self.keys, later.keys),
+            np.hstack([self.lines, later.lines]),
+            {name: np.append(own, later.labels[name]) for name, own in self.labels.items()},
+            self.cells | {number + self.rows: cells for number, cells in later.cells.items()},
+        )
+        if np.count_nonzero(~both.sampled()) <= 10 * EXTREMES and len(both.cells) <= 10 * NAMED:
+            return both
+        kept = both.sampled()
+        kept[_notable(both.lines)] = True
+        named = both.numbers[_oddest(both.lines, NAMED)].tolist()
+        return both._replace(
+            numbers=both.numbers[kept],
+            keys=both.keys[kept],
+            lines=both.lines[:, kept],
+            labels={name: column[kept] for name, column in both.labels.items()},
+            cells={number: both.cells[number] for number in named if number in both.cells},
+        )
+
+
+def overview_of(
+    model: Model, data: Data, rows: int, select: Callable[[Source], Source], missing: str
+) -> Overview:
+    """`select` takes the model's columns from a block."""
+    work = partial(_of_block, partial(_of_piece, model, min(1.0, SAMPLE / rows), missing), select)
+    if not isinstance(data, Parts):
+        return work(data)
+    data.use(None, drop=False)
+    return data.reduce(work, Overview.merge)
+
+
+def _of_block(
+    of_piece: Callable[[Source], Overview],
+    select: Callable[[Source], Source],
+    block: Source,
+    _: object = None,
+) -> Overview:
+    each = (of_piece(piece.changed(select)) for _, piece in pieces(block, PIECE_ROWS))
+    with serial_blas():  # its idle threads would spin while the next block is read
+        return reduce(Overview.merge, each)
+
+
+def _of_piece(model: Model, share: float, missing: str, source: Source) -> Overview:
+    lines = monitored(model, source, min(SCORED, len(model.spreads)), missing=missing)
+    rows = count = source.shape[0]
+    numbers = None
+    if np.isnan(lines[0].sum()):
+        numbers = np.flatnonzero(~np.isnan(lines[0]))
+        lines, count = lines[:, numbers], len(numbers)
+    # A piece does not know its place in the table, so its own values seed its draw.
+    random = np.random.default_rng(zlib.crc32(lines[0, :64].clip(max=1e30).astype("f4").tobytes()))
+    drawn = random.choice(count, min(count, int(share * count + random.random())), replace=False)
+    is_kept = np.zeros(count, bool)
+    is_kept[drawn] = is_kept[_notable(lines)] = True
+    kept = np.flatnonzero(is_kept)
+    keys = np.full(len(kept), np.inf)
+    keys[np.searchsorted(kept, drawn)] = random.random(len(drawn))
+    lines, kept = lines[:, kept], kept if numbers is None else numbers[kept]
+    named = kept[_oddest(lines, NAMED)]
+    cells = standardised(model, source.take_rows(named)) if len(named) else np.empty(0)
+    labels = texts_of(source, kept)
+    named_cells = dict(zip(named.tolist(), cells, strict=True))
+    return Overview(rows, rows - count, kept, keys, lines, labels, named_cells)
+
+
+def texts_of(source: Source, rows: Array, names: list[str] | None = None) -> dict[str, Array]:
+    labels = {name: each for name, each in source.labels.items() if names is None or name in names}
+    if not labels:
+        return {}
+    from eigenlens.io.cells import as_text
+
+    return {
+        name: np.array(as_text(column.gather(rows)).to_list(), object)
+        for name, column in labels.items()
+    }
+
+
+def _oddest(lines: Array, count: int) -> Array:
+    return np.union1d(largest(lines[0], count), largest(lines[1], count))
+
+
+def _notable(lines: Array) -> Array:
+    odd = (_above(line, EXTREMES) for line in lines[:2])
+    return np.concatenate([*odd, *map(_ends, lines[2 : 2 + DESCRIBED])])
+
+
+def _ends(scores: Array) -> Array:
+    """Stretches' extremes bound the table's, and leave few scores to sort."""
+    if len(scores) < 2**16:
+        return np.append(_above(scores, ENDS), _above(-scores, ENDS))
+    stretches = scores[: len(scores) // 32 * 32].reshape(32, -1)
+    places = np.arange(stretches.size, len(scores))
+    for sign, peaks in ((1, stretches.max(axis=1)), (-1, -stretches.min(axis=1))):
+        for stretch in np.argsort(peaks)[-ENDS:]:
+            own = _above(sign * stretches[stretch], ENDS)
+            places = np.append(places, own + stretch * stretches.shape[1])
+    return places
+
+
+def largest(values: Array, count: int) -> Array:
+    """Their places, largest first."""
+    best = _above(values, count)
+    return best[np.lexsort((best, -values[best]))]
+
+
+def _above(values: Array, count: int) -> Array:
+    """The places of the `count` largest, in no order."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    bound = np.partition(values, -count)[-count]
+    places = np.flatnonzero(values >= bound)
+    tied = np.flatnonzero(values[places] == bound)
+    return np.delete(places, tied[len(tied) - (len(places) - count) :])

@@ -1,0 +1,85 @@
+"""Hotelling's T² and the residual Q of each row, and the columns to blame for either."""
+
+import numpy as np
+
+from eigenlens.data.dense import Source
+from eigenlens.engine.model import Model
+from eigenlens.engine.projection import frame_of
+from eigenlens.engine.residuals import split_rows
+from eigenlens.engine.standard_units import standard_filling
+from eigenlens.support.precision import Array
+
+NAMES = ("T2", "Q")
+_ROUGH_CELLS = 2**17
+_ROUGH_SHARE = 1e-4  # of the variance; float32 sums tell a smaller part only to a percent
+
+
+def measured(
+    model: Model, source: Source, leading: int = 0, *, allow_nan: bool = True, exactly: bool = False
+) -> Array:
+    """A line each for T², Q and the `leading` scores, in units of the total deviation.
+
+    A row with a missing cell gets NaN. Unless `exactly`, a large table gets about four digits.
+    """
+    frame = frame_of(model, source)
+    shares = model.ratios[model.spreads > 0]
+    dropped = model.dropped_share
+    complete = len(shares) == source.shape[1]
+    out = np.zeros((2 + leading, source.shape[0]))
+    leading = min(leading, len(shares))
+
+    def store(rows: slice, scores: Array, misses: Array) -> bool:
+        out[2 : 2 + leading, rows] = scores[:, :leading].T
+        out[0, rows] = np.square(scores, out=scores) @ (1 / shares).astype(scores.dtype)
+        out[1, rows] = 0 * misses if complete else misses
+        return bool(np.isfinite(out[0, rows].sum() + misses.sum()))
+
+    if (
+        not exactly
+        and source.kind == "dense"
+        and source.shape[0] * source.shape[1] > _ROUGH_CELLS
+        and shares.min(initial=1.0) > _ROUGH_SHARE**2
+        and (complete or dropped > 10 * _ROUGH_SHARE)
+        and frame.suits_single()
+        and all(split_rows(source, frame, store, roughly=True))
+    ):
+        return out
+    if not all(split_rows(source, frame, store)):
+        finite = source.require_finite(allow_nan=allow_nan)
+        out[:2, finite] = np.nan_to_num(out[:2, finite], nan=np.inf, posinf=np.inf)  # overflow
+        out[:, ~finite] = np.nan
+    return out
+
+
+def blame(model: Model, cells: Array, by_residual: Array, fitted: Array | bool) -> Array:
+    """Each column's part in T², or in Q where `by_residual`, for standardised rows.
+
+    A fault in one column smears over the residuals of those that it correlates with. So Q goes
+    by how far each cell is from what the rest of its row predicts, unless mending the cell would
+    only make it odder. `fitted` says which rows shaped the model. A missing cell has no part.
+    """
+    real = model.spreads > 0
+    axes, shares = model.axes[real], model.ratios[real]
+    missing = np.isnan(cells)
+    if missing.any():
+        cells = standard_filling(model).filled(Source(cells.clip(-1e150, 1e150))).values
+    cells = np.nan_to_num(cells)
+    sizes = np.maximum(np.abs(cells).max(axis=1, keepdims=True), 1e-300)
+    cells = cells / sizes
+    scores = cells @ axes.T
+    parts = (scores / shares) @ axes
+    rows = np.flatnonzero(by_residual)
+    dropped = model.dropped_share or 1e-12 * shares.min(initial=1.0)
+    noise = dropped / max(axes.shape[1] - len(axes), 1)
+    # In wide data a fitted row's residual lies among few directions, each with much variance.
+    own_noise = dropped / max(min(axes.shape[1], model.count - 1) - len(axes), 1)
+    noises = np.where(np.broadcast_to(fitted, len(cells))[rows], own_noise, noise)
+    squares = np.square(axes)
+    precisions = np.maximum(1 - squares.sum(axis=0), 1e-15) + (noise / shares) @ squares
+    surprises = cells[rows] - scores[rows] @ axes + noises[:, None] * parts[rows]
+    usual = 3 * model.column_spreads / model.total_spread / sizes[rows]
+    mends = np.abs(cells[rows] - surprises / precisions) <= np.maximum(np.abs(cells[rows]), usual)
+    parts *= cells
+    parts[rows] = np.square(surprises) / np.where(mends, precisions, 1)
+    parts[missing] = 0
+    return np.maximum(parts, 0, out=parts)

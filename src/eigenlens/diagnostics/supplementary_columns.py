@@ -1,0 +1,159 @@
+"""Labels placed on the axes that they did not shape: groups by their means, numbers by r."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from eigenlens.errors import InputError
+from eigenlens.io.numbers import Spelling, filled, parse_numbers, without_codes
+from eigenlens.io.paths import natural_order
+from eigenlens.io.schema import TableNotes
+from eigenlens.support.forks import require_polars_threads
+from eigenlens.support.precision import Array
+
+MOST_GROUPS = 1000
+_MOST_CODES = 12  # whole numbers with no more values than this are groups too
+
+
+class Groups(NamedTuple):
+    names: list[str]
+    weights: Array
+    scores: Array  # the mean of each group, on each component
+    eta2: Array  # the share of each component's variance that lies between the groups
+
+
+class Placed(NamedTuple):
+    groups: dict[str, Groups]
+    correlations: dict[str, Array]  # of each label that holds numbers, with each component
+
+
+class Label(NamedTuple):
+    """One that can be placed or coloured by."""
+
+    texts: pl.Series  # null where it is missing
+    numbers: Array | None
+    grouped: bool
+    dated: bool = False  # its numbers are seconds since 1970
+
+    @classmethod
+    def of(cls, cells: Array, notes: TableNotes) -> "Label":
+        require_polars_threads()
+        texts = pl.Series("label", cells.tolist(), pl.String).str.strip_chars()
+        texts = texts.scatter((texts == "").arg_true(), None)
+        seconds = _seconds(texts)
+        numbers = _numbers(texts, notes) if seconds is None else seconds
+        if numbers is not None:
+            texts = texts.clone().scatter(np.flatnonzero(np.isnan(numbers)), None)
+        count, levels = texts.count(), texts.drop_nulls().n_unique()
+        grouped = 2 <= levels <= min(MOST_GROUPS, count / 2)
+        if numbers is not None:
+            grouped &= levels <= _MOST_CODES and not np.nansum(numbers % 1)
+        return cls(texts, numbers, grouped, seconds is not None)
+
+    @classmethod
+    def given(cls, values: Array, notes: TableNotes | None = None) -> "Label":
+        """From the user's values. `notes` are those of the table whose text they may be."""
+        marks = {"nan", "<na>", "nat", *map(str.lower, notes.na if notes else ())}
+        texts = (None if each is None else str(each) for each in values.tolist())
+        cells = [None if each and each.strip().lower() in marks else each for each in texts]
+        if notes is None or values.dtype != object:
+            notes = TableNotes(decimal=".")
+        return cls.of(np.array(cells, object), notes)
+
+    def codes(self) -> tuple[list[str], Array]:
+        """Its values in order, and each row's place among them, or -1."""
+        require_polars_threads()
+        names = self.texts.drop_nulls().unique().sort().to_list()
+        if self.numbers is None:
+            names.sort(key=natural_order)
+        else:
+            value = dict(zip(self.texts.to_list(), self.numbers.tolist(), strict=True))
+            names.sort(key=value.__getitem__)
+        codes = self.texts.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1)
+        return names, codes.to_numpy()
+
+
+def _seconds(texts: pl.Series) -> Array | None:
+    """Of ISO dates and times, the only ones that read one way. Any zone is left off."""
+    if not texts.count() or not texts.str.contains(r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)").all():
+        return None
+    clock = texts.str.extract(r"[T ](\d\d:\d\d)").fill_null("00:00")
+    minutes = (texts.str.slice(0, 10) + clock).str.to_datetime("%Y-%m-%d%H:%M", strict=False)
+    seconds = texts.str.extract(r"^.{16}:(\d\d(?:\.\d+)?)").cast(pl.Float64).fill_null(0)
+    return (minutes.dt.epoch("s") + seconds).to_numpy() if minutes.count() else None
+
+
+def _numbers(texts: pl.Series, notes: TableNotes) -> Array | None:
+    if not filled(texts).any():
+        return None
+    spelling = Spelling(notes.separator or None, None, notes.decimal or None, notes.na)
+    with suppress(InputError):  # a word among the numbers
+        for column in parse_numbers(texts.to_frame(), (), spelling, [])[0].values():
+            numbers = without_codes(column, notes.na).cast(pl.Float64).to_numpy()
+            return np.where(np.isfinite(numbers), numbers, np.nan)
+    return None
+
+
+class Placing:
+    """Sums over blocks of rows. A sample has settled what each label is."""
+
+    def __init__(self, sample: dict[str, Label], notes: TableNotes) -> None:
+        self._notes = notes
+        self._groups: dict[str, dict[str, Array]] = {
+            name: {} for name, label in sample.items() if label.grouped
+        }
+        self._orders = {name: sample[name].codes()[0] for name in self._groups}
+        self._ranges = {
+            name: (float(np.nanmedian(label.numbers)), size)
+            for name, label in sample.items()
+            if label.numbers is not None
+            and (size := float(np.ptp(label.numbers[~np.isnan(label.numbers)])))
+        }
+        self._products: dict[str, Array] = {}
+        self.names = [name for name in sample if name in self._groups or name in self._ranges]
+
+    def add(self, texts: dict[str, Array], scores: Array, weights: Array) -> None:
+        """`scores` has a line for each component."""
+        used = (weights > 0) & ~np.isnan(scores[0])
+        scores, weights = scores[:, used], weights[used]
+        terms = np.vstack([weights, weights * scores, weights * np.square(scores)])
+        for name in self.names if used.any() else ():
+            label = Label.of(texts[name][used], self._notes)
+            if (sums := self._groups.get(name)) is not None:
+                levels, codes = label.codes()
+                own = np.array([np.bincount(codes + 1, line, len(levels) + 1) for line in terms])
+                for level, column in zip(levels, own.T[1:], strict=True):
+                    sums[level] = sums.get(level, 0) + column
+            if name in self._ranges and label.numbers is not None:
+                middle, size = self._ranges[name]
+                values = (label.numbers - middle) / size
+                powers = np.where(np.isnan(values), 0, values ** np.arange(3)[:, None])
+                self._products[name] = self._products.get(name, 0) + powers @ terms.T
+
+    def placed(self, unit: float) -> Placed:
+        """`unit` is that of the scores."""
+        groups = {}
+        for name, sums in self._groups.items():
+            names = [each for each in dict.fromkeys(self._orders[name] + [*sums]) if each in sums]
+            if len(names) > 1:
+                groups[name] = _groups(names, np.array([sums[each] for each in names]), unit)
+        return Placed(groups, {name: _correlations(sums) for name, sums in self._products.items()})
+
+
+def _groups(names: list[str], sums: Array, unit: float) -> Groups:
+    weights, (firsts, seconds) = sums[:, :1], np.split(sums[:, 1:], 2, axis=1)
+    means, mean = firsts / weights, firsts.sum(axis=0) / weights.sum()
+    between = (weights * np.square(means - mean)).sum(axis=0)
+    total = seconds.sum(axis=0) - weights.sum() * np.square(mean)
+    eta2 = between / np.where(total > 0, total, np.inf)
+    return Groups(names, weights[:, 0], means * unit, eta2.clip(0, 1))
+
+
+def _correlations(sums: Array) -> Array:
+    means = sums / sums[0, 0]
+    (scores, products, _), (squares, _, _) = np.split(means[:, 1:], 2, axis=1)
+    variances = (means[2, 0] - means[1, 0] ** 2) * (squares - np.square(scores))
+    covariances = products - means[1, 0] * scores
+    return (covariances / np.sqrt(np.where(variances > 0, variances, np.inf))).clip(-1, 1)

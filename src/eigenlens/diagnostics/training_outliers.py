@@ -1,0 +1,187 @@
+"""Set the limits from the training rows, and judge each of those as if it were new."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.analysis.decomposition import Decomposition
+from eigenlens.data.chunked import Data
+from eigenlens.diagnostics import control_limits
+from eigenlens.diagnostics.control_limits import Limits, Observed
+from eigenlens.diagnostics.dominant_cells import hidden_q
+from eigenlens.diagnostics.incomplete_rows import monitored
+from eigenlens.diagnostics.leave_one_out import held_out
+from eigenlens.diagnostics.outliers import Flagger, Outlier
+from eigenlens.diagnostics.overview import EXTREMES, Overview, largest
+from eigenlens.diagnostics.whole_spectrum import HELD_OUT_ROWS, WholeSpectrum
+from eigenlens.engine.model import Model
+from eigenlens.engine.standard_units import chosen_rows, standardised
+from eigenlens.methods import dispatch
+from eigenlens.support.precision import Array
+
+_REFIT_ROWS = 500  # that are held out of a refit, at most
+_REFIT_SHARE = 0.04
+
+
+class AsNew(NamedTuple):
+    """From a row's statistics to those that it would have, had it not been fitted."""
+
+    weights: Array | None
+    factors: Array = np.ones(2)
+    exact: tuple[Array, Array] | None = None  # the fitted rows' numbers and statistics
+    gains: Array | None = None  # in each row's Q, from `hidden_q`
+
+    def of(self, numbers: Array, statistics: Array) -> Array:
+        fitted = True if self.weights is None else self.weights[numbers] > 0
+        statistics = statistics[:2] * np.where(fitted, self.factors[:, None], 1.0)
+        if self.exact is not None:
+            _, own, known = np.intersect1d(numbers, self.exact[0], return_indices=True)
+            statistics[:, own] = self.exact[1][:, known]
+        if self.gains is not None:
+            statistics[1] += self.gains[numbers]
+        return statistics
+
+
+def calibrated(
+    found: Decomposition, whole: WholeSpectrum | None, overview: Overview | None
+) -> tuple[Limits | None, AsNew]:
+    """There are no limits where too little is known to set any."""
+    model, scale = found.model, found.pca.scale
+    count = int(np.count_nonzero(model.spreads))
+    as_new = AsNew(found.weights)
+    if model.count < control_limits.LEAST_ROWS:
+        return None, as_new
+    theory = whole and control_limits.gaussian(
+        whole.shares.components, model.count * found.coverage, count, scale
+    )
+    theory = theory and theory.widened(_cost_of_imputing(found))
+    observed = None
+    if overview is not None:
+        as_new = as_new._replace(gains=hidden_q(model, found.selected(), found.weights, scale))
+        fitted = overview.sampled()
+        weights = np.ones(1) if found.weights is None else found.weights[overview.numbers]
+        fitted &= weights > 0
+        numbers, statistics = overview.numbers[fitted], overview.lines[:2, fitted]
+        few = overview.is_complete and len(numbers) <= HELD_OUT_ROWS
+        if whole and few and not model.filled_cells and np.isin(weights, (0, 1)).all():
+            exact = _each_held_out(found, whole, numbers, count)
+            as_new = as_new._replace(exact=None if exact is None else (numbers, exact))
+        if len(numbers) >= control_limits.LEAST_ROWS:
+            if as_new.exact is None:
+                factors = theory.factors if theory else _by_refit(found, overview, fitted)
+                as_new = as_new._replace(factors=factors)
+            observed = Observed(
+                statistics, as_new.of(numbers, statistics), as_new.exact is not None
+            )
+    if theory is None and observed is None:
+        return None, as_new
+    return control_limits.limits_of(model, theory, observed), as_new
+
+
+def _cost_of_imputing(found: Decomposition) -> float:
+    """Return the factor on a new row's Q that comes from fitting each column on fewer cells.
+
+    The spectrum of a full covariance matrix shows that cost already, through its coverage.
+    """
+    known, filling = found.known, found.model.filling
+    if known is None or filling is None or found.coverage < 1:
+        return 1.0
+    parameters = len(filling.axes) + 1 + 2 * isinstance(found.pca.scale, str)
+    shortfalls = 1 / np.maximum(known.cells - parameters, 1) - 1 / max(known.rows - parameters, 1)
+    return 1 + parameters * float(shortfalls.mean())
+
+
+def _each_held_out(
+    found: Decomposition, whole: WholeSpectrum, numbers: Array, count: int
+) -> Array | None:
+    shares, rows = whole.shares.components, len(numbers)
+    if whole.vectors is not None:
+        squares = np.square(whole.vectors.T) * (shares * (rows - 1))
+    elif not found.widest.dropped_spread:
+        squares = np.square(_measured_rows(found, found.widest, numbers, len(shares))[2:].T)
+    else:
+        return None
+    return control_limits.rescaled(held_out(squares, shares, rows, count), rows, found.pca.scale)
+
+
+def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
+    """With no whole spectrum, a few rows are really held out."""
+    places = np.flatnonzero(fitted)
+    count = int(np.clip(_REFIT_SHARE * found.model.count, 1, min(_REFIT_ROWS, len(places))))
+    places = np.sort(places[np.argsort(overview.keys[places])[:count]])
+    numbers = overview.numbers[places]
+    weights = np.ones(overview.rows) if found.weights is None else found.weights.copy()
+    weights[numbers] = 0
+    most = int(np.count_nonzero(weights)) - 1
+    settings = found.settings()._replace(n_components=min(len(found.model.spreads), most))
+    model = dispatch.fit(found.selected(), weights, settings).model
+    new, old = _measured_rows(found, model, numbers, 0), overview.lines[:2, places]
+    new[1] *= (model.total_spread / found.model.total_spread) ** 2
+    return np.median(np.divide(new, old, np.ones_like(new), where=old > 0), axis=1)
+
+
+def _measured_rows(found: Decomposition, model: Model, numbers: Array, leading: int) -> Array:
+    blocks = chosen_rows(found.data, numbers)
+    return np.hstack(
+        [
+            monitored(model, found.select(block), leading, missing=found.pca.missing)
+            for block in blocks
+        ]
+    )
+
+
+class Verdicts:
+    """What the limits say of the training rows."""
+
+    def __init__(
+        self,
+        found: Decomposition,
+        labelled: Data,
+        overview: Overview,
+        flagger: Flagger,
+        as_new: AsNew,
+    ) -> None:
+        self._found, self._labelled, self.as_new = found, labelled, as_new
+        self.overview, self.flagger = overview, flagger
+        self.statistics = as_new.of(overview.numbers, overview.lines)  # of the overview's rows
+        each = flagger.ratios(self.statistics)
+        self.ratios = each.max(axis=0)
+        self.count = int(np.count_nonzero(self.ratios > 1))
+        self.is_exact = overview.is_complete or (each > 1).sum(axis=1).max() < EXTREMES
+        self.measured = overview.rows - overview.incomplete
+        if not self.is_exact:
+            self.count = round(self.measured * np.mean(self.ratios[overview.sampled()] > 1))
+
+    @cached_property
+    def every(self) -> list[Outlier]:
+        found = self._found
+        return self.flagger.flagged(
+            self._labelled, found.select, self.as_new.of, missing=found.pca.missing
+        ).outliers
+
+    def worst(self, count: int) -> Array:
+        """Their places in the overview."""
+        places = largest(self.ratios, count)
+        return places[self.ratios[places] > 1]
+
+    def described(self, places: Array) -> list[Outlier]:
+        """Rows of the overview, flagged or not. It reads their cells unless it holds them."""
+        overview, found = self.overview, self._found
+        ordered = np.sort(places)
+        numbers = overview.numbers[ordered]
+        if overview.cells.keys() >= {*numbers.tolist()}:
+            blocks = (overview.cells[number][None] for number in numbers.tolist())
+        else:
+            rows = chosen_rows(found.data, numbers)
+            blocks = (standardised(found.model, found.select(block)) for block in rows)
+        outliers: list[Outlier] = []
+        for cells in blocks:
+            outliers += self.describe(ordered[len(outliers) :][: len(cells)], cells)
+        return [outliers[at] for at in np.searchsorted(ordered, places)]
+
+    def describe(self, places: Array, cells: Array) -> list[Outlier]:
+        """The same, from their standardised cells."""
+        labels = {name: column[places] for name, column in self.overview.labels.items()}
+        numbers, statistics = self.overview.numbers[places], self.statistics[:, places]
+        return self.flagger.described(numbers, statistics, cells, labels)

@@ -1,0 +1,98 @@
+"""All the variances, what each rule for k makes of them, and the correlation matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.analysis.decomposition import DEFAULT_SHARE, EIGENVALUE_SIDE, Decomposition
+from eigenlens.data.chunked import Parts
+from eigenlens.data.dense import Source
+from eigenlens.engine.rank_rules import RULES, Shares, count_above, noise_line
+from eigenlens.engine.rank_target import Goal
+from eigenlens.engine.solvers.costs import matrix_iteration_pays
+from eigenlens.engine.solvers.spectrum_estimate import Outlook
+from eigenlens.methods import dispatch
+from eigenlens.methods.correlations import correlation_matrix
+from eigenlens.methods.cross_validation import LEAST_ROWS, cross_validated_count
+from eigenlens.support.linalg import descending_eigh, factorise
+from eigenlens.support.precision import CONTRACTS, PRODUCT_NOISE, Array
+
+HELD_OUT_ROWS = 2000  # up to here, each training row is judged exactly as if it were new
+# Sizes up to which each extra is cheap enough to run unasked.
+_EIGENVALUE_ASPECT = 10
+_RESAMPLED_SIDE, _RESAMPLED_CELLS = 100, 50_000
+_INVERTED_COLUMNS, _PAIRED_COLUMNS = 300, 1000  # wide data has only its pairs compared
+
+
+class WholeSpectrum(NamedTuple):
+    shares: Shares
+    vectors: Array | None = None  # of the Gram matrix, one a component, with an entry a fitted row
+
+
+def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
+    """Beyond the fitted variances, it has only the accuracy of the solver's matrix."""
+    widest, product, plan = found.widest, found.product, found.pca.plan_
+    known = widest.shares._replace(rows=found.evidence)
+    if not widest.dropped_spread:
+        return WholeSpectrum(known)
+    if product is None:
+        return None
+    size = len(product)
+    costly = size > EIGENVALUE_SIDE and _EIGENVALUE_ASPECT * size > known.sides[1]
+    if costly and matrix_iteration_pays(
+        size, Outlook(len(widest.spreads))
+    ):  # or the fit cost as much
+        return None
+    vectors = None
+    if plan.route == "gram" and size <= HELD_OUT_ROWS:
+        values, vectors = descending_eigh(product)
+    else:
+        values = factorise(np.linalg.eigvalsh, product)[::-1]
+    values = values[: size - (plan.route == "gram")] / values.sum()
+    tail = values[len(known.components) :]
+    tail = tail[tail > PRODUCT_NOISE[np.dtype(plan.products)] * values[0] / 10]
+    if not abs(tail.sum() - widest.dropped_share) <= 0.01 * widest.dropped_share:
+        return None
+    head = widest.ratios[widest.spreads > 0]
+    shares = known._replace(components=np.append(head, np.minimum(tail, head[-1])))
+    return WholeSpectrum(shares, None if vectors is None else vectors[: len(shares.components)])
+
+
+def side_by_side(
+    found: Decomposition, whole: WholeSpectrum | None, thorough: bool
+) -> tuple[dict[str, int], Array | None]:
+    """The k of each rule that is run, and the noise line if parallel analysis is one of them."""
+    if whole is None:
+        return found.rules, None
+    shares, rules = whole.shares, {}
+    short, long = shares.sides
+    tall = shares.rows >= len(shares.columns)
+    goal = Goal(len(shares.components), DEFAULT_SHARE)
+    rules["share"] = goal.needed(shares.components, 1.0, CONTRACTS[found.model.dtype])
+    names = ["kaiser", "broken-stick", "gavish-donoho"]
+    if tall and (thorough or (short <= _RESAMPLED_SIDE and not found.widest.dropped_spread)):
+        names.append("mle")
+    rules |= {name: RULES[name](shares) for name in names}
+    cheap = thorough or (short <= _RESAMPLED_SIDE and short * long <= _RESAMPLED_CELLS)
+    line = None
+    if cheap or "parallel" in found.rules or (tall and short <= _RESAMPLED_SIDE):
+        line = noise_line(shares)
+        rules["parallel"] = count_above(shares, line)
+    once = isinstance(found.data, Parts) and found.data.once
+    if cheap and "cv" not in found.rules and shares.rows >= LEAST_ROWS and not once:
+        rules["cv"] = cross_validated_count(found.model, found.selected(), found.weights)
+    return rules | found.rules, line
+
+
+def correlations_of(found: Decomposition, thorough: bool) -> Array | None:
+    """Among the columns that vary."""
+    columns = int(np.count_nonzero(found.model.column_spreads))
+    most = _INVERTED_COLUMNS if found.model.count > columns else _PAIRED_COLUMNS
+    if columns > most and not thorough:
+        return None
+    product = found.product if found.pca.plan_.route == "covariance" else None
+    small = isinstance(found.data, Source) and not found.widest.dropped_spread
+    if product is None and (thorough or small):
+        settings = found.settings()._replace(n_components=1, scale="std", route="covariance")
+        product = dispatch.fit(found.selected(), found.weights, settings).product
+    return None if product is None or not product.diagonal().all() else correlation_matrix(product)

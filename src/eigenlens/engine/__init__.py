@@ -1,0 +1,1 @@
+"""Moments, the operator, the solvers, and the linear model that they produce."""

@@ -1,0 +1,125 @@
+"""Moments that grow block by block."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.data.arrays import joined
+from eigenlens.data.chunked import merged
+from eigenlens.data.dense import Source
+from eigenlens.data.weights import Weights
+from eigenlens.engine.moment_pass import Wanted, measure
+from eigenlens.engine.moments import Moments
+from eigenlens.support.precision import DOUBLE, Array
+from eigenlens.support.threads import serial_blas
+
+_FEW_CELLS = 2**16
+_MOST_WAITING_ROWS = 1024
+_BATCH_BYTES = 2**25
+_BATCH_ROWS_A_COLUMN = 12  # by then, the work on whole matrices is small beside the product
+
+
+class Tally(NamedTuple):
+    """Small blocks wait, as copies, until there are enough to pay for a merge."""
+
+    wanted: Wanted
+    measured: Moments | None = None
+    waiting: tuple[tuple[Source, Weights], ...] = ()
+    waiting_rows: int = 0
+    buffer: Array | None = None  # of `plus`
+    buffered_rows: int = 0
+
+    @classmethod
+    def of(cls, wanted: Wanted, source: Source, weights: Weights) -> "Tally":
+        """A bad block fails here, before anything is merged."""
+        if source.home is not None or _pays(wanted, *source.shape):
+            return cls(wanted, _measured(source, weights, wanted))
+        source.require_finite()
+        if weights.given is None:
+            kept = np.arange(source.shape[0])
+        else:
+            kept = np.flatnonzero(weights.given)
+            weights = Weights.of(weights.given[kept], len(kept))
+        return cls(wanted, None, ((source.take_rows(kept), weights),), len(kept))
+
+    def plus(self, source: Source, weights: Weights) -> "Tally":
+        """`merge` with one more block, for a caller that will not use this tally again.
+
+        Plain blocks then gather in one buffer, which is filled again after each batch.
+        """
+        (rows, columns), buffer, start = source.shape, self.buffer, self.buffered_rows
+        batch = max(_FEW_CELLS // columns, _BATCH_ROWS_A_COLUMN * columns)
+        batch = min(batch, _BATCH_BYTES // (columns * source.dtype.itemsize))
+        plain = type(source.values) is np.ndarray and weights.given is None
+        if not plain or 2 * rows > batch or (buffer is not None and buffer.dtype != source.dtype):
+            grown = self._replace(buffer=None, buffered_rows=0).merge(
+                Tally.of(self.wanted, source, weights)
+            )
+            return grown._replace(buffer=buffer, buffered_rows=start)
+        if not np.isfinite(source.values).all():
+            source.require_finite()
+        if buffer is None:
+            buffer = np.empty((batch + batch // 2, columns), source.dtype)
+        buffer[start : start + rows] = source.values
+        grown = self._replace(buffer=buffer, buffered_rows=start + rows)
+        return grown if start + rows < batch else grown._unbuffered()._replace(buffer=buffer)
+
+    def merge(self, other: "Tally") -> "Tally":
+        first, other = self._unbuffered(), other._unbuffered()
+        if self.waiting and other.waiting and _layout(self) != _layout(other):
+            first = first.settled()
+        tally = Tally(
+            self.wanted,
+            merged(Moments.merge, first.measured, other.measured),
+            first.waiting + other.waiting,
+            first.waiting_rows + other.waiting_rows,
+        )
+        crowded = len(tally.waiting) >= _MOST_WAITING_ROWS
+        if crowded or (tally.waiting and _pays(self.wanted, tally.waiting_rows, _layout(tally)[0])):
+            return tally.settled()
+        return tally
+
+    def settled(self) -> "Tally":
+        """With no block left waiting."""
+        tally = self._unbuffered()
+        if not self.waiting:
+            return tally
+        moments = _measured(*joined(self.waiting), self.wanted)
+        return Tally(self.wanted, merged(Moments.merge, tally.measured, moments))
+
+    def moments(self) -> Moments:
+        moments = self.settled().measured
+        assert moments is not None
+        return moments
+
+    def weight(self) -> float:
+        """The rows so far, or the sum of their weights."""
+        measured = 0 if self.measured is None else self.measured.weights.total
+        return measured + self.buffered_rows + sum(weights.total for _, weights in self.waiting)
+
+    def _unbuffered(self) -> "Tally":
+        if self.buffer is None:
+            return self
+        rows, moments = self.buffered_rows, self.measured
+        if rows:
+            own = _measured(Source(self.buffer[:rows]), Weights.of(None, rows), self.wanted)
+            moments = merged(Moments.merge, moments, own)
+        return self._replace(measured=moments, buffer=None, buffered_rows=0)
+
+
+def _measured(source: Source, weights: Weights, wanted: Wanted) -> Moments:
+    with serial_blas():
+        return measure(source, weights, DOUBLE, wanted)
+
+
+def _pays(wanted: Wanted, rows: int, columns: int) -> bool:
+    least_rows = min(columns, _MOST_WAITING_ROWS) if wanted.pairs else 1
+    return rows * columns >= _FEW_CELLS and rows >= least_rows
+
+
+def _layout(tally: Tally) -> tuple[int, object]:
+    """Blocks can be joined without rounding only if their columns have the same types."""
+    source = tally.waiting[0][0]
+    by_column = isinstance(source.values, list)
+    types = [column.dtype for column in source.values] if by_column else source.dtype.str
+    return source.shape[1], (source.kind, types)

@@ -1,0 +1,121 @@
+"""The divisor of each column."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from eigenlens.data.columns import Columns
+from eigenlens.data.dense import Blocks, Source
+from eigenlens.data.origin import Origin
+from eigenlens.data.weights import Weights
+from eigenlens.engine.moments import Moments
+from eigenlens.errors import InputError, listed
+from eigenlens.support.precision import DOUBLE, Array
+
+Scale: TypeAlias = str | Array | None
+
+METHODS = ("std", "range", "pareto", "mad")
+MAD_TO_STD = 1.4826  # equal on Gaussian data
+
+
+def checked_scale(scale: Any, columns: Columns) -> Scale:
+    if scale is None or (isinstance(scale, str) and scale in METHODS):
+        return scale
+    width, names = columns
+    if hasattr(scale, "keys") and names is not None:  # a pandas Series or a dict
+        if unknown := [name for name in names if name not in scale]:
+            raise InputError(f"scale has no divisor for {listed(unknown)}. Give one a column.")
+        scale = [scale[name] for name in names]
+    try:
+        given = np.array(scale, DOUBLE)
+    except (TypeError, ValueError):
+        given = np.empty(0)
+    if given.shape != (width,):
+        raise InputError(
+            f"scale must be None, {listed(METHODS)}, or one divisor for each of the {width:,} "
+            f"columns; got {repr(scale)[:60]}."
+        )
+    faults = np.flatnonzero(~((given > 0) & (given < np.inf)))
+    if len(faults):
+        raise InputError(
+            f"The divisor of {columns.name(int(faults[0]))} is {given[faults[0]]}. "
+            "Divisors must be finite and above zero."
+        )
+    return given
+
+
+def divisors(method: str, moments: Moments, ddof: float) -> Array:
+    """For "std", "pareto" or "range", in the data's units. A constant column gets 1."""
+    if method == "range":
+        assert moments.bounds is not None
+        return _usable(moments.bounds[1] - moments.bounds[0], moments)
+    lengths = _usable(_deviations(moments, ddof), moments)
+    return np.sqrt(lengths) if method == "pareto" else lengths
+
+
+def median_divisors(source: Source, weights: Weights, moments: Moments, ddof: float) -> Array:
+    """For "mad". The standard deviation stands in where the median deviation is 0."""
+    lengths = _deviations(moments, ddof)
+    unit = moments.origin.unit
+    columns: Array | slice = slice(None)
+    if source.kind == "sparse":  # in a column that is mostly zeros, it is 0
+        given = np.ones(source.shape[0]) if weights.given is None else weights.given
+        columns = np.flatnonzero(given @ (source.values != 0) > 0.49 * weights.total)
+        source, unit = source.take_columns(columns), None if unit is None else unit[columns]
+    if source.shape[1]:
+        deviations = MAD_TO_STD * _median_deviations(source, weights, unit)
+        lengths[columns] = np.where(deviations > 0, deviations, lengths[columns])
+    return _usable(lengths, moments)
+
+
+def _deviations(moments: Moments, ddof: float) -> Array:
+    return np.sqrt(moments.squares / moments.weights.divisor(ddof, moments.rows))
+
+
+def _usable(lengths: Array, moments: Moments) -> Array:
+    """Lengths in the units of `moments`, as divisors in the data's own."""
+    with np.errstate(over="ignore"):
+        lengths = moments.in_data_units(lengths)
+    if lengths.max() == np.inf:
+        raise InputError(
+            f"The spread of column {lengths.argmax()} (counting from 0) is too large for "
+            "float64. Divide the column by a constant first."
+        )
+    return np.where(lengths > 0, lengths, 1.0)
+
+
+def _median_deviations(source: Source, weights: Weights, unit: Array | None) -> Array:
+    """About a shift of their own: an outlier can drag the mean too far to keep any digits."""
+    centres, deviations = np.empty((2, source.shape[1]))
+
+    def find_centres(blocks: Blocks) -> None:
+        for columns, block in blocks:
+            centres[columns] = _medians(block, weights.given)
+
+    def find_deviations(blocks: Blocks) -> None:
+        for columns, block in blocks:
+            block -= _medians(block, weights.given)[:, None]
+            deviations[columns] = _medians(np.abs(block, out=block), weights.given)
+
+    source.scan(find_centres, Origin(None, unit), DOUBLE, transposed=True, operations=200)
+    origin = Origin(source.nearest_shift(centres) if unit is None else centres, unit)
+    source.scan(find_deviations, origin, DOUBLE, transposed=True, operations=400, writable=True)
+    return deviations
+
+
+def _medians(lines: Array, weights: Array | None) -> Array:
+    """The median of each line, as if each value stood there as often as its weight."""
+    if weights is None:
+        medians = np.asarray(np.median(lines, axis=1))
+        for at in np.flatnonzero(np.isnan(medians)).tolist():  # missing cells do not count
+            known = lines[at, ~np.isnan(lines[at])]
+            medians[at] = np.median(known) if len(known) else 0.0
+        return medians
+    medians = np.empty(len(lines))
+    for at, line in enumerate(lines):
+        order = np.argsort(line)
+        reached = np.cumsum((weights * ~np.isnan(line))[order])
+        # Both middle values where half the weight is reached exactly, rounding aside.
+        middle = np.searchsorted(reached, reached[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
+        medians[at] = line[order[middle]].mean()
+    return medians

@@ -1,0 +1,213 @@
+"""Impute a row's missing cells from the cells that it has."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.data.dense import Blocks, Source
+from eigenlens.engine.conditional import batches
+from eigenlens.engine.moments import Point, origin_near
+from eigenlens.support.memory import new_output
+from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType, result_type
+
+_EXACT = 1e-7  # the error allowed in a row's scores, in standard deviations of the noise
+NO_NOISE = {DOUBLE: 1e-7, SINGLE: 1e-3}  # of the smallest axis's standard deviation
+_ROUNDING = {SINGLE: 1e-6, DOUBLE: 1e-15}  # of the largest standard deviation
+_SINGLE_PAYS = 10**6
+_DENSE_CELLS = 2**22
+_LEAST_RATIO = 1e-15  # of two variances, for a precision matrix to hold both
+DIRECT_CELLS = 128  # missing in a row, up to which its matrix is worth factorising
+
+
+@dataclass(frozen=True, eq=False)
+class Filling:
+    """Scaled rows are a Gaussian along these axes, plus noise. A missing cell gets its expectation.
+
+    With every axis but the last, that is any covariance matrix.
+    """
+
+    mean: Point
+    scale: Array
+    axes: Array
+    spreads: Array  # all above `noise`
+    noise: float
+
+    @classmethod
+    def of(cls, mean: Point, scale: Array, axes: Array, spreads: Array, noise: float) -> "Filling":
+        count = int(np.count_nonzero(spreads > noise * (1 + 1e-9)))
+        return cls(mean, scale, axes[:count].copy(), spreads[:count].copy(), noise)
+
+    @cached_property
+    def signal_shares(self) -> Array:
+        return 1 - np.square(self.noise / self.spreads)
+
+    @cached_property
+    def precision(self) -> Array:
+        """That of centred, scaled rows, times the noise's variance, as `Batch.impute` takes it."""
+        columns = self.axes.shape[1]
+        off_axes = np.eye(columns) - self.axes.T @ self.axes
+        inverses = np.maximum(np.square(self.noise / self.spreads), _LEAST_RATIO)
+        # Squaring the projection removes its rounding along the axes, which would swamp them.
+        return np.pad(off_axes @ off_axes + self.axes.T * inverses @ self.axes, (0, 1))
+
+    def filled(self, source: Source) -> Source:
+        """Return a copy with no missing cell, but for rows that have no value at all."""
+        if source.kind == "sparse":
+            return self._filled_sparse(source)
+        out = new_output(*source.shape, result_type(source.dtype))
+        self._write(source, out)
+        values: Array | list[Array] = out
+        if isinstance(source.values, list) and any(_is_long(each) for each in source.values):
+            values = [
+                _kept(own[:], out[:, at]) if _is_long(own) else out[:, at]
+                for at, own in enumerate(source.values)
+            ]
+        copy = Source(values, source.columns.names)
+        copy.home = source.home
+        return copy
+
+    def drawn(self, cells: Array, random: np.random.Generator) -> Array:
+        """Return the rows with each missing cell drawn from its conditional distribution."""
+        excess = self.spreads * np.sqrt(self.signal_shares)
+        deviations = random.standard_normal((len(cells), len(excess))) * excess @ self.axes
+        deviations += self.noise * random.standard_normal(cells.shape)
+        deviations *= self.scale
+        # What the known cells leave unexplained of a random row has just that distribution.
+        imputed = self.filled(Source(cells - deviations)).values + deviations
+        return np.where(np.isnan(cells), imputed, cells)
+
+    def _write(self, source: Source, out: Array) -> None:
+        size = float(self.spreads[0]) if len(self.spreads) else 1.0
+        with np.errstate(over="ignore"):
+            lengths = self.scale * size
+        origin, offset = origin_near(self.mean, source, lengths, np.zeros(len(lengths)))
+        factors = (1.0 if origin.unit is None else origin.unit) / self.scale / size
+        # The error in a score is the residual over the curvature, which is low in a row that
+        # lacks a column with an axis almost to itself.
+        leverage = float((self.signal_shares @ np.square(self.axes)).max())
+        tolerance = max(_EXACT * min(self.noise / size, 1), _ROUNDING[out.dtype]) * (1 - leverage)
+        types = [DOUBLE]
+        if source.shape[0] * self.axes.size > _SINGLE_PAYS and leverage < 0.9:
+            types = (
+                [SINGLE]
+                if tolerance > 10 * _ROUNDING[SINGLE] or out.dtype == SINGLE
+                else [SINGLE, SINGLE, DOUBLE]
+            )
+        matrix = np.ascontiguousarray(self.axes * factors)
+        # The last row, times a score of 1, adds the mean.
+        rebuilding = np.vstack([self.axes * lengths, self.mean.value()])
+        ridge = 1 / self.signal_shares - 1
+        width, moves = source.shape[1], bool(np.abs(offset * factors).max() > tolerance / 100)
+        # With many axes, each row's system is smaller on the side of its missing cells.
+        direct = 0 < np.count_nonzero(self.axes.any(axis=0)) <= 2 * len(ridge)
+        direct &= bool((self.noise / size) ** 2 >= _LEAST_RATIO)
+
+        def work(blocks: Blocks) -> None:
+            for rows, block in blocks:
+                out[rows] = source.cells(rows)
+                block = np.ascontiguousarray(block)
+                missing = np.isnan(block)
+                gaps = np.flatnonzero(missing)
+                if len(gaps) == 0:
+                    continue
+                if moves:
+                    block -= offset
+                if direct and len(gaps) <= DIRECT_CELLS * len(block):
+                    for batch in batches(block * factors):
+                        batch.impute(self.precision, batch.pairs())
+                        block[batch.rows] = batch.cells[:, :-1] * lengths + rebuilding[-1]
+                    block[missing.all(axis=1)] = np.nan
+                    out[rows].ravel()[gaps] = block.ravel()[gaps]
+                    continue
+                block.ravel()[gaps] = 0
+                scores = np.ones((len(ridge) + 1, len(block)))
+                system = Regressions(self.axes, ridge[:, None], gaps)
+                scores[:-1] = system.solved(matrix @ block.T, tolerance, types)
+                if len(gaps) >= width:
+                    scores[:, missing.all(axis=1)] = np.nan
+                out[rows].ravel()[gaps] = np.matmul(scores.T, rebuilding, out=block).ravel()[gaps]
+
+        lines = (min(256, 2**22 // width + 1), 4096)
+        source.scan(
+            work, origin, DOUBLE, operations=40 * len(ridge) + 100, lines=lines, writable=True
+        )
+
+    def _filled_sparse(self, source: Source) -> Source:
+        matrix = source.values.tocsr(copy=True)
+        gaps = np.flatnonzero(np.isnan(matrix.data))
+        gap_rows = np.searchsorted(matrix.indptr, gaps, side="right") - 1
+        rows = np.unique(gap_rows)
+        step = max(1, _DENSE_CELLS // source.shape[1])
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            cells = self.filled(Source(matrix[some].toarray())).values
+            own = slice(*np.searchsorted(gap_rows, [some[0], some[-1] + 1]))
+            places = np.searchsorted(some, gap_rows[own]), matrix.indices[gaps[own]]
+            matrix.data[gaps[own]] = cells[places]
+        return type(source)(matrix, source.columns.names)
+
+
+def _is_long(column: Array) -> bool:
+    """It may have more digits than a float64."""
+    return column.dtype.itemsize > (8 if column.dtype.kind == "f" else 4)
+
+
+def _kept(column: Array, filled: Array) -> Array:
+    """A long column's own cells, and its fills, which rounding must not take out of its range."""
+    gaps = np.isnan(column)
+    if not gaps.any() or gaps.all():
+        return filled if gaps.any() else column
+    return np.where(gaps, np.clip(filled, np.nanmin(column), np.nanmax(column)), column)
+
+
+class Regressions(NamedTuple):
+    """For each row, the ridge regression of its known cells on the axes. Rows are columns here.
+
+    A row's matrix is the identity less one term for each gap, so that conjugate gradients need
+    few steps. They run on all rows at once, and no matrix is ever formed.
+    """
+
+    axes: Array
+    ridge: Array  # a line for each axis, with one entry or one for each row
+    gaps: Array  # flat places in the block
+
+    def solved(self, targets: Array, tolerance: float, types: list[DType]) -> Array:
+        """Each type in turn solves for what the last one left."""
+        scores, residual = np.zeros_like(targets), targets
+        cells = np.empty((targets.shape[1], self.axes.shape[1]))
+        for stage, dtype in enumerate(types):
+            if stage:
+                residual = targets - self._times(scores, cells)
+            own = Regressions(self.axes.astype(dtype), self.ridge.astype(dtype), self.gaps)
+            scratch = cells.ravel().view(dtype)[: cells.size].reshape(cells.shape)
+            step = own._descent(residual.astype(dtype), tolerance, scratch)
+            scores += step if dtype == DOUBLE else np.where(np.isfinite(step), step, 0)
+        return scores
+
+    def _times(self, scores: Array, cells: Array) -> Array:
+        np.matmul(scores.T, self.axes, out=cells).ravel()[self.gaps] = 0
+        return self.axes @ cells.T + self.ridge * scores
+
+    @np.errstate(invalid="ignore", divide="ignore")  # in rows that have converged
+    def _descent(self, residual: Array, tolerance: float, cells: Array) -> Array:
+        scores, inverse = np.zeros_like(residual), 1 / (1 + self.ridge)
+        direction = residual * inverse
+        squares = np.einsum("ij,ij->j", residual, direction)
+        enough = np.maximum(tolerance**2, _ROUNDING[residual.dtype] ** 2 * squares)
+        for _ in range(4 * len(residual) + 8):
+            active = squares > enough
+            if not active.any():
+                break
+            image = self._times(direction, cells)
+            curvature = np.einsum("ij,ij->j", direction, image)
+            active &= curvature > 0
+            step = np.where(active, squares / curvature, 0)
+            scores += step * direction
+            residual -= step * image
+            np.multiply(residual, inverse, out=image)
+            squares, before = np.einsum("ij,ij->j", residual, image), squares
+            direction *= np.where(active, squares / before, 0)
+            direction += image
+        return scores

@@ -1,0 +1,131 @@
+"""The product of a table with itself: the pass on which most fits spend their time."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import iadd
+from typing import Any
+
+import numpy as np
+
+from eigenlens.data.algebra import DENSE, Algebra, Block
+from eigenlens.data.dense import Blocks, Source
+from eigenlens.data.origin import Origin
+from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType
+
+SPARSE_PRODUCT_DENSITY = 0.04
+_MOST_ROWS = {SINGLE: 4096, DOUBLE: 16384}  # in a block
+_RUN = 512  # terms that may be added one after another before float32 loses too much
+
+
+def self_product(
+    source: Source,
+    origin: Origin,
+    dtype: DType,
+    row_factors: Array | None,
+    partner: Array | None,
+    *,
+    transposed: bool = False,
+    most_rows: int | None = None,
+) -> tuple[Array, Array]:
+    """`D.T @ D` and `partner @ D`, for blocks `D` times `row_factors`. No `partner` means ones.
+
+    Each block is multiplied in `dtype`, and the blocks are added in float64.
+    """
+    width = source.shape[0 if transposed else 1]
+    # Full enough, a cache-sized block is quicker multiplied as a dense one.
+    native = source.density is None or source.density < SPARSE_PRODUCT_DENSITY
+    algebra = source.algebra if native else DENSE
+
+    def work(blocks: Blocks) -> tuple[Array, Array]:
+        squares, sums = None, algebra.zeros(width)
+        scratch = None
+        for rows, block in blocks:
+            if row_factors is not None:
+                block = algebra.weighted(block, row_factors[rows])
+            product = algebra.multiply(algebra.transposed(block), block, scratch)
+            squares = accumulated(squares, product, dtype)
+            scratch = None if product is squares else product
+            sums += algebra.multiply(_part(algebra, partner, rows, dtype), block)
+        if squares is None:
+            squares = algebra.zeros(width, width)
+        return algebra.get(squares), algebra.get(sums)
+
+    shares = source.scan(
+        work,
+        origin,
+        dtype,
+        transposed=transposed,
+        operations=width,
+        # Each block adds a whole matrix to the total, which many rows must pay for.
+        lines=(min(4 * width, 2048), most_rows or _MOST_ROWS[dtype]),
+        scratch=width * width * (8 + dtype.itemsize),
+        writable=row_factors is not None,
+        native=native,
+    )
+    return added(shares)
+
+
+def column_sums(
+    source: Source, origin: Origin, dtype: DType, roots: Array | None
+) -> tuple[Array, Array]:
+    """Each column's sum of squares and its sum, weighted by `roots` squared."""
+    rows, columns = source.shape
+
+    algebra = source.algebra
+
+    def by_rows(blocks: Blocks) -> tuple[Array, Array]:
+        squares, sums = algebra.zeros(columns), algebra.zeros(columns)
+        for part, block in blocks:
+            if roots is not None:
+                block = algebra.weighted(block, roots[part])
+            squares += algebra.column_squares(block)
+            sums += algebra.multiply(_part(algebra, roots, part, dtype), block)
+        return algebra.get(squares), algebra.get(sums)
+
+    def by_columns(blocks: Blocks) -> None:
+        factors = _part(algebra, roots, slice(0, rows), dtype)
+        for part, block in blocks:
+            if roots is not None:
+                block *= factors
+            squares[part] = np.einsum("ij,ij->i", block, block)
+            sums[part] = block @ factors
+
+    writable = roots is not None
+    if rows > _RUN / 2 or rows >= columns or source.kind != "dense":
+        lines = (max(32, min(_RUN, 2**19 // columns)), _RUN if dtype == SINGLE else 8 * _RUN)
+        return added(
+            source.scan(by_rows, origin, dtype, lines=lines, writable=writable, native=True)
+        )
+    squares, sums = np.empty((2, columns))  # a block of whole rows would be much of the table
+    source.scan(by_columns, origin, dtype, transposed=True, writable=writable)
+    return squares, sums
+
+
+def accumulated(total: Block | None, part: Block, dtype: DType) -> Block:
+    """A float64 sum that is laid out as its parts are. It may take over the first."""
+    if total is None:
+        return part if dtype == DOUBLE else part.astype(DOUBLE)
+    total += part
+    return total
+
+
+def added(shares: Sequence[tuple[Array, ...]]) -> Any:
+    """The threads' results, added part by part in a fixed order."""
+    return tuple(reduce(iadd, parts) for parts in zip(*shares, strict=True))
+
+
+def _part(algebra: Algebra, factors: Array | None, rows: slice, dtype: DType) -> Block:
+    if factors is None:
+        return algebra.ones(rows.stop - rows.start, dtype)
+    return algebra.put(factors[rows].astype(dtype))
+
+
+def move_product(product: Array, sums: Array, mass: float, step: Array) -> None:
+    """Turn `D.T @ D` into that of `D - outer(u, step)`, in place.
+
+    `sums` is `u @ D` and `mass` is `u @ u`.
+    """
+    half = sums - (mass / 2) * step
+    left, right = np.array([half, step]).T, np.array([step, half])
+    for start in range(0, len(product), 256):  # in strips, to spare a second matrix
+        product[start : start + 256] -= left[start : start + 256] @ right

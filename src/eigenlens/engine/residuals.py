@@ -1,0 +1,129 @@
+"""Each row as its scores on some axes, and its squared distance from them."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from eigenlens.data.algebra import DENSE, Algebra, Block
+from eigenlens.data.dense import Blocks, Source
+from eigenlens.data.origin import Origin
+from eigenlens.support.precision import DOUBLE, SINGLE, Array
+from eigenlens.support.thin_products import multiply
+
+T = TypeVar("T")
+Split: TypeAlias = Callable[[Block], tuple[Array, Array]]
+
+_CANCELLED = 1e-6  # a difference under this share of its terms has too few digits left
+_DENSE_CELLS = 2**20
+
+
+class Frame(NamedTuple):
+    """Rows are read at `origin`, less `offset`, times `factors`."""
+
+    origin: Origin
+    offset: Array
+    factors: Array
+    axes: Array
+    sizes: Array  # of the columns, once multiplied by their factors
+
+    def suits_single(self) -> bool:
+        return self.origin.unit is None and 1e-12 < self.factors.min() <= self.factors.max() < 1e12
+
+
+def split_rows(
+    source: Source,
+    frame: Frame,
+    summary: Callable[[slice, Array, Array], T],
+    *,
+    roughly: bool = False,
+) -> list[T]:
+    """One pass: `summary(rows, scores, misses)` of each block, in order.
+
+    `roughly` is for dense rows whose misses are large enough to survive a float32 subtraction.
+    """
+    if roughly:
+        split = _rough_split(frame)
+    elif source.kind == "sparse":
+        split = _sparse_split(source, frame)
+    else:
+        split = _split(source.algebra, frame)
+
+    def work(blocks: Blocks) -> list[T]:
+        return [summary(rows, *split(block)) for rows, block in blocks]
+
+    shares = source.scan(
+        work,
+        frame.origin,
+        SINGLE if roughly else DOUBLE,
+        operations=4 * len(frame.axes),
+        lines=(64, 8192),
+        writable=True,
+        native=True,
+    )
+    return [result for share in shares for result in share]
+
+
+def _split(algebra: Algebra, frame: Frame) -> Split:
+    offset, factors, axes = map(algebra.put, (frame.offset, frame.factors, frame.axes))
+
+    def split(block: Block) -> tuple[Array, Array]:
+        block -= offset
+        block *= factors
+        scores = algebra.multiply(block, axes.T)
+        block -= scores @ axes
+        return algebra.get(scores), algebra.get(algebra.column_squares(block.T))
+
+    return split
+
+
+def _rough_split(frame: Frame) -> Split:
+    _, offset, factors, axes, _ = frame
+    centre = offset * factors
+    # The last line gives the term that the offset adds to each row's squares.
+    matrix = (np.vstack([axes, 2 * centre]) * factors).astype(SINGLE)
+    drift = np.append(axes @ centre, centre @ centre).astype(SINGLE)[:, None]
+    weights = np.square(factors).astype(SINGLE)
+
+    def split(block: Block) -> tuple[Array, Array]:
+        lines = multiply(matrix, block.T)
+        lines -= drift
+        scores = lines[:-1]
+        misses = np.dot(np.square(block, out=block), weights) - lines[-1]
+        misses -= np.einsum("ij,ij->j", scores, scores)
+        return scores.T, np.maximum(misses, 0, out=misses)
+
+    return split
+
+
+def _sparse_split(source: Source, frame: Frame) -> Split:
+    """A miss is expanded into products. The largest columns would cancel, so they are left out
+    of that, and so is any row that lies almost on the axes."""
+    _, offset, factors, axes, sizes = frame
+    large = np.argsort(-sizes, kind="stable")[: len(axes) + 8]
+    others = factors.copy()
+    others[large] = 0
+    centre = offset * others
+    other_axes = axes * (others != 0)
+    overlaps = other_axes @ other_axes.T
+    matrix, drift = np.ascontiguousarray((axes * others).T), axes @ centre
+    exact = _split(DENSE, frame)
+    step = max(1, _DENSE_CELLS // len(offset))
+
+    def split(block: Block) -> tuple[Array, Array]:
+        head = (block[:, large].toarray() - offset[large]) * factors[large]
+        partial_scores = source.algebra.multiply(block, matrix) - drift
+        scores = partial_scores + head @ axes[:, large].T
+        head -= scores @ axes[:, large]
+        scaled = block.copy()
+        scaled.data *= others[block.indices]
+        terms = scaled.power(2) @ np.ones(len(offset)) + centre @ centre
+        misses = terms - 2 * (scaled @ centre) + np.einsum("ij,ij->i", head, head)
+        misses += np.einsum("ij,ij->i", scores, scores @ overlaps - 2 * partial_scores)
+        doubtful = np.flatnonzero(misses < _CANCELLED * terms)
+        for start in range(0, len(doubtful), step):
+            rows = doubtful[start : start + step]
+            misses[rows] = exact(block[rows].toarray())[1]
+        return scores, misses
+
+    return split

@@ -1,0 +1,1 @@
+"""The eigensolvers, their costs, and the planner that chooses among them."""

@@ -1,0 +1,155 @@
+"""What each step costs, in nanoseconds on one core. Only the ratios matter."""
+
+import math
+from typing import NamedTuple
+
+from eigenlens.data.algebra import COMPILED_ENTRIES
+from eigenlens.engine.products import SPARSE_PRODUCT_DENSITY
+from eigenlens.engine.solvers.spectrum_estimate import Outlook
+from eigenlens.support.precision import DOUBLE, DType
+
+PROBES = 8  # random vectors by which a pass measures an error
+SPARE_AXES = 8  # carried through a polishing pass, to open a gap below the last one kept
+
+_OPERATIONS_PER_BYTE_NS = 720  # 90 float64 operations a nanosecond, and twice that in float32
+_BYTES_PER_NS = 9
+_STORED_CELL_NS = 4
+_STEP_NS = 1.5e5  # the calls that a pass or an iteration makes, whatever its size
+_SPARSE_OPERATION_NS = 0.14, 0.05  # in SciPy's products, and in our compiled ones
+_SPARSE_LINE_NS = 5  # for each vector, on the longer side
+_SPARSE_PAIR_NS = 22  # for each pair of entries in a row
+
+
+class Medium(NamedTuple):
+    """How the cells are kept, and how many threads read them."""
+
+    density: float | None = None  # of sparse data
+    stored: bool = False  # each pass must fetch or compute them again
+    cores: int = 2
+
+    @property
+    def serial_factor(self) -> float:
+        """Of a step on one core, over a pass. Beyond a few cores, memory holds a pass back."""
+        return min(self.cores, 4)
+
+
+IN_MEMORY = Medium()
+
+
+def product_cost(operations: float, dtype: DType) -> float:
+    return operations * dtype.itemsize / _OPERATIONS_PER_BYTE_NS
+
+
+def pass_cost(
+    cells: float, operations: float, data: DType, dtype: DType, medium: Medium = IN_MEMORY
+) -> float:
+    """Read each cell, convert it if need be, and spend `operations` on it in `dtype`."""
+    moved = max(data.itemsize, dtype.itemsize) + (data != dtype)  # a conversion stays in cache
+    working = product_cost(operations, dtype)
+    if medium.density is not None:
+        cells, moved = cells * medium.density, moved + 4
+        working = operations * _SPARSE_OPERATION_NS[cells >= COMPILED_ENTRIES]
+    return cells * (_STORED_CELL_NS * medium.stored + moved / _BYTES_PER_NS + working)
+
+
+def step_cost(
+    shape: tuple[int, int], width: int, data: DType, dtype: DType, medium: Medium
+) -> float:
+    """To multiply the data by a block of vectors, and back."""
+    cost = pass_cost(shape[0] * shape[1], 4 * width, data, dtype, medium)
+    if medium.density is not None:
+        cost += medium.serial_factor * _SPARSE_LINE_NS * width * max(shape)
+    return cost + medium.serial_factor * _STEP_NS
+
+
+def sparse_matrix_cost(cells: float, size: int, medium: Medium) -> float:
+    """To multiply sparse data by itself."""
+    assert medium.density is not None
+    reading = pass_cost(cells, 8, DOUBLE, DOUBLE, medium)
+    if medium.density < SPARSE_PRODUCT_DENSITY:
+        return reading + _SPARSE_PAIR_NS * cells * size * medium.density**2
+    return reading + pass_cost(cells, size + 350, DOUBLE, DOUBLE)
+
+
+def eigh_cost(size: float) -> float:
+    return 0.06 * size**3 + 45 * size**2
+
+
+def block_width(count: int, dtype: DType, medium: Medium) -> int:
+    """Narrow blocks need fewer vectors in all; wide ones need fewer passes."""
+    if medium.stored:
+        return min(16 * (count // 16 + 2), 256)
+    narrow = count <= 12 and (dtype == DOUBLE or medium.density is not None)
+    return 8 if narrow else 16 if count <= 128 else 32
+
+
+def expected_vectors(size: int, outlook: Outlook, width: int, digits: float = 1) -> float:
+    """The products that a Krylov basis takes to converge. float64 asks for more `digits`."""
+    count = outlook.k
+    if outlook.flat:
+        # A residual is measured against the largest variance, which is easier far beneath it.
+        return bulk_vectors(size, count, width) * digits * (1 if outlook.depth > 1e-3 else 0.75)
+    falling = falling_vectors(count, width) * digits
+    if outlook.drop < 2:
+        # Several leading variances that are nearly equal are slow to come apart.
+        crowded = outlook.sampled and count <= 12
+        return (falling + bulk_vectors(size, count, width) * digits) / 2 if crowded else falling
+    # Each step gains what a Chebyshev polynomial does across the gap.
+    return min(falling, count + width * (2 + 11 * digits / math.acosh(2 * outlook.drop - 1)))
+
+
+def falling_vectors(count: int, width: int) -> float:
+    """Where the variances fall as 1/i."""
+    return 2.5 * count + 6 * width
+
+
+def bulk_vectors(size: int, count: int, width: int) -> float:
+    """To tell the largest apart, among variances that are all alike."""
+    return min((3 * count + 27 * width) * (size / 2000) ** 0.15, size)
+
+
+def basis_limit(count: int, width: int) -> int:
+    """The size at which a Krylov basis is cut back to its best vectors."""
+    return 5 * count + 12 * width
+
+
+def matrix_block_width(size: int, count: int) -> int:
+    """A matrix that does not stay in cache is fetched again for each block."""
+    return 16 if size > 1400 and count > 12 else 8
+
+
+def matrix_vector_cost(size: int) -> float:
+    """To grow the basis by one vector, when iterating on a matrix."""
+    return product_cost(3.5 * size**2, DOUBLE) + 2e3
+
+
+def _matrix_iteration_cost(size: int, outlook: Outlook, serial_factor: float) -> float:
+    width = matrix_block_width(size, outlook.k)
+    vectors = expected_vectors(size, outlook, width, 1.5 if outlook.flat else 1.15) + width
+    products = vectors * matrix_vector_cost(size) * (1 if size > 1200 else serial_factor)
+    return products + upkeep_cost(size, outlook.k, vectors, width, serial_factor)
+
+
+def upkeep_cost(size: int, count: int, vectors: float, width: int, serial_factor: float) -> float:
+    """To keep a Krylov basis orthogonal, and to look for convergence in it."""
+    basis = min(vectors, basis_limit(count, width))
+    serial = _STEP_NS / width + 24 * size + 0.7 * eigh_cost(basis) / basis
+    projecting = 0.12 * size * basis * (1 if size * basis > 10**6 else serial_factor)
+    return vectors * (serial_factor * serial + projecting)
+
+
+def _lapack_cost(size: int, serial_factor: float) -> float:
+    return (0.6 + 0.55 * serial_factor) * eigh_cost(size)  # it gains a little from threads
+
+
+def matrix_iteration_pays(size: int, outlook: Outlook) -> bool:
+    factor = IN_MEMORY.serial_factor
+    return size > 128 and _matrix_iteration_cost(size, outlook, factor) < _lapack_cost(size, factor)
+
+
+def matrix_cost(size: int, outlook: Outlook, medium: Medium) -> float:
+    """To add up and centre a matrix, and to take the eigenpairs that are wanted of it."""
+    factor = medium.serial_factor
+    if matrix_iteration_pays(size, outlook):
+        return 3 * factor * size**2 + _matrix_iteration_cost(size, outlook, factor)
+    return 3 * factor * size**2 + _lapack_cost(size, factor)

@@ -1,0 +1,180 @@
+"""The covariance and Gram routes: form `A.T @ A`, decompose it, and repair what rounding lost."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from eigenlens.engine.solvers import costs
+from eigenlens.engine.solvers.lanczos import Search, leading_pairs
+from eigenlens.engine.solvers.spectrum import (
+    PROBE_SAFETY,
+    Spectrum,
+    Task,
+    TooCoarse,
+    TooSlow,
+    audit_single,
+)
+from eigenlens.support.linalg import descending_eigh, graded_eigh, mix_rows, times_symmetric
+from eigenlens.support.precision import (
+    CONTRACTS,
+    DOUBLE,
+    PRODUCT_NOISE,
+    SINGLE,
+    Array,
+    Contract,
+    DType,
+)
+
+_GRADED = 1e4  # a range of column variances that is wide enough to explain a small eigenvalue
+_CLEAR_GAP = 0.03  # axes this close below the last one kept are polished with it
+# Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
+_MATRIX_CONTRACTS = {
+    DOUBLE: Contract(variance=1e-11, floor=1e-14, residual=1e-9),
+    SINGLE: Contract(variance=1e-6, floor=1e-14, residual=1e-7),
+}
+
+
+def solve_direct(task: Task) -> Spectrum:
+    matrix = task.operator.matrix(task.dtype)
+    return _decomposed(task, matrix)._replace(matrix=matrix)
+
+
+def _decomposed(task: Task, matrix: Array) -> Spectrum:
+    if task.dtype == DOUBLE:
+        return _from_double(task, matrix)
+    offset_squares = task.operator.offset_squares(SINGLE).sum()
+    if task.contract == CONTRACTS[DOUBLE]:
+        return _polish_single(task, matrix, offset_squares)
+    spectrum = _leading(task, matrix, task.needed)
+    audit_single(task, spectrum, offset_squares)
+    return spectrum
+
+
+def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
+    """As many eigenpairs as are needed."""
+    values, vectors, residual, *_ = _at_least(task, matrix, needed)
+    count = needed(values)
+    return Spectrum(values[:count], vectors[:count], residual)
+
+
+def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
+    """The eigenpairs that are needed, by iteration where they are few; else all, by LAPACK."""
+    size = len(matrix)
+    if costs.matrix_iteration_pays(size, task.outlook):
+        exact = task.dtype == DOUBLE and task.contract is CONTRACTS[DOUBLE]
+        contract = _MATRIX_CONTRACTS[DOUBLE if exact else SINGLE]
+        search = Search(
+            apply=_product_with(matrix, task.dtype),
+            size=size,
+            needed=needed,
+            allowed=contract.allowed,
+            residual=contract.residual,
+            resolution=2e-6,
+            width=costs.matrix_block_width(size, task.outlook.k),
+            vector_cost=costs.matrix_vector_cost(size),
+            most_vectors=(0.9 if task.outlook.flat else 0.6) * size,
+            trace=task.operator.total,
+        )
+        try:
+            found = leading_pairs(search)
+            if found.complete:
+                residual = found.residuals.max() / found.values[0]
+                return Spectrum(found.values, found.vectors, residual + PRODUCT_NOISE[task.dtype])
+        except TooSlow:
+            pass
+    return Spectrum(*descending_eigh(matrix), PRODUCT_NOISE[task.dtype])
+
+
+def _product_with(matrix: Array, dtype: DType) -> Callable[[Array], Array]:
+    if dtype == DOUBLE:
+        return lambda block: times_symmetric(block, matrix)
+    # A large diagonal would round away the terms that are added after it.
+    diagonal, rest = matrix.diagonal(), matrix.astype(dtype)
+    np.fill_diagonal(rest, 0)
+    return lambda block: times_symmetric(block, rest) + block * diagonal
+
+
+def _from_double(task: Task, matrix: Array) -> Spectrum:
+    values, vectors, residual, *_ = _at_least(task, matrix, task.needed)
+    count = task.needed(values)
+    offset_squares = task.operator.offset_squares(DOUBLE)
+    noise = PRODUCT_NOISE[DOUBLE] * (values[0] + offset_squares.sum())
+    if noise > task.contract.variance * values[count - 1]:
+        squares = np.maximum(matrix.diagonal(), 0.0) + task.operator.inner_share(offset_squares)
+        errors = np.full(len(matrix), noise)
+        if len(values) < len(matrix) or squares.max() > _GRADED * squares.min():
+            # Each entry is rounded in proportion to its own row and column. Variances that are
+            # small only because their columns are can therefore still be read from the matrix.
+            values, vectors = graded_eigh(matrix, squares)
+            reach = np.abs(vectors) @ np.sqrt(squares)
+            errors = np.minimum(noise, PRODUCT_NOISE[DOUBLE] * reach**2)
+        lost = errors > task.allowed(values, values[0]) / 2
+        if task.operator.data is None:  # there is no second pass, so what may be noise is null
+            values = np.where(values > errors, values, 0.0)
+            order = np.argsort(-values, kind="stable")
+            values, vectors = values[order], vectors[order]
+        elif lost[: task.needed(values)].any():
+            first = max(1, int(lost.argmax()))
+            values[first:], vectors[first:] = _remeasure_tail(task, values, vectors, first)
+            order = np.argsort(-values, kind="stable")
+            values, vectors = values[order], vectors[order]
+        count = task.needed(values)
+    return Spectrum(values[:count], vectors[:count], residual)
+
+
+def _remeasure_tail(task: Task, values: Array, vectors: Array, first: int) -> tuple[Array, Array]:
+    """Project the data on the small axes and multiply again, with nothing large to drown them."""
+    head, tail = vectors[:first], vectors[first:]
+    sweep = task.operator.sweep(tail, DOUBLE, overlaps=True, returns=True)
+    # The small axes lean a little towards the large ones; this takes that variance out again.
+    leak = (sweep.returns @ head.T) / np.sqrt(values[:first])
+    tail_values, rotation = graded_eigh(sweep.overlaps - leak @ leak.T, sweep.overlaps.diagonal())
+    return tail_values, rotation @ tail
+
+
+def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum:
+    """float64 accuracy from a float32 matrix, by one Rayleigh-Ritz pass in float64.
+
+    An eigenvalue's error is second order in that of its axis, and the pass measures the latter.
+    """
+    operator = task.operator
+
+    def with_neighbours(values: Array) -> int:
+        """Those needed, those too close below to be told apart, and one that bounds the rest."""
+        count = task.needed(values)
+        spare = values[count : count + costs.SPARE_AXES]
+        close = np.count_nonzero(spare > values[min(count, len(values)) - 1] * (1 - _CLEAR_GAP))
+        return min(count + int(close) + 1, len(matrix))
+
+    rough = _leading(task, matrix, with_neighbours)
+    noise = PRODUCT_NOISE[SINGLE] * (rough.values[0] + offset_squares)
+    last = rough.values[task.needed(rough.values) - 1]
+    axes = rough.vectors[:-1]
+    ceiling = rough.values[-1] + noise  # no eigenvalue off these axes is larger
+    if last <= ceiling:
+        raise TooCoarse
+    # Residuals are measured along a few random directions, at a fraction of the cost of all.
+    probes = np.random.default_rng(0).standard_normal((costs.PROBES, len(matrix)))
+    polished = len(axes)
+    sweep = operator.sweep(
+        np.concatenate([axes, probes]),
+        DOUBLE,
+        overlaps=True,
+        images=polished if operator.transposed else 0,
+    )
+    values, rotation = descending_eigh(sweep.overlaps[:polished, :polished])
+    count = task.needed(values)
+    if count > polished:
+        raise TooCoarse
+    values, rotation = values[:count], rotation[:count]
+    vectors = rotation @ axes
+    misses = rotation @ sweep.overlaps[:polished, polished:] - values[:, None] * (
+        vectors @ probes.T
+    )
+    residuals = np.sqrt(np.mean(misses**2, axis=1))
+    exact = (PROBE_SAFETY * residuals) ** 2 <= task.allowed(values, values[0]) * (values - ceiling)
+    residual = residuals.max() / values[0]
+    if not (exact.all() and PROBE_SAFETY * residual <= task.contract.residual):
+        raise TooCoarse
+    images = mix_rows(rotation, sweep.images) if operator.transposed else None
+    return Spectrum(values, vectors, residual, images)

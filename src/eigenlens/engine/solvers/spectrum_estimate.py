@@ -1,0 +1,103 @@
+"""A guess at the spectrum, from a small sample. It steers the planner, and never a result."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.data.dense import Source
+from eigenlens.data.origin import Origin
+from eigenlens.engine.divisors import Scale
+from eigenlens.engine.rank_target import Goal
+from eigenlens.support.precision import Array
+
+_WORTH_A_LOOK = 5e8  # operations of the direct route
+_LEAST_SIDE, _MOST_SIDE, _MOST_SPARSE_SIDE = 128, 30_000, 5000  # beyond, the route is plain
+_ABOVE_NOISE = 1.4  # times the mean of the variances that are left
+_NEIGHBOURS = 24
+
+
+class Outlook(NamedTuple):
+    k: int  # the components to find
+    flat: bool = False  # the last of them lies among variances that are all alike
+    drop: float = 1.0  # its variance over those a little further down, if that is known
+    depth: float = 1.0  # its variance over the largest, likewise
+    sampled: bool = False
+
+
+def blind_outlook(goal: Goal, size: int) -> Outlook:
+    """With no sample, the variances are taken to fall as 1/i."""
+    if goal.share is None:
+        return Outlook(min(goal.count, size))
+    return Outlook(min(max(8, round(size * goal.share**4 / 4)), size))
+
+
+def sampled_outlook(source: Source, goal: Goal, scale: Scale, center: bool) -> Outlook:
+    size, length = sorted(source.shape)
+    blind = blind_outlook(goal, size)
+    operations = size**2 * (length + 5 * size + 3000)  # the product, and a full decomposition
+    widest = _MOST_SIDE if source.density is None else _MOST_SPARSE_SIDE
+    if source.kind == "device" or not _LEAST_SIDE <= size <= widest or operations < _WORTH_A_LOOK:
+        return blind
+    half = min(
+        round(operations ** (1 / 3) / 21), max(48, size // 8), 160
+    )  # a few hundredths of the work
+    with np.errstate(all="ignore"):
+        lines = _sample(source, 2 * half, scale, center)
+        lines /= np.abs(lines).max()
+    if not np.isfinite(lines).all():
+        return blind
+    seen, held_out = _shares(lines[::2], lines[1::2])
+    if not len(seen):
+        return blind
+    ranks = np.arange(1, len(seen) + 1)
+    noises = np.maximum(1 - np.cumsum(held_out), 1e-30) / (size - ranks)
+
+    def stands_out(at: int) -> bool:
+        return bool(held_out[at : at + 3 + at // 4].mean() > _ABOVE_NOISE * noises[at])
+
+    count = blind.k
+    if goal.share is not None:
+        # A component seems larger than it is in the lines that gave it, and smaller in others.
+        real = next((at for at in range(len(seen)) if not stands_out(at)), len(seen))
+        reached = np.cumsum(np.append(0, held_out + (seen - held_out) / 3))[: real + 1]
+        if reached[-1] >= goal.share:
+            count = int(np.searchsorted(reached, goal.share))
+        elif real < len(seen) // 2:
+            count = real + round((size - real) * (goal.share - reached[-1]) / (1 - reached[-1]) / 2)
+    last = min(max(count, 1), len(seen) * 2 // 3 + 1) - 1
+    near = last - last // 7  # the faintest components do not show in a sample
+    flat = not stands_out(near) and bool(held_out[near] < _ABOVE_NOISE**2 * noises[near])
+    own = noises[last] if flat or count > size / 2 else held_out[last]
+    below = held_out[last + _NEIGHBOURS // 2 : last + _NEIGHBOURS + 4]
+    known = count == last + 1 and len(below) and not flat
+    drop = max(own / below.mean(), 1) if known else 1
+    return Outlook(max(count, 1), flat, float(drop), float(own / held_out.max()), sampled=True)
+
+
+def _sample(source: Source, count: int, scale: Scale, center: bool) -> Array:
+    """Rows of a tall table or columns of a wide one, centred and roughly scaled."""
+    rows, columns = source.shape
+    step = max(1, (max(rows, columns) // count - 1) | 1)  # odd, against periodic data
+    chosen, whole = slice(0, step * count, step), slice(None)
+    part = source.cells(chosen, whole) if rows >= columns else source.cells(whole, chosen)
+    cells = Source(part).read(Origin())
+    deviations = cells - cells.mean(axis=0)
+    if center and rows >= columns:  # about one mean, the two halves would share an axis
+        for half in (deviations[::2], deviations[1::2]):
+            half -= half.mean(axis=0)
+    cells = deviations if center else cells
+    if isinstance(scale, str):
+        sizes = np.sqrt(np.einsum("ij,ij->j", deviations, deviations))
+        cells /= np.where(sizes > 0, np.sqrt(sizes) if scale == "pareto" else sizes, np.inf)
+    elif scale is not None:
+        cells /= scale if rows >= columns else scale[chosen]
+    return cells if rows >= columns else cells.T
+
+
+def _shares(lines: Array, others: Array) -> tuple[Array, Array]:
+    """The share of the variance along each axis of `lines`: in them, and in `others`."""
+    values, vectors = np.linalg.eigh(lines @ lines.T)
+    real = np.flatnonzero(values > 1e-13 * max(values[-1], 1e-100))[::-1]
+    squares = np.square((others @ lines.T) @ vectors[:, real]).sum(axis=0) / values[real]
+    total = max(float(np.einsum("ij,ij->", others, others)), 1e-100)
+    return values[real] / values[real].sum(), np.maximum(squares / total, 1e-30)

@@ -1,1 +1,0 @@
-"""The front door: `PCA`, `Scaler` and `covariance`."""

@@ -1,0 +1,1 @@
+"""Classes in scikit-learn's style."""

@@ -1,0 +1,37 @@
+"""The covariance matrix on its own."""
+
+from typing import Any
+
+import numpy as np
+
+from eigenlens.data.arrays import sent_home
+from eigenlens.data.indexes import aligned_weights
+from eigenlens.engine.moment_pass import Wanted
+from eigenlens.estimators.base import checked_ddof
+from eigenlens.io.inputs import as_data
+from eigenlens.methods.training_rows import weighted_moments
+from eigenlens.support.memory import require_memory
+from eigenlens.support.precision import result_type
+
+
+def covariance(X: object, ddof: float = 1, *, sample_weight: object = None) -> Any:
+    """The covariance matrix of the columns of `X`, dividing by m - `ddof`.
+
+    It stays right far from zero. A weight counts repeats of its row.
+    """
+    data, ddof = as_data(X), checked_ddof(ddof)
+    columns = data.columns.width
+    require_memory(
+        32 * columns**2,
+        f"The covariance matrix of {columns:,} columns",
+        "Choose fewer columns. PCA itself does not need this matrix on wide data.",
+    )
+    moments = weighted_moments(
+        data, aligned_weights(sample_weight, data), Wanted(pairs=True), result_type(data.dtype)
+    )
+    assert moments.scatter is not None
+    matrix = moments.scatter / moments.weights.divisor(ddof, moments.rows)
+    with np.errstate(over="ignore"):
+        matrix = moments.in_data_units(moments.in_data_units(matrix).T)
+        matrix = ((matrix + matrix.T) / 2).astype(result_type(moments.data_type), copy=False)
+    return sent_home(matrix, data.home)

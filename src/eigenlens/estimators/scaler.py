@@ -1,0 +1,157 @@
+"""Scaling on its own."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from eigenlens.data.algebra import Block
+from eigenlens.data.chunked import Data
+from eigenlens.data.dense import Blocks, Source
+from eigenlens.data.indexes import aligned_weights
+from eigenlens.data.origin import Origin
+from eigenlens.engine.divisors import divisors
+from eigenlens.engine.moment_pass import Wanted
+from eigenlens.engine.moments import Point, origin_near
+from eigenlens.errors import InputError, InputTypeError, listed
+from eigenlens.estimators.base import Transformer, checked_ddof, published
+from eigenlens.io.inputs import as_data, mapped, require_rereadable
+from eigenlens.methods.training_rows import weighted_moments
+from eigenlens.support.precision import DOUBLE, Array, result_type
+
+_METHODS = ("zscore", "range", "minmax")
+
+
+class Scaler(Transformer):
+    """Put columns on a common scale, learned from the training rows.
+
+    Parameters
+    ----------
+    method : "zscore", "range" or "minmax"
+        (x - mean) / std; (x - mean) / (max - min); or min to max mapped onto `bounds`.
+        A constant column is divided by 1.
+    ddof : float
+        0 divides the sum of squares by m, and 1 by m - 1.
+    bounds : (low, high)
+        Where "minmax" sends the least and the greatest training value.
+    with_mean : bool
+        False makes "zscore" and "range" divide without subtracting the mean.
+    """
+
+    def __init__(
+        self,
+        method: str = "zscore",
+        ddof: float = 0,
+        bounds: tuple[float, float] = (0, 1),
+        *,
+        with_mean: bool = True,
+    ) -> None:
+        self.method = method
+        self.ddof = ddof
+        self.bounds = bounds
+        self.with_mean = with_mean
+
+    def fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
+        """Learn each column's centre and divisor. A weight counts repeats of its row."""
+        if self.method not in _METHODS:
+            raise InputError(f"method={self.method!r} is not one of {listed(_METHODS)}.")
+        ddof, bounds = checked_ddof(self.ddof), self._checked_bounds()
+        data = _dense(as_data(X))
+        wanted = Wanted(bounds=self.method != "zscore")
+        moments = weighted_moments(data, aligned_weights(sample_weight, data), wanted)
+        self._scale = divisors("std" if self.method == "zscore" else "range", moments, ddof)
+        self._mean = moments.point(moments.remainder)
+        if self.method == "minmax":
+            assert moments.bounds is not None
+            self._anchor, self._bounds = moments.point(moments.bounds[0]), bounds
+        else:
+            zero = Point(*np.zeros((2, data.columns.width)))
+            self._anchor, self._bounds = self._mean if self.with_mean else zero, (0.0, 1.0)
+        self._dtype = result_type(moments.data_type)
+        self._remember_columns(data)
+        return self
+
+    def fit_transform(self, X: object, y: object = None, sample_weight: object = None) -> Any:
+        """Exactly `fit(X).transform(X)`."""
+        require_rereadable(X)
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def transform(self, X: object) -> Any:
+        """The scaled rows."""
+        data = _dense(self._new_rows(X))
+        work = partial(_scaled, self._anchor, self._scale, *self._bounds)
+        return self._in_container(mapped(data, work, self.n_features_in_), X)
+
+    def inverse_transform(self, X: object) -> Any:
+        """Scaled rows in their original units."""
+        data = _dense(self._new_rows(X))
+        low, high = self._bounds
+        work = partial(_affine, Origin(), low, high - low, self._scale, self._anchor.value())
+        return mapped(data, work, self.n_features_in_)
+
+    @property
+    def mean_(self) -> Any:
+        """The mean of each column."""
+        self._require_fitted()
+        return published(self._mean.value(), self._dtype, self._home)
+
+    @property
+    def scale_(self) -> Any:
+        """The standard deviation or the range of each column."""
+        self._require_fitted()
+        return published(self._scale, self._dtype, self._home)
+
+    def _checked_bounds(self) -> tuple[float, float]:
+        try:
+            low, high = map(float, self.bounds)
+            if -np.inf < low < high < np.inf:
+                return low, high
+        except (TypeError, ValueError):
+            pass
+        raise InputError(f"bounds={self.bounds!r} is not valid. Give (low, high), such as (-1, 1).")
+
+
+def _dense(data: Data) -> Data:
+    if data.density is not None:
+        raise InputTypeError(
+            "Scaler would make sparse data dense. PCA(scale=...) scales it without doing so."
+        )
+    return data
+
+
+def _scaled(anchor: Point, scale: Array, low: float, high: float, source: Source) -> Block:
+    origin, remainder = origin_near(anchor, source, scale, scale)
+    lengths = scale if origin.unit is None else scale / origin.unit
+    return _affine(origin, remainder, lengths, high - low, low, source)
+
+
+def _affine(
+    origin: Origin,
+    minus: Array | float,
+    over: Array | float,
+    times: Array | float,
+    plus: Array | float,
+    source: Source,
+) -> Block:
+    """Step by step, not as one product, so that a column's ends land on the bounds."""
+    algebra = source.algebra
+    out = algebra.output(*source.shape, result_type(source.dtype))
+    stretches = np.any(times != 1) or np.any(plus != 0)
+    minus, over, times, plus = map(algebra.put, (minus, over, times, plus))
+
+    def work(blocks: Blocks) -> bool:
+        finite = True
+        for rows, block in blocks:
+            block -= minus
+            block /= over
+            if stretches:
+                block *= times
+                block += plus
+            algebra.store(out, rows, block)
+            finite &= bool(algebra.xp.all(algebra.xp.isfinite(block)))
+        return finite
+
+    native = source.kind == "device"
+    if not all(source.scan(work, origin, DOUBLE, operations=40, writable=True, native=native)):
+        source.require_finite()
+    return out

@@ -1,1 +1,0 @@
-"""Does PCA help a learning task?"""

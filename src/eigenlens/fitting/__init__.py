@@ -1,1 +1,0 @@
-"""From data and settings to a model: classical, with gaps, robust, or resampled."""

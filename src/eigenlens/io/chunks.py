@@ -1,0 +1,217 @@
+"""A text file's bytes, unpacked and cut at the ends of records, and those bytes as text."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from eigenlens.errors import InputError
+from eigenlens.io.table import WIDE_ROW_BYTES, Choice, ReadOptions, Stretch, Table
+from eigenlens.support.limits import LINE_BYTES, require_within
+
+HEAD_BYTES = 2**19
+CHUNK_BYTES = 2**23
+MARGIN = 2**18  # bytes: the longest cell that spans lines, and the longest notes at the end
+_HEAD_LINES = 64
+_WIDE_LINES = 256  # a chunk's cost is by the column, so a wide one needs more rows
+_SAMPLE_BYTES = 2**25
+_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gbk", "cp949", "cp950"]
+
+
+class Chunk(NamedTuple):
+    """Whole records."""
+
+    data: bytes
+    last: bool
+
+
+class ChunkedFile(ABC):
+    """A text file whose first chunk shows how it is laid out."""
+
+    quoted = True  # a record may hold line ends, between quotes
+
+    def __init__(self, contents: Path | bytes, options: ReadOptions) -> None:
+        self._contents = contents.absolute() if isinstance(contents, Path) else contents
+        self._options = options
+        self.size = _unpacked_size(contents)
+        self.notes: list[str] = []
+
+    @property
+    def rows(self) -> int | None:
+        return self.head().frame.height if self._start[1] == 1 else None
+
+    @property
+    def likely_rows(self) -> float:
+        return self.head().frame.height / self._start[1]
+
+    @property
+    def is_wide(self) -> bool:
+        with unpacked(self._contents) as file:
+            return not _has_lines([file.read(8 * WIDE_ROW_BYTES)], 8)
+
+    def head(self) -> Table:
+        return replace(self._start[0], notes=list(self._start[0].notes))
+
+    def whole(self) -> Table:
+        return self._table(Chunk(b"".join(chunk.data for chunk in self._chunks()), last=True))
+
+    def stretches(self, choice: Choice) -> list[Stretch]:
+        return [Stretch()]  # only a reading from the start can tell where a record begins
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_start"}
+
+    def _chunks(self) -> Generator[Chunk, None, None]:
+        return _chunks(self._contents, self._options.encoding, quoted=self.quoted)
+
+    @cached_property
+    def _start(self) -> tuple[Table, float]:
+        """The first rows, and their share of the file."""
+        with closing(self._chunks()) as each:
+            chunk = next(each)
+        return self._table(chunk), 1.0 if chunk.last else min(len(chunk.data) / self.size, 0.99)
+
+    @abstractmethod
+    def _table(self, chunk: Chunk) -> Table:
+        """From a chunk that starts where the file does."""
+
+
+@contextmanager
+def unpacked(contents: Path | bytes) -> Iterator[Any]:
+    file = io.BytesIO(contents) if isinstance(contents, bytes) else contents.open("rb")
+    with file:
+        packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        try:
+            yield gzip.GzipFile(fileobj=file) if packed else file
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise InputError(f"It is not a whole gzip file ({error}). Copy it again.") from None
+
+
+def _unpacked_size(contents: Path | bytes) -> float:
+    """An estimate, for a large gzipped file."""
+    stored = len(contents) if isinstance(contents, bytes) else contents.stat().st_size
+    with unpacked(contents) as file:
+        if not isinstance(file, gzip.GzipFile):
+            return stored
+        size = sum(len(file.read(2**20)) for _ in range(_SAMPLE_BYTES // 2**20 + 1))
+        packed: Any = file.fileobj
+        return size * stored / max(1, packed.tell())
+
+
+def _chunks(
+    contents: Path | bytes, encoding: str | None, *, quoted: bool
+) -> Generator[Chunk, None, None]:
+    """In UTF-8, or in the file's own code page if `encoding` does not name it."""
+    with unpacked(contents) as raw:
+        encoding = encoding or _wide_encoding(raw)
+        file = raw if encoding is None else _Recoded(raw, encoding)
+        held: list[bytes] = []  # from the start of a record
+        size, least_lines = HEAD_BYTES, _HEAD_LINES
+        while True:
+            data, ahead = file.read(size), file.read(MARGIN)
+            if len(ahead) < MARGIN // 4:
+                yield Chunk(b"".join([*held, data, ahead]), last=True)
+                return
+            require_within(LINE_BYTES, _unbroken_length([*held, data]))
+            quotes = sum(each.count(b'"') for each in held if b'"' in each)
+            cut = _last_record_end(data, quoted, in_quotes=quotes % 2 == 1)
+            enough = sum(map(len, held)) >= 3 * CHUNK_BYTES or _has_lines(
+                [*held, data], least_lines
+            )
+            if cut and enough:
+                data, held = b"".join([*held, memoryview(data)[:cut]]), [data[cut:], ahead]
+                size, least_lines = CHUNK_BYTES, _WIDE_LINES
+                yield Chunk(data, last=False)
+            else:
+                held += [data, ahead]
+                size = min(2 * size, CHUNK_BYTES)
+
+
+def decoded(data: bytes, notes: list[str]) -> str:
+    """UTF-8 or, failing that, a Windows code page. Those of Latin scripts cannot be told apart."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        import charset_normalizer
+
+        # Whole words of high bytes, or bytes that Windows-1252 does not have.
+        not_western = re.search(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]", data)
+        match = charset_normalizer.from_bytes(
+            data,
+            cp_isolation=["cp1252", *(_OTHER_SCRIPTS if not_western else ())],
+            threshold=10,
+            preemptive_behaviour=False,
+        ).best()
+        text = "\0" if match is None else str(match)
+        if match is not None:
+            notes.append(f"Read the text as {match.encoding} (--encoding overrides).")
+    if "\0" in text[: 2**16]:
+        raise InputError(
+            "It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding, "
+            "or give it the extension of its format, such as .xlsx or .parquet."
+        )
+    if "\r" in text:  # far quicker to find than two characters
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff")
+
+
+def _wide_encoding(file: IO[bytes]) -> str | None:
+    """UTF-16 must be known before lines can be found. JSON's rule tells it from four bytes."""
+    import json
+
+    encoding = json.detect_encoding(file.read(4))
+    file.seek(0)
+    return None if encoding.startswith("utf-8") else encoding
+
+
+class _Recoded:
+    def __init__(self, file: IO[bytes], encoding: str) -> None:
+        self._file, self._encoding = file, encoding
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(2 * size)
+        try:
+            return self._decoder.decode(data, final=len(data) < 2 * size).encode()
+        except UnicodeError as error:
+            raise InputError(
+                f"It is not text in {self._encoding} ({error}). Name its encoding with --encoding."
+            ) from None
+
+
+def _has_lines(pieces: list[bytes], count: int) -> bool:
+    mark = b"\n" if any(b"\n" in piece for piece in pieces) else b"\r"
+    ends = (match for piece in pieces for match in re.finditer(mark, piece))
+    return next(islice(ends, count - 1, None), None) is not None
+
+
+def _unbroken_length(pieces: list[bytes]) -> int:
+    length = 0
+    for piece in reversed(pieces):
+        end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r") + 1
+        length += len(piece) - end
+        if end:
+            break
+    return length
+
+
+def _last_record_end(data: bytes, quoted: bool, in_quotes: bool) -> int:
+    """The last line end outside quotes. A stray quote makes none seem so; then the very last."""
+    mark = b"\n" if b"\n" in data or data.endswith(b"\r") else b"\r"
+    last = end = data.rfind(mark) + 1
+    odd = quoted and (in_quotes + (b'"' in data and data.count(b'"', 0, end))) % 2
+    while odd and end > max(0, last - MARGIN):
+        before = data.rfind(mark, 0, end - 1) + 1
+        odd ^= data.count(b'"', before, end) % 2
+        end = before
+    return last if odd else end

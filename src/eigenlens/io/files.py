@@ -1,0 +1,196 @@
+"""Files or frames with the same columns, as one table."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Protocol
+
+import polars as pl
+
+from eigenlens.data.chunked import Parts, Piece, naming
+from eigenlens.data.dense import Source
+from eigenlens.errors import InputError
+from eigenlens.io.blocks import block_of, no_rows
+from eigenlens.io.numbers import filled
+from eigenlens.io.paths import Input
+from eigenlens.io.table import Choice, ReadOptions, Stretch, Table, TableFile, matches, picked
+from eigenlens.io.totals import Totals
+from eigenlens.support.forks import require_polars_threads
+
+KEPT_BYTES = 2**28  # up to here, text is parsed once and its blocks are kept
+_LABEL_BYTES = 32
+_WIDE_ALLOWANCE = 4  # each part of a wide file takes nearly as long as all of it
+
+
+class Tables(Protocol):
+    """Rows of named columns that come in parts."""
+
+    name: str | None  # of where the first rows come from
+
+    def is_smaller(self, size: int) -> bool: ...
+    def head(self) -> Table: ...
+    def whole(self) -> Table: ...
+    def parts(self, choice: Choice, *, keep: bool = False) -> Parts: ...
+    def late_notes(self) -> list[str]: ...
+
+
+class Files:
+    def __init__(self, inputs: list[Input], options: ReadOptions) -> None:
+        require_polars_threads()
+        self._files: list[tuple[str, TableFile]] = []
+        for each in inputs:
+            with naming(each.name):
+                self._files.append((each.name, _opened(each, options)))
+        self._is_typed = inputs[0].format in ("parquet", "arrow")
+        self.name: str | None = inputs[0].name
+        self.size = sum(file.size for _, file in self._files)
+
+    def is_smaller(self, size: int) -> bool:
+        """Several files are read in turn, so that each can have a spelling of its own."""
+        (_, file), *others = self._files
+        return not others and (
+            self.size <= size or (self.size <= _WIDE_ALLOWANCE * size and file.is_wide)
+        )
+
+    def head(self) -> Table:
+        """The first rows that there are. Later files show what an empty column holds."""
+        head = None
+        for name, file in self._files:
+            with naming(name):
+                table = file.head()
+            if head is None or head.frame.height == 0:
+                head, self.name = table, name
+            elif table.frame.height:
+                head = replace(head, frame=_with_examples(head.frame, table.frame))
+            if head.frame.height and (
+                len(self._files) == 1 or all(filled(each).any() for each in head.frame)
+            ):
+                break
+        assert head is not None
+        return head
+
+    def whole(self) -> Table:
+        frames: list[pl.DataFrame] = []
+        for name, file in self._files:
+            with naming(name):
+                table = file.whole()
+                if not frames:
+                    first = table
+                frames.append(_like(first, table))
+        return replace(
+            first, frame=pl.concat(frames, how="vertical_relaxed") if frames[1:] else frames[0]
+        )
+
+    def parts(self, choice: Choice, *, keep: bool = False) -> Parts:
+        """`keep` allows parsed text to stay in memory between passes."""
+        first = self._files[0][1]
+        likely_rows = first.likely_rows * self.size / max(first.size, 1)
+        size = likely_rows * (8 * len(choice.numbers) + _LABEL_BYTES * len(choice.labels))
+        keep &= not self._is_typed and 0 < size <= KEPT_BYTES
+        pieces = []
+        for name, file in self._files:
+            with naming(name):
+                for stretch in file.stretches(choice):
+                    read = _Keeper() if keep else _blocks
+                    pieces.append(
+                        Piece(name, read, (file, choice, stretch), stretch.rows, stretch.start)
+                    )
+        rows = None
+        if len(self._files) == 1 or self._is_typed:  # text is not opened until its turn
+            counts = [file.rows for _, file in self._files]
+            rows = None if None in counts else sum(filter(None, counts))
+        parts = Parts(pieces, no_rows(choice), rows, likely_rows=likely_rows)
+        parts.cheap_labels = keep
+        return parts
+
+    def late_notes(self) -> list[str]:
+        if not any(file.notes for _, file in self._files):
+            return []
+        several = len(self._files) > 1
+        known = self._files[0][1].head().notes
+        return [
+            f"{name}: " * several + note
+            for name, file in self._files
+            for note in file.notes
+            if note not in known
+        ]
+
+
+class _Keeper:
+    def __init__(self) -> None:
+        self._kept: list[Source] | None = None
+
+    def __call__(self, file: TableFile, choice: Choice, stretch: Stretch) -> Iterator[Source]:
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept: list[Source] | None = []
+        size = 0
+        for block in _blocks(file, choice, stretch):
+            size += 8 * block.shape[0] * block.shape[1]
+            kept = None if kept is None or size > 1.25 * KEPT_BYTES else [*kept, block]
+            yield block
+        self._kept = kept
+
+
+def _opened(file: Input, options: ReadOptions) -> TableFile:
+    if file.format == "parquet":
+        from eigenlens.io.parquet import ParquetFile
+
+        return ParquetFile(file.path)
+    if file.format == "arrow":
+        from eigenlens.io.arrow import ArrowFile
+
+        return ArrowFile(file.path)
+    if file.format == "jsonl":
+        from eigenlens.io.json_lines import JsonLinesFile
+
+        return JsonLinesFile(file.path, options)
+    if file.format == "excel":
+        from eigenlens.io.workbook import sheet_file
+
+        return sheet_file(file.path, options)
+    from eigenlens.io.text_file import TextFile
+
+    return TextFile(file.path, options)
+
+
+def _blocks(file: TableFile, choice: Choice, stretch: Stretch) -> Iterator[Source]:
+    require_polars_threads()  # the files may have been opened before a fork
+    row, totals = stretch.start, Totals()
+    for frame in file.frames(choice, stretch):
+        block = block_of(frame, choice, row)
+        row += frame.height
+        if frame.height and stretch.rows is None:
+            totals.add(block, (column[-1] for column in block.labels.values()))
+        del frame
+        yield block
+        del block  # before the next is read
+    file.notes += totals.notes()
+
+
+def _with_examples(head: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    def example(column: pl.Series, own: str | None) -> pl.Series:
+        if own is None or filled(column).any():
+            return column
+        values = later[own].filter(filled(later[own])).head(len(column)).alias(column.name)
+        return values.extend_constant(None, len(column) - len(values)) if len(values) else column
+
+    return pl.DataFrame(list(map(example, head, matches(head.columns, later.columns))))
+
+
+def _like(first: Table, table: Table) -> pl.DataFrame:
+    """A later file's rows, with the first one's columns."""
+    if table is first:
+        return table.frame
+    frame = table.frame.clone()
+    frame.columns = Choice(first.frame.columns, {}).spellings(frame.columns)
+    frame = picked(frame, first.frame.columns)
+    for known, column in zip(first.frame, frame, strict=True):
+        if known.dtype != column.dtype and not (
+            known.dtype.is_numeric() and column.dtype.is_numeric()
+        ):
+            raise InputError(
+                f"Column {column.name!r} holds {column.dtype}, and in the first file "
+                f"{known.dtype}. Save the files with the same types."
+            )
+    return frame

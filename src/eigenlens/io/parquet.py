@@ -1,0 +1,117 @@
+"""Parquet files, whole or a few row groups at a time."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eigenlens.data.stores import block_rows
+from eigenlens.io.arrow import CELL_BYTES, Schema, readable
+from eigenlens.io.table import Choice, Stretch, Table, picked
+
+_COLUMN_BYTES = 2**22  # what the reader holds of a column at most: a dictionary and a page or two
+_READER_BYTES = 2**26
+
+
+class ParquetFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        self.notes: list[str] = []
+        with self._opened() as file:
+            self._schema, notes = Schema(file.schema_arrow), file.metadata
+            self._group_rows = [notes.row_group(at).num_rows for at in range(notes.num_row_groups)]
+        self.is_wide = self._schema.is_wide
+        self.rows = self.likely_rows = sum(self._group_rows)
+        self.size: float = self.rows * len(self._schema.stored) * CELL_BYTES
+
+    def head(self) -> Table:
+        if self.rows <= self._schema.head_rows:
+            return self.whole()
+        group = next(at for at, count in enumerate(self._group_rows) if count)
+        rows = self._schema.head_rows
+        panels = _panels(self._schema.stored, self._group_rows[group])
+        with self._opened() as file:
+            return self._schema.table(
+                [next(file.iter_batches(rows, [group], each)) for each in panels]
+            )
+
+    def whole(self) -> Table:
+        if self.is_wide:  # Arrow takes four times as long over each column
+            schema = self._schema
+            with readable(self._path, "Parquet"), self._path.open("rb") as file:
+                frame = picked(pl.read_parquet(file), schema.stored.values())
+            frame.columns = list(schema.stored)
+            return Table(schema.with_row_names(frame), row_names=schema.row_names)
+        with self._opened() as file:
+            return self._schema.table([file.read()])
+
+    def stretches(self, choice: Choice) -> list[Stretch]:
+        """Runs of whole row groups, since a reader cannot start in the middle of one."""
+        most = block_rows(CELL_BYTES * len(choice.names))
+        runs: list[Stretch] = []
+        row = 0
+        for group, rows in enumerate(self._group_rows):
+            if runs and row + rows - runs[-1].start <= most:
+                start, _, groups = runs.pop()
+                runs.append(Stretch(start, row + rows - start, (*groups, group)))
+            else:
+                runs.append(Stretch(row, rows, (group,)))
+            row += rows
+        return [run for run in runs if run.rows]
+
+    def frames(self, choice: Choice, stretch: Stretch) -> Iterator[pl.DataFrame]:
+        stored, rows, groups = self._schema.chosen(choice), stretch.rows or 0, list(stretch.groups)
+        step = block_rows(CELL_BYTES * len(stored))
+        panels = _panels(stored, rows)
+        with self._opened() as file:
+            if rows <= 2 * step:
+                yield self._schema.frame(
+                    [file.read_row_groups(groups, each) for each in panels], stored
+                )
+                return
+            readers = (file.iter_batches(step, groups, panel) for panel in panels)
+            for pieces in zip(next(readers)) if len(panels) == 1 else _by_rows(readers):
+                yield self._schema.frame(pieces, stored)
+                del pieces  # before the next are read
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        with readable(self._path, "Parquet"), pa.OSFile(str(self._path)) as file:
+            yield pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
+
+
+def _panels(stored: dict[str, str], rows: int) -> list[list[str]]:
+    """As many columns at a time as the reader can hold of a row group."""
+    step = max(1, _READER_BYTES // min(_COLUMN_BYTES, 2 * CELL_BYTES * rows))
+    names = list(stored.values())
+    return [names[start : start + step] for start in range(0, len(names), step)]
+
+
+def _by_rows(panels: Iterable[Iterator[Any]]) -> Iterator[list[Any]]:
+    """A row group too large for memory goes through a scratch file, a few columns at a time.
+
+    Reading all its columns side by side would hold megabytes of each.
+    """
+    places: dict[int, list[slice]] = defaultdict(list)
+    with tempfile.TemporaryFile() as scratch:
+        for panel in panels:
+            for block, batch in enumerate(panel):
+                start = scratch.tell()
+                with pa.ipc.new_stream(scratch, batch.schema) as writer:
+                    writer.write(batch)
+                places[block].append(slice(start, scratch.tell()))
+
+        def stored(span: slice) -> Any:
+            buffer = pa.allocate_buffer(span.stop - span.start)
+            scratch.seek(span.start)
+            scratch.readinto(buffer)
+            return pa.ipc.open_stream(buffer).read_all()
+
+        for spans in places.values():
+            yield [stored(span) for span in spans]

@@ -1,0 +1,141 @@
+"""New rows for a fitted model: find its columns by name, and carry the ids and labels along."""
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from eigenlens.data.columns import Columns
+from eigenlens.errors import InputError, listed
+from eigenlens.io.table import Choice, ReadOptions, Table, matches, plain_name
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class TableNotes:
+    """How `analyze` read the table that a model was fitted on."""
+
+    labels: list[str] = field(default_factory=list)  # the id first, if there is one
+    ignored: list[str] = field(default_factory=list)
+    constants: dict[str, float] = field(default_factory=dict)
+    order: list[str] = field(default_factory=list)  # of the fitted and the constant columns
+    na: list[str] = field(default_factory=list)
+    header: bool = True
+    transposed: bool = False
+    separator: str = ""  # of a text file; a new one with the same has its decimal mark too
+    decimal: str = ""
+    id: str = ""
+
+    @classmethod
+    def from_json(cls, notes: dict[str, Any]) -> "TableNotes":
+        """It raises TypeError for anything else."""
+        found = cls(**notes)
+        for name, default in asdict(cls()).items():
+            if type(getattr(found, name)) is not type(default):
+                raise TypeError(f"{name} has the wrong type")
+        texts = [*found.labels, *found.ignored, *found.order, *found.na]
+        if {*map(type, texts)} - {str} or {*map(type, found.constants.values())} - {float}:
+            raise TypeError("its table is described wrongly")
+        if found.decimal not in ("", ".", ","):
+            raise TypeError("its decimal mark is unknown")
+        return found
+
+
+def has_names(columns: Columns, notes: TableNotes | None) -> bool:
+    """A frame made from a bare array, like a file with no header, has none to go by."""
+    names = columns.names
+    return names not in (None, tuple(range(columns.width))) and (notes is None or notes.header)
+
+
+def found_names(wanted: Sequence[Hashable], names: Sequence[str]) -> list[str]:
+    found = matches(wanted, names)
+    if missing := [name for name, own in zip(wanted, found, strict=True) if own is None]:
+        others = [name for name in names if name not in set(found)] if len(names) < 1000 else []
+        has = f" The table's other columns are {listed(others)}." if others else ""
+        raise InputError(
+            f"The model needs columns that are missing: {listed(missing, 20)}.{has} Add or rename "
+            "them."
+        )
+    return [str(name) for name in found]
+
+
+def matching_choice(
+    head: Table,
+    columns: Columns,
+    notes: TableNotes | None,
+    options: ReadOptions,
+    labels: Sequence[str] = (),
+    excluded: Sequence[str] = (),
+) -> Choice:
+    """By name where both sides have names, and else by position among the numeric columns."""
+    from eigenlens.io.blocks import numeric_columns
+
+    frame, known = head.frame, notes or TableNotes()
+    present = frame.columns
+    carried = [*labels, *filter(None, matches(known.labels, present)), *head.row_names]
+    left_out = {*excluded, *matches([*known.ignored, *known.constants], present)} - {*labels}
+    if head.has_header:
+        by_name = has_names(columns, notes)
+    else:  # two files with no header have the same stand-ins for names
+        by_name = not known.header and all(matches(columns.names or [""], present))
+    if by_name:
+        names = found_names(columns.names or (), present)
+    else:
+        aside = {*carried, *left_out}
+        free = [name for name in present if name not in aside]
+        numeric = numeric_columns(head, free, [], options, [])[0]
+        names = [
+            name
+            for name, column in numeric.items()
+            if column.count() or len(numeric) == columns.width
+        ]
+        if len(names) != columns.width:
+            raise InputError(
+                f"The model takes {columns.width:,} columns, and the table has {len(names):,} that "
+                "hold numbers. With no names to match, they go by position: set others aside with "
+                "--label or --exclude."
+            )
+    usual = known.decimal if head.separator == known.separator else None
+    numbers, mark = numeric_columns(head, names, names, options, [], usual or None)
+    if unfit := [name for name in names if name not in numbers]:
+        raise InputError(
+            f"Column {unfit[0]!r} holds {frame[unfit[0]].dtype}, and the model needs numbers."
+        )
+    settled = {*names, *carried, *left_out}
+    if by_name:
+        _require_no_rivals(names, [name for name in present if name not in settled])
+    carried += [each.name for each in frame if each.name not in settled and _is_label(each, notes)]
+    used = {*names, *excluded}
+    return Choice(
+        [name for name in present if name not in head.row_names],
+        {name: column.dtype for name, column in numbers.items()},
+        [name for name in dict.fromkeys(carried) if name not in used],
+        decimal=mark,
+        na=options.na,
+    )
+
+
+def _require_no_rivals(names: list[str], others: list[str]) -> None:
+    plain = {plain_name(name): name for name in names}
+    for other in others:
+        if name := plain.get(plain_name(re.sub(r" \(\d+\)$", "", other))):
+            raise InputError(
+                f"Both {name!r} and {other!r} could be the model's column. Remove one, or use "
+                f"--exclude {other!r}."
+            )
+
+
+def _is_label(column: "pl.Series", notes: TableNotes | None) -> bool:
+    """Of a column that the model has not met. With no notes, any may be the id."""
+    import polars as pl
+
+    from eigenlens.io.numbers import zero_padded
+
+    if column.dtype.is_nested() or not column.count():
+        return False
+    if notes is None or column.dtype != pl.String:
+        return notes is None or not column.dtype.is_numeric()
+    numbers = column.str.replace(",", ".").str.strip_chars().cast(pl.Float64, strict=False)
+    return 2 * numbers.count() < column.count() or bool(zero_padded(column.to_frame()))

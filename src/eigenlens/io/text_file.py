@@ -1,0 +1,103 @@
+"""A delimited text file, whole or a chunk at a time."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from eigenlens.io.chunks import Chunk, ChunkedFile, decoded
+from eigenlens.io.delimited import Layout, cells_of, find_table, require_short, without_footer
+from eigenlens.io.numbers import Spelling, parse_numbers
+from eigenlens.io.table import Choice, ReadOptions, Stretch, Table, picked
+from eigenlens.support.threads import read_ahead
+
+_COMMON_MARKS = ["NA", "N/A", "#N/A", "null", "NULL", "None", "?", "-", "."]
+
+
+class TextFile(ChunkedFile):
+    def __init__(self, contents: Path | bytes, options: ReadOptions, *notes: str) -> None:
+        super().__init__(contents, options)
+        self._first_notes = notes
+
+    def frames(self, choice: Choice, stretch: Stretch) -> Iterator[pl.DataFrame]:
+        return read_ahead(self._frames(choice))
+
+    def _frames(self, choice: Choice) -> Iterator[pl.DataFrame]:
+        options, layout = self._options, None
+        line = row = 0
+        mark = options.decimal  # `choice` has that of the first file, which only breaks a tie
+        self.notes = notes = list(self._first_notes)
+        for data, last in read_ahead(self._chunks()):
+            if layout is None:
+                layout, text, line = find_table(decoded(data, notes), options, notes)
+                row_names = layout.names[: layout.has_row_names]
+                layout = layout._replace(names=choice.spellings(layout.names, row_names))
+                data = text.encode()
+            frame = None
+            if not (last and options.skip_footer):
+                frame = _typed_cells(Chunk(data, last), layout, choice, mark)
+            if frame is not None and b'"' not in data:
+                lines = frame.height
+            else:
+                lines = data.count(b"\n") or data.count(b"\r")
+            if frame is None:
+                frame = cells_of(layout.tidied(decoded(data, notes)), layout, line, notes)
+                frame = without_footer(frame, options.skip_footer, notes) if last else frame
+                layout.require_full_rows(frame, row)
+                spelling = Spelling(layout.separator, mark, choice.decimal, options.na)
+                cells = picked(frame, choice.numbers)
+                numbers, mark = parse_numbers(cells, choice.numbers, spelling, notes, row)
+                frame = pl.DataFrame([numbers.get(column.name, column) for column in frame])
+            line, row = line + lines, row + frame.height
+            del data
+            yield frame
+
+    def _table(self, chunk: Chunk) -> Table:
+        notes = list(self._first_notes)
+        layout, text, line = find_table(decoded(chunk.data, notes), self._options, notes)
+        frame = cells_of(text, layout, line, notes)
+        if chunk.last:
+            frame = without_footer(frame, self._options.skip_footer, notes)
+        layout.require_full_rows(frame, 0)
+        row_names = layout.names[: layout.has_row_names]
+        return Table(frame, notes, layout.separator, row_names, layout.has_header)
+
+
+def _typed_cells(
+    chunk: Chunk, layout: Layout, choice: Choice, mark: str | None
+) -> pl.DataFrame | None:
+    """Polars reads plain numbers several times as fast. None, where the chunk has any other."""
+    data, separator = chunk.data, layout.separator
+    commas = mark == ","
+    points_are_decimal = mark == "." or (separator == "," and not commas)
+    if layout.needs_tidying or (commas and separator == ","):
+        return None
+    if not points_are_decimal and b"." in data:
+        return None
+    if chunk.last and data[-3:].count(b"\n") > 1:
+        data = data.rstrip(b"\r\n")
+    read = partial(
+        pl.read_csv,
+        data,
+        has_header=False,
+        separator=separator,
+        schema={name: choice.numbers.get(name, pl.String) for name in layout.names},
+        decimal_comma=commas,
+        quote_char='"' if b'"' in data else None,
+    )
+    for marks in (None, [*_COMMON_MARKS, *choice.na]):
+        with suppress(pl.exceptions.PolarsError):
+            frame = read(null_values=marks)
+            break
+    else:
+        return None
+    gaps = {column.name: column.null_count() for column in frame.get_columns()}
+    if marks and any(gaps[name] for name in choice.labels):  # one may have been NA, for Namibia
+        return None
+    require_short(frame)
+    if frame.height == 0 or not all(gaps[name] for name in choice.numbers):
+        return frame if frame.height else None
+    empty = picked(frame, choice.numbers).select(pl.all_horizontal(pl.all().is_null()).any())
+    return None if empty.item() else frame

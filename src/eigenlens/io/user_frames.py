@@ -1,0 +1,129 @@
+"""Users' data frames as tables: one in memory, or many from an iterable, a query or Dask."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from eigenlens.data.chunked import Parts
+from eigenlens.data.dense import Source
+from eigenlens.data.frames import column_values, is_frame, is_plain
+from eigenlens.errors import InputError
+from eigenlens.io.blocks import block_of, no_rows
+from eigenlens.io.table import Choice, Table, distinct_names
+from eigenlens.support.forks import require_polars_threads
+from eigenlens.support.precision import Array
+
+_SHORT_COLUMN = 4096
+
+
+class Frames:
+    """`raw` gives data frames as its blocks, of which `first` is the first with rows."""
+
+    name: str | None = None
+
+    def __init__(self, raw: Parts, first: Any) -> None:
+        self._raw, self._head = raw, of_frame(first, is_part=True)
+
+    def is_smaller(self, size: int) -> bool:
+        return False
+
+    def whole(self) -> Table:
+        pieces = (
+            block for piece in self._raw.local_pieces() for block in piece.read(*piece.inputs)
+        )
+        frames = [of_frame(block, is_part=True).frame for block in pieces]
+        return replace(self._head, frame=pl.concat(frames, how="diagonal_relaxed"))
+
+    def head(self) -> Table:
+        return self._head
+
+    def parts(self, choice: Choice, *, keep: bool = False) -> Parts:
+        parts = self._raw.reading(partial(_blocks, choice))
+        parts.describe(no_rows(choice))
+        return parts
+
+    def late_notes(self) -> list[str]:
+        return []
+
+
+def _blocks(choice: Choice, read: Callable[..., Iterable[Any]], *inputs: Any) -> Iterator[Source]:
+    for block in read(*inputs):
+        if not is_frame(block):
+            raise InputError(
+                "It is no data frame, and the first block is. Give blocks of one kind."
+            )
+        table = of_frame(block, is_part=True)
+        table.frame.columns = choice.spellings(table.frame.columns, table.row_names)
+        yield block_of(table.frame, choice)
+
+
+def of_frame(data: Any, *, is_part: bool = False) -> Table:
+    """Numbers keep their types and their memory. A pandas index that says something comes first."""
+    require_polars_threads()
+    if isinstance(data, pl.DataFrame):
+        frame = data.clone()
+        frame.columns = distinct_names(data.columns)
+        return Table(frame)
+    columns: list[tuple[object, object]] = []
+    has_header, axes = True, None
+    if nw.dependencies.is_pandas_dataframe(data):
+        index = data.index
+        axes = None if is_part else (index.copy(deep=True), data.columns.copy(deep=True))
+        counts = (
+            index.dtype.kind in "iu" if is_part else index.equals(data.reset_index(drop=True).index)
+        )
+        if list(index.names) != [None] or not counts:
+            columns.append(
+                (index.name or "index", pl.Series([str(key) for key in index], dtype=pl.String))
+            )
+        has_header = list(data.columns) != list(range(data.shape[1]))
+        data = data.set_axis(distinct_names(data.columns), axis=1)
+    indexed = len(columns)
+    frame = nw.from_native(data, eager_only=True)
+    plain = _plain_columns(data) if nw.dependencies.is_pandas_dataframe(data) else {}
+    for name in frame.columns:
+        columns.append((name, plain[name] if name in plain else _cells_of(frame[name])))
+    names = distinct_names(name for name, _ in columns)
+    table = pl.DataFrame(dict(zip(names, (cells for _, cells in columns), strict=True)))
+    return Table(table, row_names=names[:indexed], has_header=has_header, axes=axes)
+
+
+def _plain_columns(data: Any) -> dict[str, Array]:
+    """pandas hands over short columns of one type far quicker together than one by one."""
+    found: dict[str, Array] = {}
+    types = data.dtypes.to_numpy()
+    for kind in set(types) if len(data) < _SHORT_COLUMN else ():
+        if is_plain(kind):
+            own = data.loc[:, [is_plain(each) and each == kind for each in types]]
+            found |= zip(own.columns, np.ascontiguousarray(own.to_numpy().T), strict=True)
+    return found
+
+
+def _cells_of(column: Any) -> object:
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        values = column_values(column)
+        if values.itemsize <= 8 or not column.dtype.is_integer():
+            return values
+        gaps = np.isnan(values)  # Polars has nulls in place of such long floats
+        whole = np.where(gaps, 0, values).astype(
+            np.uint64 if column.dtype == nw.UInt64 else np.int64
+        )
+        return pl.Series(whole).scatter(np.flatnonzero(gaps), None)
+    gaps, cells = column.is_null().to_list(), column.to_list()
+    cells = [None if gap else cell for gap, cell in zip(gaps, cells, strict=True)]
+    if column.dtype in (nw.Categorical, nw.Enum):
+        kind: Any = pl.Categorical
+    elif column.dtype != nw.String and all(
+        cell is None or isinstance(cell, Real | Decimal) for cell in cells
+    ):
+        return column_values(column)
+    else:
+        kind = pl.String
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=kind)

@@ -1,0 +1,106 @@
+"""An Excel sheet as CSV, so that its titles, notes and numbers are found as in a text file."""
+
+import csv
+import io
+import re
+import zipfile
+from dataclasses import replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import python_calamine as calamine
+
+from eigenlens.errors import InputError, listed
+from eigenlens.io.header import looks_numeric
+from eigenlens.io.table import ReadOptions, matches
+from eigenlens.io.text_file import TextFile
+from eigenlens.support.limits import SHEET_CELLS, WORKBOOK_BYTES, require_within
+
+_PIECE_BYTES = 2**24
+
+
+def sheet_file(path: Path, options: ReadOptions) -> TextFile:
+    with path.open("rb") as file:
+        try:
+            if zipfile.is_zipfile(file):
+                _require_modest(file)
+            file.seek(0)
+            name, rows, others = _sheet(calamine.load_workbook(file), options.sheet)
+        except (KeyboardInterrupt, MemoryError, InputError):
+            raise
+        except BaseException as error:  # a panic in the library is no Exception
+            raise InputError(
+                f"It is not a whole Excel workbook ({error}). Save it again as .xlsx, with no "
+                "password."
+            ) from None
+    text = io.StringIO()
+    strings = {cell for row in rows for cell in row if type(cell) is str and "," in cell}
+    commas = options.decimal == "," or any(map(looks_numeric, strings))
+    cells = ([_as_text(cell, commas) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells)
+    notes = [f"Read the sheet {name!r}, and not {listed(others)} (--sheet overrides)."] * bool(
+        others
+    )
+    return TextFile(text.getvalue().encode(), replace(options, sep=",", encoding=None), *notes)
+
+
+def _sheet(workbook: Any, wanted: str | int | None) -> tuple[str, list[list[object]], list[str]]:
+    """Its name and rows, and the other sheets if it was chosen for the user."""
+    sheets = [
+        each for each in workbook.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet
+    ]
+    names = [each.name for each in sheets]
+    if wanted is None:
+        chosen = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
+    else:
+        numbered = {str(number): name for number, name in enumerate(names, start=1)}
+        name = matches([wanted], names)[0] or numbered.get(str(wanted))
+        if name is None:
+            raise InputError(f"There is no sheet {wanted!r}. Choose from {listed(names, 12)}.")
+        chosen = [name]
+    for name in chosen:
+        if rows := workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        ):
+            return name, rows, [each for each in names if each != name and wanted is None]
+    raise InputError(f"There is nothing in {listed(chosen)}. Name another sheet with --sheet.")
+
+
+def _as_text(cell: object, commas: bool) -> object:
+    """Where text cells may have decimal commas, a number is spelled with no mark: 1125e-3."""
+    if type(cell) is not float:
+        return cell
+    if cell.is_integer() and abs(cell) < 1e15:  # Excel keeps the id 7 as 7.0
+        return int(cell)
+    if not commas:
+        return cell
+    sign, digits, exponent = Decimal(repr(cell)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+
+
+def _require_modest(file: Any) -> None:
+    """The library takes memory for every cell up to the last, however few are used."""
+    with zipfile.ZipFile(file) as archive:
+        require_within(WORKBOOK_BYTES, sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            if member.filename.lower().endswith(".xml") and "sheet" in member.filename.lower():
+                require_within(SHEET_CELLS, _extent(archive, member))
+
+
+def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
+    """Rows times columns. Cells that are only formatted take no room."""
+    rows = columns = 0
+    used = re.compile(rb'c r="([A-Z]+)(\d+)"[^>/]*>')
+    with archive.open(member) as xml:
+        while piece := xml.read(_PIECE_BYTES) + xml.readline(2**12):
+            if cells := used.findall(piece):
+                letters, numbers = zip(*cells, strict=True)
+                rows = max(rows, *map(int, set(numbers)))
+                columns = max(columns, *map(_column_number, set(letters)))
+            require_within(SHEET_CELLS, rows * columns)
+    return rows * columns
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))

@@ -1,0 +1,94 @@
+"""Intervals for variances and loadings, from refits on resampled rows."""
+
+from contextlib import suppress
+from numbers import Integral, Real
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.data.chunked import Data
+from eigenlens.engine.model import Model
+from eigenlens.errors import InputError, NoVarianceError
+from eigenlens.methods import dispatch
+from eigenlens.methods.settings import Settings
+from eigenlens.support import memory, progress
+from eigenlens.support.distributions import normal_limits
+from eigenlens.support.precision import Array
+
+_LEAST_RESAMPLES = 20
+_SPARE_AXES = 2  # a kept axis may change places with one that was not kept
+
+
+class Intervals(NamedTuple):
+    """Bootstrap intervals. The first index is 0 for the lower end, and 1 for the upper."""
+
+    variances: Array  # 2 by k
+    loadings: Array  # 2 by k by d
+    resamples: int
+    level: float
+
+
+def check_request(resamples: object, level: object = 0.95) -> None:
+    if not isinstance(resamples, Integral) or int(resamples) < _LEAST_RESAMPLES:
+        raise InputError(
+            f"The bootstrap needs a count of at least {_LEAST_RESAMPLES} resamples, not "
+            f"{resamples!r}. 1000 is usual."
+        )
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"level={level!r} is not between 0 and 1. 0.95 is usual.")
+
+
+def intervals(
+    model: Model, data: Data, weights: Array, settings: Settings, resamples: int, level: float
+) -> Intervals:
+    """`weights` are those that `model` was fitted with, and 0 for a row that was left out."""
+    check_request(resamples, level)
+    count, columns = model.axes.shape
+    memory.require_memory(
+        10 * resamples * count * columns, "The bootstrap", "Ask for fewer resamples or components."
+    )
+    used = np.flatnonzero(weights)
+    settings = settings._replace(n_components=min(count + _SPARE_AXES, columns, len(used)))
+    spreads, loadings = np.zeros((resamples, count)), np.zeros((resamples, count, columns))
+    random = np.random.default_rng(0)
+    advance = progress.begin("Resampling", resamples)
+    for at in range(resamples):
+        repeats = np.bincount(used[random.integers(len(used), size=len(used))], None, len(weights))
+        drawn = repeats * weights
+        with progress.muted(), suppress(NoVarianceError):  # its variances are then 0
+            refit = dispatch.fit(data, drawn * (model.count / drawn.sum()), settings).model
+            order, signs = _matched(model.axes, refit.axes)
+            spreads[at] = refit.spreads[order]
+            loadings[at] = refit.axes[order] * (signs * spreads[at])[:, None]
+        if advance:
+            advance(1)
+    with np.errstate(over="ignore"):
+        variances = np.square(_ends(spreads, model.spreads, level))
+    ends = _ends(loadings, model.loadings, level)
+    return Intervals(variances, ends, resamples, level)
+
+
+def _matched(axes: Array, others: Array) -> tuple[Array, Array]:
+    """For each axis its counterpart and that one's sign. The most alike are paired first."""
+    cosines = axes @ others.T
+    free = np.abs(cosines)
+    order = free.argmax(axis=1)
+    if len(set(order.tolist())) < len(order):
+        for _ in axes:
+            own, other = np.unravel_index(free.argmax(), free.shape)
+            order[own] = other
+            free[own], free[:, other] = -1, -1
+    return order, np.where(cosines[np.arange(len(axes)), order] < 0, -1.0, 1.0)
+
+
+def _ends(draws: Array, estimate: Array, level: float) -> Array:
+    """Efron's bias-corrected percentiles: large variances come out too large, small too small."""
+    count = len(draws)
+    draws.sort(axis=0)
+    below = (draws < estimate).sum(axis=0) + (draws <= estimate).sum(axis=0)
+    biases = -normal_limits((np.arange(2 * count + 1) + 1) / (2 * count + 2))
+    reach = float(normal_limits((1 - level) / 2))
+    shares = np.vectorize(NormalDist().cdf)(2 * biases + [[-reach], [reach]])
+    places = np.rint(shares * (count + 1) - 1).clip(0, count - 1).astype(int)
+    return np.take_along_axis(draws, places[:, below], axis=0)

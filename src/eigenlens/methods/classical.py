@@ -1,0 +1,222 @@
+"""Make a model: plan, measure, solve, and start again on a safer plan where one falls short."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+
+from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.dense import Source
+from eigenlens.data.weights import Weights
+from eigenlens.engine.divisors import divisors, median_divisors
+from eigenlens.engine.model import Model
+from eigenlens.engine.moment_pass import Wanted
+from eigenlens.engine.moments import Moments
+from eigenlens.engine.operator import Operator
+from eigenlens.engine.rank_target import Goal, goal_of
+from eigenlens.engine.solvers.costs import Medium
+from eigenlens.engine.solvers.direct import solve_direct
+from eigenlens.engine.solvers.krylov import solve_krylov
+from eigenlens.engine.solvers.planner import (
+    IN_PARTS,
+    Plan,
+    choose,
+    direct_route,
+    krylov_budget,
+    memory_needed,
+)
+from eigenlens.engine.solvers.spectrum import Spectrum, Task, TooCoarse, TooSlow
+from eigenlens.engine.solvers.spectrum_estimate import Outlook, blind_outlook, sampled_outlook
+from eigenlens.engine.solvers.svd import solve_svd
+from eigenlens.errors import ConvergenceError, InputError, NoVarianceError
+from eigenlens.methods.assembly import Fit, model_of
+from eigenlens.methods.settings import Settings
+from eigenlens.methods.small_pca import fit_small
+from eigenlens.methods.training_rows import Job, gathered, moments_of, refuse_mad
+from eigenlens.support import memory, progress
+from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType, result_type
+from eigenlens.support.threads import THREAD_WORTHY, allowed_cores, serial_blas
+
+MOST_PRODUCTS = 20_000  # noise takes about a thousand
+
+
+def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
+    if isinstance(data, Parts) and data.once:
+        wanted = stream_wanted(data.columns.width, settings)
+        data.use(sample_weight, settings.drop)
+        return fit_moments(moments_of(data, None, DOUBLE, wanted), settings)
+    if isinstance(data, Source) and sample_weight is None and (small := fit_small(data, settings)):
+        return small
+    passes_before = data.passes
+    job = gathered(data, sample_weight, settings)
+    rows, columns = job.shape
+    large = rows * columns * min(rows, columns) > THREAD_WORTHY
+    with serial_blas() if large else nullcontext(), np.errstate(under="ignore"):
+        cores = allowed_cores() if large else 1
+        return _fit_by_plans(job, settings, cores, passes_before if job.read is data else 0)
+
+
+def stream_wanted(columns: int, settings: Settings) -> Wanted:
+    """What a stream must keep of its rows. One that could not be fitted is refused at once."""
+    refuse_mad(settings)
+    refuse_rereading(settings)
+    goal = goal_of(settings.n_components, (None, columns))
+    memory.require_memory(
+        memory_needed((columns, columns), blind_outlook(goal, columns), "covariance", stored=True),
+        f"A stream that is read once must keep a covariance matrix, which for {columns:,} columns",
+        "Give fit data that it can read several times, and it takes the multi-pass Krylov route: "
+        "a list of blocks, a path or glob, a memory map, an HDF5 or Zarr array, or a Dask array.",
+    )
+    return settings.streamed()
+
+
+def refuse_rereading(settings: Settings) -> None:
+    if settings.robust or settings.cross_validates():
+        feature = "A robust fit" if settings.robust else "Cross-validation"
+        raise InputError(
+            f"{feature} reads the rows again, and a stream is read only once. Give fit an array, "
+            "a list of blocks or a path."
+        )
+
+
+def fit_moments(moments: Moments, settings: Settings, data: Parts | None = None) -> Fit:
+    """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
+    goal = settings.goal((moments.rows, len(moments.squares)), moments.weights)
+    operator, scale = _operator(data, moments.weights, moments, settings, transposed=False)
+    task = _task(operator, moments, goal, DOUBLE, blind_outlook(_sought(goal), operator.size))
+    with serial_blas():
+        spectrum = solve_direct(task)
+    reason = "a stream is read once, so its covariance matrix is kept" if data is None else IN_PARTS
+    plan = Plan("covariance", reason, passes=1, residual=float(spectrum.residual))
+    return Fit(
+        _model(task, spectrum, moments, scale, settings, goal), plan, moments, spectrum.matrix
+    )
+
+
+def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) -> Fit:
+    data = job.data
+    medium = Medium(data.density, isinstance(data, Parts), cores)
+    if isinstance(data, Source):
+        outlook = sampled_outlook(data, _sought(job.goal), settings.scale, settings.center)
+    else:
+        outlook = blind_outlook(_sought(job.goal), min(job.shape))
+    single = data.kind in ("dense", "sparse")
+    iterate = not settings.wants_matrix
+    setbacks = ""
+    while True:
+        plan = choose(
+            job.shape,
+            outlook,
+            data.dtype,
+            settings.route,
+            single=single,
+            iterate=iterate,
+            medium=medium,
+        )
+        try:
+            found = _follow(plan, job, outlook, medium, settings)
+            break
+        except TooCoarse:
+            single = False
+            setbacks += "; float32 products proved too coarse for this data"
+        except TooSlow:
+            iterate = False
+            setbacks += "; the Krylov route converged too slowly on this spectrum"
+    passes = job.read.passes - passes_before
+    return found._replace(plan=replace(found.plan, reason=plan.reason + setbacks, passes=passes))
+
+
+def _follow(plan: Plan, job: Job, outlook: Outlook, medium: Medium, settings: Settings) -> Fit:
+    data, weights, (rows, columns), goal, _ = job
+    needed = memory_needed(job.shape, outlook, plan.route, stored=medium.stored)
+    if not memory.fits(needed):
+        size = f"{columns:,} columns" if medium.stored else f"{rows:,} rows and {columns:,} columns"
+        route = "" if settings.route == "auto" else ', with svd_solver="auto"'
+        advice = f"Ask for fewer components{route}."
+        memory.require_memory(needed, f"The {plan.route} route on {size}", advice)
+    products = SINGLE if plan.products == "float32" else DOUBLE
+    polished = products == SINGLE and result_type(data.dtype) == DOUBLE
+    wanted = settings.wanted(pairs=plan.route == "covariance" and not polished)
+    moments = moments_of(data, weights, DOUBLE if polished else products, wanted)
+    if weights is None:
+        weights = moments.weights
+        goal = settings.goal((moments.rows, columns), weights)
+    transposed = plan.route == "gram" or (plan.route != "covariance" and rows < columns)
+    operator, scale = _operator(data, weights, moments, settings, transposed=transposed)
+    task = _task(operator, moments, goal, products, outlook)
+    if plan.route == "krylov":
+        spectrum = _iterate(task, job, medium, may_give_up=settings.route == "auto")
+    else:
+        spectrum = solve_svd(task) if plan.route == "svd" else solve_direct(task)
+    model = _model(task, spectrum, moments, scale, settings, goal)
+    return Fit(model, replace(plan, residual=float(spectrum.residual)), moments, spectrum.matrix)
+
+
+def _sought(goal: Goal) -> Goal:
+    return goal if goal.count else Goal(1)
+
+
+def _operator(
+    data: Data | None,
+    weights: Weights,
+    moments: Moments,
+    settings: Settings,
+    *,
+    transposed: bool,
+) -> tuple[Operator, Array | None]:
+    """Also the columns' divisors."""
+    progress.begin("Decomposing", None)
+    scale = settings.scale
+    if isinstance(data, Source) and settings.scales_by("mad"):
+        scale = median_divisors(data, weights, moments, settings.ddof)
+    elif isinstance(scale, str):
+        scale = divisors(scale, moments, settings.ddof)
+    operator = Operator(
+        data, weights, moments, scale, center=settings.center, transposed=transposed
+    )
+    if operator.rank_bound == 0:
+        raise no_variance(center=settings.center)
+    return operator, scale
+
+
+def no_variance(*, center: bool) -> NoVarianceError:
+    return NoVarianceError(
+        f"Every column is {'constant' if center else 'zero'}, so there is no variance to analyse. "
+        "Check that the rows differ, and that the right columns were chosen."
+    )
+
+
+def _task(
+    operator: Operator, moments: Moments, goal: Goal, products: DType, outlook: Outlook
+) -> Task:
+    if products == SINGLE and not operator.suits_single():
+        raise TooCoarse
+    contract = CONTRACTS[result_type(moments.data_type)]
+    return Task(operator, _sought(goal), contract, products, outlook)
+
+
+def _model(
+    task: Task,
+    spectrum: Spectrum,
+    moments: Moments,
+    scale: Array | None,
+    settings: Settings,
+    goal: Goal,
+) -> Model:
+    model = model_of(task, spectrum, moments, scale, settings)
+    return model if goal.count else model.truncated(0)
+
+
+def _iterate(task: Task, job: Job, medium: Medium, *, may_give_up: bool) -> Spectrum:
+    direct = memory_needed(job.shape, task.outlook, direct_route(job.shape), stored=medium.stored)
+    if may_give_up and memory.fits(direct):
+        budget = krylov_budget(job.shape, task.outlook, job.data.dtype, task.dtype, medium)
+        return solve_krylov(task, medium, budget, may_give_up=True)
+    most = MOST_PRODUCTS + 100 * task.goal.count
+    try:
+        return solve_krylov(task, medium, most, may_give_up=False)
+    except TooSlow:
+        raise ConvergenceError(
+            f"The Krylov route did not converge within {most:,} vectors, as too many variances lie "
+            "close to the last one kept. Ask for another number of components."
+        ) from None

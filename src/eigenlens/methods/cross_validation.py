@@ -1,0 +1,120 @@
+"""Choose k by how well each cell of a held-out row is predicted from the row's other cells."""
+
+import numpy as np
+
+from eigenlens.data.chunked import Data
+from eigenlens.data.dense import Source
+from eigenlens.engine.model import Model
+from eigenlens.engine.rank_rules import few_redundant
+from eigenlens.engine.standard_units import (
+    DENSE_CELLS,
+    in_order,
+    row_count,
+    standard_filling,
+    standardised,
+)
+from eigenlens.errors import InputError
+from eigenlens.methods import classical
+from eigenlens.methods.correlations import correlation_matrix, redundancies
+from eigenlens.methods.settings import Settings
+from eigenlens.support import memory, progress
+from eigenlens.support.linalg import graded_eigh
+from eigenlens.support.precision import Array
+
+FOLDS = 5
+LEAST_ROWS = 2 * FOLDS
+_FIRST_TRY = 24
+_PATIENCE = 8  # components beyond twice the best k that must all do worse
+_EXACT = 1e-20  # of the total; errors under this are rounding
+
+
+def cross_validated_count(
+    model: Model, data: Data, weights: Array | None, *, center: bool = True
+) -> int:
+    """`model` gives the scale. Incomplete rows are left out, unless it was fitted on them."""
+    if model.count < LEAST_ROWS:
+        raise InputError(
+            f'n_components="cv" needs at least {LEAST_ROWS} rows. Ask for a count, or a share of '
+            "the variance such as 0.95."
+        )
+    folds = _folds(model, data, weights)
+    columns = _own_columns(folds, np.flatnonzero(model.column_spreads), model.count)
+    folds = [fold[:, np.append(columns, -1)] for fold in folds]
+    rows = sum(map(len, folds)) - max(map(len, folds))
+    most = min(rows, len(columns)) - 1
+    count = min(_FIRST_TRY, most)
+    while count > 0:
+        progress.begin(f"Cross-validating up to {count} components", None)
+        with progress.muted():
+            errors = sum(_errors(folds, held, count, center) for held in range(FOLDS))
+        best = int(np.argmin(np.maximum(errors, _EXACT * model.count)))
+        if count == most or 2 * best + _PATIENCE <= count:
+            return best
+        count = min(2 * best + _FIRST_TRY, most)
+    return 0
+
+
+def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
+    """Weighted rows with a last column of ones, or fewer rows that have the same products."""
+    rows, width = row_count(data), data.columns.width + 1
+    tall = rows > FOLDS * width
+    memory.require_memory(
+        3 * 8 * min(rows, FOLDS * width) * width,
+        "Cross-validation",
+        "Ask for a count, or a share of the variance such as 0.95.",
+    )
+    folds: list[list[Array]] = [[] for _ in range(FOLDS)]
+    dealt, random = 0, np.random.default_rng(0)
+
+    def weighted(place: slice, source: Source) -> Array:
+        cells = standardised(model, source)
+        if model.filling is not None:  # a conditional mean would be predicted too well
+            cells = standard_filling(model).drawn(cells, random)
+        cells = np.column_stack([cells, np.ones(len(cells))])
+        if weights is not None:
+            cells *= np.sqrt(weights[place, None])
+        used = ~np.isnan(cells.sum(axis=1)) & (cells[:, -1] > 0)
+        return cells if used.all() else cells[used]
+
+    for cells in in_order(data, DENSE_CELLS // width, weighted):
+        for number, fold in enumerate(folds):
+            own = cells[(number - dealt) % FOLDS :: FOLDS]
+            fold[:] = [sum(fold, own.T @ own)] if tall else [*fold, own]
+        dealt += len(cells)
+    return [_root(fold[0]) if tall else np.concatenate(fold) for fold in folds]
+
+
+def _own_columns(folds: list[Array], columns: Array, rows: float) -> Array:
+    """Without any total or copy, whose cells would reward keeping every component."""
+    if not few_redundant(len(columns)) or rows < 2 * len(columns) + 5:
+        return columns
+    product = np.sum([fold[:, columns].T @ fold[:, columns] for fold in folds], axis=0)
+    copies = [each.column for each in redundancies(correlation_matrix(product), rows)]
+    return np.delete(columns, copies) if len(copies) <= few_redundant(len(columns)) else columns
+
+
+def _root(matrix: Array) -> Array:
+    values, vectors = graded_eigh(matrix, matrix.diagonal())
+    return np.sqrt(values)[:, None] * vectors
+
+
+def _errors(folds: list[Array], held: int, count: int, center: bool) -> Array:
+    """For 0 to `count` components.
+
+    A cell's error, were it hidden, is its residual over one minus its column's leverage.
+    """
+    training = np.concatenate(folds[:held] + folds[held + 1 :])
+    ones = training[:, -1]
+    mean = ones @ training / (ones @ ones) * center
+    training, rest = ((rows - rows[:, -1:] * mean)[:, :-1] for rows in (training, folds[held]))
+    errors = np.full(count + 1, np.einsum("ij,ij->", rest, rest))
+    if not training.any():
+        return errors
+    model = classical.fit(Source(training), None, Settings(count, center=False)).model
+    axes = model.axes * (model.spreads > 0)[:, None]
+    free = np.ones(rest.shape[1])
+    for number, (axis, scores) in enumerate(zip(axes, axes @ rest.T, strict=True), 1):
+        rest -= scores[:, None] * axis
+        free -= axis**2
+        errors[number] = np.einsum("ij,ij->j", rest, rest) @ np.maximum(free, 1e-12) ** -2
+    return errors

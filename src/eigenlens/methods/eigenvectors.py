@@ -1,0 +1,60 @@
+"""From a solver's eigenpairs to a model's axes: nulls, the long side, completion and signs."""
+
+import numpy as np
+
+from eigenlens.engine.solvers.spectrum import Spectrum, Task
+from eigenlens.support.linalg import extend_basis, orthonormalise
+from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType
+
+_TIE = {DOUBLE: 1e-7, SINGLE: 1e-4}  # entries this close in size may differ by rounding alone
+
+
+def real_axes(task: Task, spectrum: Spectrum) -> tuple[Array, Array]:
+    """The singular values that stand above rounding, and their axes."""
+    operator, values = task.operator, spectrum.values
+    count = int(np.count_nonzero(values > task.null_level(values[0])))
+    if not operator.transposed:
+        return np.sqrt(values[:count]), operator.expand(spectrum.vectors[:count])
+    images = spectrum.images
+    if images is None:
+        images = operator.sweep(spectrum.vectors[:count], task.dtype, images=count).images
+    return np.sqrt(values[:count]), orthonormalise(images[:count])
+
+
+def above_single_rounding(singular_values: Array, axes: Array, raw_sizes: Array) -> int:
+    """How many components are more than the rounding that float32 storage put into the data.
+
+    `raw_sizes` are the columns' norms about zero. A small component of small columns is real.
+    """
+    faint = singular_values < CONTRACTS[SINGLE].floor / 2 * singular_values[0]
+    if faint.any():
+        faint &= singular_values < np.finfo(SINGLE).eps * (np.abs(axes) @ raw_sizes)
+    return int(np.flatnonzero(~faint)[-1]) + 1
+
+
+def completed(axes: Array, count: int, column_sizes: Array) -> Array:
+    """Add null axes up to `count`. Constant columns come last, each as its own axis."""
+    missing = count - len(axes)
+    if missing == 0:
+        return axes
+    live = np.flatnonzero(column_sizes)
+    mixed = min(missing, len(live) - len(axes))
+    null_axes = np.zeros((missing, axes.shape[1]))
+    if mixed:
+        random = np.random.default_rng(0)
+        candidates = random.standard_normal((mixed, len(live)))
+        null_axes[:mixed, live] = extend_basis(axes[:, live], candidates, random)
+    constant = np.flatnonzero(column_sizes == 0)[: missing - mixed]
+    null_axes[np.arange(mixed, missing), constant] = 1.0
+    return np.concatenate([axes, null_axes])
+
+
+def with_signs(axes: Array, dtype: DType) -> Array:
+    """Make the largest entry of each axis positive; the first of them, where several tie."""
+    axes = np.ascontiguousarray(axes)
+    highs, lows = axes.max(axis=1).tolist(), axes.min(axis=1).tolist()
+    for axis, high, low in zip(axes, highs, lows, strict=True):
+        least = max(high, -low) * (1 - _TIE[dtype])
+        if -low >= least and (high < least or axis[(np.abs(axis) >= least).argmax()] < 0):
+            np.subtract(0.0, axis, out=axis)  # unlike negation, this leaves no -0.0
+    return axes

@@ -1,0 +1,1 @@
+"""PCA of a table with missing values."""

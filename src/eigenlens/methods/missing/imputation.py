@@ -1,0 +1,126 @@
+"""Fit a table with missing values, by estimating the covariance that the whole table would have.
+
+That is the covariance of the imputed table, plus the conditional covariance of its imputed cells.
+The Gaussian that imputes has a full covariance matrix where the rows can support one at a fair
+cost, and is otherwise of low rank plus noise. It does not depend on k, the scale or the solver.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from eigenlens.data.arrays import joined
+from eigenlens.data.chunked import BLOCK_BYTES, Data, Parts
+from eigenlens.engine.divisors import divisors, median_divisors
+from eigenlens.engine.known_cells import Known, Request, Survey
+from eigenlens.engine.rank_rules import RULES
+from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS
+from eigenlens.errors import InputError, NonFiniteError
+from eigenlens.methods import classical
+from eigenlens.methods.assembly import Fit
+from eigenlens.methods.missing import full_covariance, low_rank
+from eigenlens.methods.missing.reader import Reader, Table
+from eigenlens.methods.settings import Settings
+from eigenlens.methods.training_rows import complete_rows, gathered
+from eigenlens.support.threads import serial_blas
+
+_HELD_BYTES = 2 * BLOCK_BYTES
+_NARROW = 128  # columns, up to which a full covariance matrix is always affordable
+_AFFORDABLE = (3e7, 0.05)  # the E step's cubes: in all, or for each operation of a complete fit
+
+
+def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
+    """Complete data costs what it costs without imputation."""
+    passes_before = data.passes
+    found = _complete_or_surveyed(data, sample_weight, settings)
+    if isinstance(found, Table):
+        with serial_blas(), np.errstate(under="ignore"):
+            found = _fit_incomplete(found, sample_weight, settings)
+    elif not isinstance(data, Parts) or data.once:
+        return found
+    passes = max(data.passes - passes_before, found.plan.passes)
+    return found._replace(plan=replace(found.plan, passes=passes))
+
+
+def in_a_stream(fault: NonFiniteError) -> InputError:
+    if not math.isnan(fault.value):
+        return fault
+    return InputError(
+        f"{fault.place} is missing, and imputing it takes more than the one pass that a stream "
+        'allows. Give fit a list of blocks or a path, or use missing="drop".'
+    )
+
+
+def _complete_or_surveyed(data: Data, sample_weight: object, settings: Settings) -> Fit | Table:
+    if isinstance(data, Parts) and not data.once:
+        job = gathered(data, sample_weight, settings)
+        if job.weights is not None:
+            data, sample_weight = job.data, job.weights.given
+        elif data.columns.width <= ONE_PASS_COLUMNS and settings.route in ("auto", "covariance"):
+            return _surveyed(data, settings)
+    if isinstance(data, Parts) or data.starts_finite():
+        try:
+            return classical.fit(data, sample_weight, settings)
+        except NonFiniteError as fault:
+            if isinstance(data, Parts) and data.once:
+                raise in_a_stream(fault) from None
+    if isinstance(data, Parts):
+        known = data.reduce(partial(Known.of, skip_empty=settings.skip_empty), Known.merge)
+        return Table(data, None, known, (data, None, None))
+    source, weights = complete_rows(data, sample_weight, drop=False)
+    known = Known.of(source, weights, settings.skip_empty)
+    return Table(source, weights, known, (source, weights, None))
+
+
+def _surveyed(parts: Parts, settings: Settings) -> Fit | Table:
+    request = Request(settings.streamed(), _HELD_BYTES, settings.skip_empty)
+    _, known, tally, held = parts.reduce(partial(Survey.of, request), Survey.merge)
+    complete = tally and tally.moments()
+    if known is None:
+        assert complete is not None
+        return classical.fit_moments(complete, settings, parts)
+    known = known if complete is None else Known.of_complete(complete).merge(known)
+    return Table(parts, None, known, (*joined(held), complete) if held else (parts, None, None))
+
+
+def _fit_incomplete(table: Table, sample_weight: object, settings: Settings) -> Fit:
+    known, data = table.known, table.data
+    if settings.screen is not None:
+        settings.screen(known)
+    if not (known.cells.all() or settings.skip_empty):
+        raise InputError(
+            f"Every cell of {data.columns.name(int(known.cells.argmin()))} is missing, so there "
+            "is nothing to impute it from. Leave the column out."
+        )
+    given = sample_weight if table.weights is None else table.weights.given
+    if not (known.missing.any() and known.rows):  # only rows that do not count are incomplete
+        return classical.fit(data, given, settings._replace(drop=True))._replace(known=known)
+    moments, columns = known.moments(), len(known.cells)
+    goal = settings.goal((known.rows, columns), moments.weights)
+    if not known.sdev.any():
+        raise classical.no_variance(center=True)
+    if settings.scales_by("mad"):
+        assert not isinstance(data, Parts)
+        assert table.weights is not None
+        settings = settings._replace(
+            scale=median_divisors(data, table.weights, moments, settings.ddof)
+        )
+    elif settings.scales_by("range"):
+        settings = settings._replace(scale=divisors("range", moments, settings.ddof))
+    if goal.rule in RULES:
+        settings = settings._replace(n_components=None)
+
+    reader = Reader(moments)
+    affordable = max(_AFFORDABLE[0], _AFFORDABLE[1] * known.rows * columns**2)
+    tall = columns < known.rows and columns <= ONE_PASS_COLUMNS
+    if tall and (columns <= _NARROW or known.cubes <= affordable):
+        found = full_covariance.fit(table, reader, settings)
+    else:
+        found = low_rank.fit(table, reader, given, settings, tall=tall)
+    model = replace(found.model, filled_cells=int(known.missing.sum()))
+    if goal.rule in RULES:
+        shares = model.shares._replace(rows=model.count * found.coverage)
+        model = model.truncated(RULES[goal.rule](shares))
+    return found._replace(model=model, known=known)

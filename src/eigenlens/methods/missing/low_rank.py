@@ -1,0 +1,102 @@
+"""Fit a table with missing values under a model of low rank plus noise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from eigenlens.data.chunked import Data
+from eigenlens.engine.divisors import divisors
+from eigenlens.engine.model import Model
+from eigenlens.engine.rank_target import goal_of
+from eigenlens.engine.standard_units import viewed
+from eigenlens.methods import classical
+from eigenlens.methods.assembly import Fit
+from eigenlens.methods.missing.factors import fitted_factors
+from eigenlens.methods.missing.reader import Reader, Table
+from eigenlens.methods.settings import Settings
+from eigenlens.methods.training_rows import weighted_moments
+from eigenlens.support.precision import Array, norm
+from eigenlens.support.threads import serial_blas
+
+_SAMPLED = 3000  # known cells of each column, on which the model is fitted
+
+
+def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall: bool) -> Fit:
+    """`tall` says that the covariance matrix is small enough to be formed."""
+    known, varying = table.known, reader.varying
+    sample = reader.sample(table.data, table.weights, table.sample_share(_SAMPLED))
+    variances = reader.known.squares[varying] / known.rows
+    with serial_blas(False):
+        factors = fitted_factors(sample.cells, sample.weights, variances)
+    del sample
+    axes, signal = factors.whitened()
+    filling = reader.filling(factors.mean, np.sqrt(factors.noise), axes, np.sqrt(1 + signal), 1.0)
+    imputed = viewed(table.data, filling.filled, table.data.columns)
+    drop = known.empty_rows > 0 or given is not None  # an empty row may weigh nothing
+    moments = weighted_moments(imputed, given, settings.wanted(pairs=tall), drop=drop)
+    # Beside the noise, the doubt about a row's scores adds next to nothing in so many columns.
+    added = np.zeros(len(known.cells))
+    added[varying] = (
+        filling.scale[varying] * np.sqrt((1 - known.weight / known.total).clip(0))[varying]
+    )
+    own = moments.rows * np.square(added / moments.in_data_units(np.ones(len(added))))
+    moments = moments._replace(squares=moments.squares + own)
+    if moments.scatter is not None:
+        found = classical.fit_moments(
+            moments._replace(scatter=moments.scatter + np.diag(own)), settings
+        )
+    else:
+        if isinstance(settings.scale, str):
+            settings = settings._replace(scale=divisors(settings.scale, moments, settings.ddof))
+        found = _with_added_variance(imputed, given, settings._replace(drop=drop), added)
+    form = f"rank {len(axes)} plus noise"
+    return found.imputed(filling, form, factors.iterations, factors.converged)
+
+
+def _with_added_variance(imputed: Data, weights: object, settings: Settings, added: Array) -> Fit:
+    """Fit the imputed table, whose columns lack independent noise of standard deviation `added`."""
+    wanted = settings.n_components
+    share = goal_of(wanted, (None, len(added))).share
+    while True:
+        found = classical.fit(imputed, weights, settings)
+        kept, rank = len(found.model.spreads), found.moments.weights.rows - settings.center
+        model = _corrected(found.model, added, rank)
+        count = kept if share is None else model.count_for(share)
+        if count <= kept or kept >= min(rank, len(added)):
+            break
+        settings = settings._replace(n_components=min(2 * count, rank, len(added)))
+    product = _corrected_product(found, model)
+    return found._replace(model=model.truncated(min(count, kept)), product=product)
+
+
+def _corrected(model: Model, added: Array, rank: int) -> Model:
+    """Each component gains the noise along it. A wide table has no more components when it is
+    complete, so they also share the noise that lies outside all of them."""
+    total = model.total_spread
+    noise = np.square(added / model.scale / total) * model.count / (model.count - model.ddof)
+    columns = int(np.count_nonzero(model.column_spreads))
+    rank = min(rank, columns)
+    kept = min(len(model.spreads), rank)
+    along = np.square(model.axes[:kept]) @ noise
+    elsewhere = max(noise.sum() - along.sum(), 0.0)
+    outside = elsewhere * (columns - rank) / max(columns - kept, 1)
+    variances = model.ratios
+    variances[:kept] += along + outside / rank
+    order = np.argsort(-variances, kind="stable")
+    dropped = max(elsewhere - outside * kept / rank, 0.0) * (kept < rank)
+    return replace(
+        model,
+        axes=model.axes[order],
+        spreads=total * np.sqrt(variances[order]),
+        dropped_spread=norm(np.array([model.dropped_spread, total * dropped**0.5])),
+        column_spreads=np.hypot(model.column_spreads, total * np.sqrt(noise)),
+    )
+
+
+def _corrected_product(found: Fit, model: Model) -> Array | None:
+    """Return the expected Gram matrix. A covariance matrix this large is not worth a copy."""
+    gram = found.product
+    if gram is None or found.plan.route != "gram":
+        return None
+    size, gain = len(gram), (model.total_spread / found.model.total_spread) ** 2 - 1
+    return gram + (np.eye(size) - 1 / size) * (gain * np.trace(gram) / (size - 1))

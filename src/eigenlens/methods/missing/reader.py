@@ -1,0 +1,146 @@
+"""The rows of a table with missing values, as the two models of imputation read them."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import add
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from eigenlens.data.chunked import Data, Merge, Parts
+from eigenlens.data.dense import Blocks
+from eigenlens.data.weights import Weights
+from eigenlens.engine.imputer import Filling
+from eigenlens.engine.known_cells import Known
+from eigenlens.engine.moments import Moments
+from eigenlens.methods.missing import em
+from eigenlens.methods.missing.expectation import Nesting, Rows, Sums
+from eigenlens.support.precision import DOUBLE, Array
+
+T = TypeVar("T")
+
+SAMPLE_CELLS, _SAMPLE_ROWS = 2**25, 200  # at most, and at least
+_BLOCK_CELLS = 2**20  # enough rows for those that lack as many cells to fill a batch
+
+
+class Table(NamedTuple):
+    """A table with missing values, after one pass."""
+
+    data: Data
+    weights: Weights | None  # parts carry their own
+    known: Known
+    held: tuple[Data, Weights | None, Moments | None]  # some rows, and the others' moments
+
+    def sample_share(self, cells: float) -> float:
+        """Return the share of the rows that holds so many known cells of every column."""
+        known = self.known
+        most = max(SAMPLE_CELLS / len(known.cells), _SAMPLE_ROWS) / known.rows
+        return min(cells / known.cells[known.sdev > 0].min(), most, 1.0)
+
+
+class Sample(NamedTuple):
+    cells: Array
+    weights: Array
+
+
+class Reader(NamedTuple):
+    """It gives the columns that vary in about standard units, and no empty or weightless row."""
+
+    known: Moments  # of the known cells
+
+    @property
+    def varying(self) -> Array:
+        return np.flatnonzero(self.known.squares)
+
+    def sample(self, data: Data, weights: Weights | None, share: float) -> Sample:
+        """Return about that share of the rows. Their values choose them, and not their order."""
+        known, varying = self.known, self.varying
+        mixture = np.random.default_rng(0).uniform(1e2, 1e3, len(varying))
+        mixture /= np.sqrt(known.squares[varying] / known.rows)
+        drawn = partial(_drawn, share, mixture, known.remainder[varying])
+        blocks = self._pass(drawn, add, data, weights)
+        return Sample(*(np.concatenate(each) for each in zip(*blocks, strict=True)))
+
+    def expected(
+        self, data: Data, weights: Weights | None, nesting: Nesting, precision: Array
+    ) -> Sums:
+        """Take the E step, in one pass."""
+        return self._pass(partial(_expected, nesting, precision), Sums.merge, data, weights)
+
+    def products_of(self, complete: Moments) -> Array:
+        """Return the sums of products of the rows that these moments describe."""
+        (shift, unit, _), varying = self.known.origin, self.varying
+        assert shift is not None
+        assert unit is not None
+        assert complete.scatter is not None
+        point = complete.point(complete.remainder)
+        mean = (point.shift / unit - shift) + point.remainder / unit
+        factors = (complete.in_data_units(np.ones(len(unit))) / unit)[varying]
+        scatter = complete.scatter[np.ix_(varying, varying)] * factors * factors[:, None]
+        share = complete.weights.total / self.known.weights.mean
+        return share * em.second_moments(mean[varying], scatter / complete.rows)
+
+    def placed(self, values: Array, others: Array) -> Array:
+        """Return a copy of `others`, with `values` in the columns that vary."""
+        whole = others.copy()
+        whole[..., self.varying] = values
+        return whole
+
+    def filling(
+        self, mean: Array, scale: Array, axes: Array, spreads: Array, noise: float
+    ) -> Filling:
+        """Return a model of the varying columns as one of all columns, in the data's units."""
+        known, width = self.known, len(self.known.squares)
+        return Filling.of(
+            known.point(self.placed(mean, known.remainder)),
+            known.in_data_units(self.placed(scale, np.ones(width))),
+            self.placed(axes, np.zeros((len(axes), width))),
+            spreads,
+            noise,
+        )
+
+    def _pass(
+        self,
+        work: Callable[[Array, Array | None], T],
+        merge: Merge[T],
+        data: Data,
+        weights: Weights | None,
+    ) -> T:
+        if isinstance(data, Parts):
+            return data.reduce(partial(self._pass, work, merge), merge)
+        assert weights is not None
+        given, varying = weights.given, self.varying
+
+        def of_block(part: slice, block: Array) -> T:
+            used = np.ones(len(block), bool) if given is None else given[part] > 0
+            suspects = np.flatnonzero(np.isnan(block[:, 0]) & np.isnan(block[:, -1]))
+            used[suspects] &= ~np.isnan(block[suspects]).all(axis=1)
+            block = block if used.all() else block[used]
+            own = None if given is None else given[part][used] / self.known.weights.mean
+            return work(block if len(varying) == block.shape[1] else block[:, varying], own)
+
+        def of_blocks(blocks: Blocks) -> T:
+            return reduce(merge, (of_block(*each) for each in blocks))
+
+        lines = (_BLOCK_CELLS // data.shape[1] + 1,) * 2
+        return reduce(
+            merge, data.scan(of_blocks, self.known.origin, DOUBLE, operations=400, lines=lines)
+        )
+
+
+def _expected(nesting: Nesting, precision: Array, cells: Array, weights: Array | None) -> Sums:
+    return Rows.of(nesting, cells, weights).expected(precision)
+
+
+def _drawn(
+    share: float, mixture: Array, mean: Array, cells: Array, weights: Array | None
+) -> list[Sample]:
+    chosen: Array | slice = slice(None)
+    if share < 1:
+        keys = np.fmax(cells, mean - 0.5) @ mixture - mean @ mixture  # which also replaces NaN
+        some = keys[:: len(keys) // 500 + 1]
+        if len(np.unique(some)) < 0.99 * len(some):  # rows that recur would be taken all or none
+            keys = np.random.default_rng(len(keys)).random(len(keys))
+        chosen = np.flatnonzero(keys - np.floor(keys) < share)
+    weights = np.ones(len(cells)) if weights is None else weights
+    return [Sample(cells[chosen].copy(), weights[chosen])]

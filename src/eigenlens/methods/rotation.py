@@ -1,0 +1,92 @@
+"""Turn the kept loadings so that each column belongs to as few of them as it can."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.engine.model import Model
+from eigenlens.errors import ConvergenceError, InputError, listed
+from eigenlens.support import progress
+from eigenlens.support.precision import Array
+
+METHODS = ("varimax", "promax")
+_POWER = 4
+_MOST_SWEEPS = 5000
+_SETTLED = 1e-9  # the slope of the criterion
+_FLAT = 1e-13
+
+
+class Rotation(NamedTuple):
+    method: str
+    loadings: Array  # k by d; for promax, the pattern
+    correlations: Array  # k by k, between the rotated components
+    shares: Array  # of the total variance
+    weights: Array  # scores @ weights are the rotated scores, each of variance 1
+
+
+def checked_method(method: object) -> str:
+    if isinstance(method, str) and method.lower() in METHODS:
+        return method.lower()
+    raise InputError(f"rotate={method!r} is not known. Use one of {listed(METHODS)}.")
+
+
+def rotated(model: Model, method: str) -> Rotation:
+    """Ordered by variance, with the largest loading of each positive. Null ones stay null."""
+    count, real = len(model.spreads), int(np.count_nonzero(model.spreads))
+    loadings = model.axes[:real].T * np.sqrt(model.ratios[:real])
+    turn = _varimax(loadings)
+    if method == "promax":
+        turn = turn @ _promax(loadings @ turn)
+    turned, inverse = loadings @ turn, np.linalg.inv(turn)
+    shares = np.diag(inverse @ inverse.T @ turned.T @ turned)
+    order = np.argsort(-shares.round(12), kind="stable")
+    signs = np.sign(turned[np.abs(turned).argmax(axis=0), np.arange(real)])
+    turn = (turn * signs)[:, order]
+    inverse = np.linalg.inv(turn)
+    nulls = (0, count - real)
+    return Rotation(
+        method,
+        np.pad((loadings @ turn).T * model.total_spread, (nulls, (0, 0))),
+        np.pad(inverse @ inverse.T, nulls),
+        np.pad(shares[order], nulls),
+        np.pad(inverse.T / model.spreads[:real, None], nulls),
+    )
+
+
+def _varimax(loadings: Array) -> Array:
+    """Kaiser's: every column counts alike, and each pair of axes in turn takes its best angle.
+
+    The pairs are those of a round-robin tournament, so that a round's turns are made at once.
+    """
+    lengths = np.linalg.norm(loadings, axis=1)
+    unit = loadings[lengths > 0] / lengths[lengths > 0, None]
+    columns, count = unit.shape
+    lines = np.hstack([unit.T, np.eye(count)])  # the rotation rides along
+    seats = np.arange(count + count % 2)
+    for sweep in range(_MOST_SWEEPS):
+        progress.begin(f"Rotating: sweep {sweep + 1}", None)
+        steepest = 0.0
+        for _ in seats[1:]:
+            seats[1:] = np.roll(seats[1:], 1)
+            pairs = np.array([seats, seats[::-1]])[:, : len(seats) // 2]
+            first, second = pairs[:, pairs.max(axis=0) < count]
+            points = np.empty((len(first), columns + count), complex)
+            points.real, points.imag = lines[first], lines[second]
+            squares = np.square(points[:, :columns])
+            pulls = np.einsum("ij,ij->i", squares, squares) - squares.sum(axis=1) ** 2 / columns
+            pulls[np.abs(pulls) < _FLAT * columns] = 0
+            angles = np.angle(pulls) / 4
+            steepest = max(steepest, np.abs(pulls * angles).max(initial=0) / columns)
+            points *= np.exp(-1j * angles)[:, None]
+            lines[first], lines[second] = points.real, points.imag
+        if steepest < _SETTLED:
+            return lines[:, columns:].T
+    raise ConvergenceError("The rotation did not settle. Rotate fewer components, with -k.")
+
+
+def _promax(loadings: Array) -> Array:
+    """Hendrickson and White's: the least-squares fit to a power of the varimax loadings."""
+    sizes = np.abs(loadings).max(axis=0)
+    target = np.sign(loadings) * np.abs(loadings / sizes) ** _POWER
+    fit = np.linalg.lstsq(loadings / sizes, target, rcond=None)[0] / sizes[:, None]
+    return fit * np.linalg.norm(np.linalg.pinv(fit), axis=1)

@@ -1,0 +1,48 @@
+"""What the user asked of a fit, once checked."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from eigenlens.data.weights import Weights
+from eigenlens.engine.divisors import Scale
+from eigenlens.engine.known_cells import Known
+from eigenlens.engine.moment_pass import Wanted
+from eigenlens.engine.rank_target import Goal, goal_of
+from eigenlens.errors import InputError
+
+
+class Settings(NamedTuple):
+    n_components: object = None
+    scale: Scale = None
+    center: bool = True
+    ddof: float = 1
+    route: str = "auto"
+    drop: bool = False  # leave out the rows that have a missing cell
+    impute: bool = False
+    skip_empty: bool = False  # in imputation, leave out the rows with no value, rather than refuse
+    screen: Callable[[Known], None] | None = None  # may object to the columns, before imputation
+    robust: bool = False
+    robust_rank: object = None  # stands for `n_components` in the search for outliers
+    wants_matrix: bool = False  # which the Krylov route does not form
+
+    def cross_validates(self) -> bool:
+        return isinstance(self.n_components, str) and self.n_components == "cv"
+
+    def scales_by(self, method: str) -> bool:
+        return isinstance(self.scale, str) and self.scale == method
+
+    def wanted(self, *, pairs: bool) -> Wanted:
+        return Wanted(pairs, every_column=self.scale is not None, bounds=self.scales_by("range"))
+
+    def streamed(self) -> Wanted:
+        return Wanted(pairs=True, bounds=self.scales_by("range"), closely=True)
+
+    def goal(self, shape: tuple[int, int], weights: Weights) -> Goal:
+        """It fails if there are too few rows."""
+        if shape[0] == 1:
+            raise InputError(
+                "The data has one row (n_samples=1), and one row has no variance. Give at least "
+                "two rows. If your examples are stored as columns, transpose the data."
+            )
+        weights.divisor(self.ddof, shape[0])
+        return goal_of(self.n_components, shape, max(weights.total, weights.rows))

@@ -1,0 +1,105 @@
+"""Before a fit: which rows take part, and whether a table in parts had better be in one."""
+
+from functools import partial
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.data.arrays import joined, rows_in_use
+from eigenlens.data.chunked import BLOCK_BYTES, Data, Parts
+from eigenlens.data.dense import Source
+from eigenlens.data.weights import Weights, checked_weights
+from eigenlens.engine.accumulator import Tally
+from eigenlens.engine.moment_pass import Wanted, measure
+from eigenlens.engine.moments import Moments
+from eigenlens.engine.rank_target import Goal, goal_of
+from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS, likely_basis
+from eigenlens.engine.solvers.spectrum_estimate import blind_outlook
+from eigenlens.errors import InputError
+from eigenlens.methods.settings import Settings
+from eigenlens.support import memory
+from eigenlens.support.precision import DOUBLE, DType
+
+LIKELY_ROWS = 10**6  # for planning, where they have not been counted
+
+
+class Job(NamedTuple):
+    data: Data
+    weights: Weights | None  # parts carry their own
+    shape: tuple[int, int]  # to plan by; parts are always solved on the side of their columns
+    goal: Goal
+    read: Data  # whose passes are reported
+
+
+def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
+    if isinstance(data, Source):
+        return _in_memory(*complete_rows(data, sample_weight, settings.drop), settings)
+    columns = data.columns.width
+    goal = goal_of(settings.n_components, (None, columns))
+    data.use(sample_weight, settings.drop)
+    rows = data.count_rows() if columns > ONE_PASS_COLUMNS else data.rows or LIKELY_ROWS
+    by_columns = settings.route == "gram" or settings.scales_by("mad")
+    if data.whole is not None and (by_columns or rows < columns):
+        return gathered(data.whole, sample_weight, settings)
+    refuse_mad(settings)
+    row_bytes = columns * (data.dtype.itemsize if data.density is None else 16 * data.density)
+    basis_bytes = 8 * columns * likely_basis(blind_outlook(goal, columns).k, stored=True)
+    # Few rows take no more room than the Krylov basis would, and need one pass.
+    if by_columns or (rows < columns and rows * row_bytes <= max(basis_bytes, 2 * BLOCK_BYTES)):
+        memory.require_memory(
+            2 * data.count_rows() * row_bytes, "The gram route", 'Use svd_solver="auto".'
+        )
+        source, weights = joined(data.reduce(partial(_copied, settings.impute), add))
+        source.home, source.columns = data.home, data.columns
+        return _in_memory(source, weights, settings)._replace(read=data)
+    return Job(data, None, (max(rows, columns), columns), goal, data)
+
+
+def complete_rows(source: Source, sample_weight: object, drop: bool) -> tuple[Source, Weights]:
+    rows = source.shape[0]
+    given = checked_weights(sample_weight, rows)
+    used = rows_in_use(source, given, drop)
+    if drop and (used is None or used[0].shape[0] < min(2, rows)):
+        raise InputError(
+            f"Only {0 if used is None else 1} of the {rows:,} rows have no missing cell and count, "
+            "and PCA needs two. Leave out the columns with the most missing cells."
+        )
+    if used is None:
+        raise InputError("Every weight is zero. Give some rows a weight above zero.")
+    return used
+
+
+def refuse_mad(settings: Settings) -> None:
+    if settings.scales_by("mad"):
+        raise InputError(
+            'scale="mad" needs all the rows in memory. Use "std", or give one divisor a column, '
+            "such as the scale_ of a fit on a sample."
+        )
+
+
+def moments_of(data: Data, weights: Weights | None, dtype: DType, wanted: Wanted) -> Moments:
+    """Parts are measured in float64, so that one pass is enough."""
+    if isinstance(data, Parts):
+        return data.reduce(partial(Tally.of, wanted), Tally.merge).moments()
+    assert weights is not None
+    return measure(data, weights, dtype, wanted)
+
+
+def weighted_moments(
+    data: Data, sample_weight: object, wanted: Wanted, dtype: DType = DOUBLE, *, drop: bool = False
+) -> Moments:
+    if isinstance(data, Parts):
+        data.use(sample_weight, drop)
+        return moments_of(data, None, dtype, wanted)
+    return moments_of(*complete_rows(data, sample_weight, drop), dtype, wanted)
+
+
+def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:
+    return Job(source, weights, source.shape, settings.goal(source.shape, weights), source)
+
+
+def _copied(allow_nan: bool, source: Source, weights: Weights) -> list[tuple[Source, Weights]]:
+    """Whoever made the block may fill it again."""
+    source.require_finite(allow_nan=allow_nan)
+    return [(source.take_rows(np.arange(source.shape[0])), weights)]

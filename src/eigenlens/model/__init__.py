@@ -1,0 +1,1 @@
+"""`Fitted`, its file and its ONNX graph."""

@@ -1,1 +1,0 @@
-"""Odd rows: T² and Q, their limits, and the columns to blame."""

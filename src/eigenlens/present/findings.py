@@ -1,0 +1,220 @@
+"""The findings as short sentences, each said only where the numbers bear it out."""
+
+import math
+from itertools import groupby
+
+import numpy as np
+
+from eigenlens.diagnostics.drivers import contrast, drivers
+from eigenlens.diagnostics.overview import DESCRIBED, ENDS, NAMED, largest
+from eigenlens.diagnostics.study import Study
+from eigenlens.methods.correlations import Redundancy
+from eigenlens.present.phrases import counted, fault, joined, percent, short, verdict
+from eigenlens.support.distributions import chi2_limit
+from eigenlens.support.precision import Array
+
+_SEPARATES = 0.2  # the share of a component that a label must explain
+_BY_CHANCE = 0.001
+_DOMINATES, _DWARFS = 0.5, 10  # a share of the variance, and a multiple of the others' median
+_LOW_KMO = 0.5
+
+
+def headline(study: Study) -> str:
+    count, model = len(study.model.spreads), study.model
+    return (
+        f"{counted(study.found.rows, 'row')}, {counted(len(study.columns), 'column')}: "
+        f"{counted(count, 'component')} keep{'s' * (count == 1)} "
+        f"{percent(1 - model.dropped_share)} of the variance"
+        f"{', and the cap on k was reached' * study.found.capped}."
+    )
+
+
+def findings(study: Study, described: int = DESCRIBED) -> list[str]:
+    """One paragraph each: what spoils the rest, the components, then columns and rows."""
+    count = min(described, int(np.count_nonzero(study.model.spreads)))
+    paragraphs = [
+        _no_structure(study),
+        _dominant(study),
+        *(_component(study, at) for at in range(count)),
+        _too_close(study, count),
+        _rotated(study, count),
+        _redundant(study),
+        _odd_rows(study),
+    ]
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _no_structure(study: Study) -> str:
+    tests = study.adequacy
+    if tests is not None and tests.bartlett_p > 0.05:
+        kmo = "" if tests.kmo is None else f", KMO = {tests.kmo:.2f}"
+        cause = "chance" if study.scale == "std" else "chance or the columns' sizes"
+        return (
+            "There is no structure to find: the columns correlate no more than unrelated ones "
+            f"would (Bartlett's test p = {tests.bartlett_p:.2f}{kmo}). The axes reflect {cause}."
+        )
+    verdicts = [study.rules[name] for name in ("parallel", "gavish-donoho") if name in study.rules]
+    unopposed = tests is None or tests.bartlett_p > _BY_CHANCE
+    if verdicts and not any(verdicts) and unopposed and len(study.columns) > 1:
+        return "No component stands above noise, so there may be no structure to find."
+    if (
+        tests is not None
+        and tests.kmo is not None
+        and tests.kmo < _LOW_KMO - 0.005
+        and not study.redundancies
+    ):
+        return (
+            f"KMO is {tests.kmo:.2f}, under the usual least of 0.5, so a component need not stand "
+            "for a cause that its columns share."
+        )
+    return ""
+
+
+def _dominant(study: Study) -> str:
+    model = study.model
+    if study.scale != "none" or len(study.columns) < 2:
+        return ""
+    shares = np.square(model.column_spreads / model.total_spread)
+    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    for count in range(1, min(4, len(order))):
+        held = float(shares[order[:count]].sum())
+        dwarfs = shares[order[count - 1]] >= _DWARFS * np.median(shares[order[count:]])
+        if held >= _DOMINATES and dwarfs:
+            names = joined([short(study.captions[at]) for at in order[:count]])
+            verb, whose = ("dominates", "its") if count == 1 else ("dominate", "their")
+            return (
+                f"{names} {verb} through {whose} units, with {percent(held)} of the variance. "
+                "Unless all columns share a unit, use --scale std."
+            )
+    return ""
+
+
+def _component(study: Study, at: int) -> str:
+    what = contrast(study.drivers(at), study.captions, study.correlations(slice(at, at + 1))[0])
+    sentences = [f"PC{at + 1} ({percent(study.model.ratios[at])}) {what}."]
+    overview = study.overview
+    if overview is not None:
+        scores = overview.lines[2 + at]
+        rows = study.fitted_sample() if overview.is_complete else np.arange(len(scores))
+        ends = [rows[largest(side[rows], min(ENDS, len(rows) // 2))] for side in (scores, -scores)]
+        tied = np.isclose(scores[ends[0][-1]], scores[ends[1][-1]], rtol=1e-6, atol=0)
+        high, low = (
+            joined([short(study.row_name(place)) for place in (end[:1] if tied else end)])
+            for end in ends
+        )
+        sentences.append(f"Highest: {high}; lowest: {low}.")
+    return " ".join(sentences + _labels(study, at))
+
+
+def _labels(study: Study, at: int) -> list[str]:
+    """The best of each kind, if it explains enough, and more than chance could."""
+    placed = study.placed_sample
+    if placed is None:
+        return []
+    rows, sentences = min(study.found.evidence, len(study.fitted_sample())), []
+
+    def is_real(share: float, levels: int) -> bool:
+        evidence = -(rows - 1 - levels / 2) * math.log1p(-min(share, 1 - 1e-15))
+        return share >= _SEPARATES and evidence > chi2_limit(levels - 1, _BY_CHANCE)
+
+    groups = {
+        name: each
+        for name, each in placed.groups.items()
+        if is_real(each.eta2[at], len(each.names))
+    }
+    if groups:
+        name = max(groups, key=lambda name: groups[name].eta2[at])
+        best = groups[name]
+        high, low = (best.names[pick(best.scores[:, at])] for pick in (np.argmax, np.argmin))
+        sentences.append(
+            f"It separates {short(name)}, which explains {best.eta2[at]:.0%} of it: "
+            f"{short(high)} is high, and {short(low)} low."
+        )
+    links = {
+        name: values[at]
+        for name, values in placed.correlations.items()
+        if name not in placed.groups and is_real(values[at] ** 2, 2)
+    }
+    if links:
+        names = sorted(links, key=lambda name: -abs(links[name]))[:2]
+        items = [f"{short(name)} ({links[name]:+.2f})" for name in names]
+        sentences.append(f"It goes with the label{'s' * (len(items) > 1)} {joined(items)}.")
+    return sentences
+
+
+def _too_close(study: Study, count: int) -> str:
+    whole = study.whole
+    shares = study.found.widest.ratios if whole is None else whole.shares.components
+    close = _cannot_be_told_apart(shares[shares > 0][: count + 1], study.found.evidence)
+    spans = []
+    for tied, run in groupby(range(len(close)), close.__getitem__):
+        places = list(run)
+        first, last = f"PC{places[0] + 1}", f"PC{places[-1] + 2}"
+        span = f"{first} and {last}" if len(places) == 1 else f"neighbours from {first} to {last}"
+        spans += [span] * bool(tied)
+    if not spans:
+        return ""
+    return (
+        f"The variances of {', and of '.join(spans)} are too close for their axes to be read "
+        "apart: another sample could mix them."
+    )
+
+
+def _cannot_be_told_apart(shares: Array, rows: float) -> Array:
+    """By North's rule of thumb or, where they are near in size, by Anderson's test at 1%."""
+    ratios = shares[:-1] / shares[1:]
+    evidence = (rows - 1) * np.log((1 + ratios) * (1 + 1 / ratios) / 4)
+    return (1 - 1 / ratios < (2 / rows) ** 0.5) | ((evidence < 9.21) & (ratios < 1.5))
+
+
+def _rotated(study: Study, count: int) -> str:
+    rotation = study.rotation
+    if rotation is None:
+        return ""
+    spreads = np.where(study.model.column_spreads > 0, study.model.column_spreads, np.inf)
+    clauses = []
+    for at, loadings in enumerate(rotation.loadings[:count]):
+        found = drivers(loadings / np.abs(loadings).max(), study.ordered)
+        what = contrast(found, study.captions, loadings / spreads)
+        clauses.append(f"RC{at + 1} ({percent(rotation.shares[at])}) {what}.")
+    links = np.triu(rotation.correlations, 1)
+    if rotation.method == "promax" and len(links) > 1:
+        first, second = divmod(int(np.abs(links).argmax()), len(links))
+        clauses.append(
+            f"RC{first + 1} and RC{second + 1} correlate{' most' * (len(links) > 2)} "
+            f"({links[first, second]:+.2f})."
+        )
+    return f"After {rotation.method}, {' '.join(clauses)}"
+
+
+def _redundant(study: Study) -> str:
+    found = study.redundancies
+    if not found:
+        return ""
+    names = [short(study.captions[at]) for at in np.flatnonzero(study.model.column_spreads)]
+    if study.ordered and len(found) > 3:
+        return f"At least {len(found):,} of the {len(names):,} columns are redundant."
+
+    def clause(each: Redundancy) -> str:
+        column, others = names[each.column], joined([names[at] for at in each.others], 6)
+        exact = each.share > 1 - 1e-9
+        detail = "" if exact else f" (R² = {min(each.share, 0.999):.3f})"
+        verb = "repeats" if len(each.others) == 1 else "is a mix of"
+        verb = (
+            verb if exact else "nearly repeats" if len(each.others) == 1 else "is nearly a mix of"
+        )
+        return f"{column} {verb} {others or 'earlier columns'}{detail}"
+
+    rest = [names[each.column] for each in found[3:]]
+    more = f"; also {joined(rest, 3)}" if rest else ""
+    return f"Redundant columns: {'; '.join(map(clause, found[:3]))}{more}."
+
+
+def _odd_rows(study: Study) -> str:
+    verdicts = study.verdicts
+    if verdicts is None:
+        return ""
+    count = verdict(verdicts.count, verdicts.measured, study.alpha, exact=verdicts.is_exact)
+    places = verdicts.worst(NAMED)
+    worst = zip(map(study.row_name, places), verdicts.described(places), strict=True)
+    return " ".join([f"{count}.", *(f"In {short(name)}, {fault(each)}." for name, each in worst)])

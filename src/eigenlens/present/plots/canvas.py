@@ -1,0 +1,73 @@
+"""The look that all figures share. No global setting of Matplotlib's is touched."""
+
+from collections.abc import Callable
+from textwrap import fill
+from typing import Any, TypeAlias
+
+from matplotlib import rcParams
+
+from eigenlens.errors import InputError
+from eigenlens.present.plots.fonts import literal
+from eigenlens.present.scene import GREY
+
+NewFigure: TypeAlias = Callable[..., Any]
+SIZE = (7.0, 5.2)
+BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+FAINT = "#80868C40"  # half transparent, to suit a dark style too
+_LETTERS_AN_INCH = 14  # at 9.5 points
+
+
+def ink() -> Any:
+    return rcParams["text.color"]
+
+
+def paper() -> Any:
+    return rcParams["axes.facecolor"]
+
+
+def _letters(ax: Any, side: int) -> int:
+    """About as many as fit along the axes."""
+    return round(_LETTERS_AN_INCH * ax.bbox.size[side] / ax.figure.dpi)
+
+
+def axes_of(
+    ax: Any, new_figure: NewFigure, size: tuple[float, float] = SIZE, *, solid: bool = False
+) -> Any:
+    if ax is None:
+        figure = new_figure(figsize=size, layout="constrained")
+        ax = figure.add_subplot(projection="3d" if solid else None)
+    if (ax.name == "3d") != solid:
+        made = 'with projection="3d"' if solid else "with no projection"
+        raise InputError(f"This figure needs axes that were made {made}. Or leave ax out.")
+    ax.tick_params(labelsize="small", color=GREY)
+    if solid:
+        ax.computed_zorder = False
+        for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
+            axis.set_pane_color("#80868C08")
+            axis.get_major_locator().set_params(nbins=5)
+            axis._axinfo["grid"].update(color=FAINT)  # 3-D grids have no public setter
+    else:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.spines[:].set_color(GREY)
+    return ax
+
+
+def titled(ax: Any, *titles: str) -> None:
+    for side, (name, title) in enumerate(zip("xyz", titles, strict=False)):
+        if ax.name != "3d" and len(title) > _letters(ax, side):
+            title = title.replace(": ", "\n", 1)
+        literal(getattr(ax, f"set_{name}label")("", fontsize=9.5), title)
+
+
+def note(ax: Any, *sentences: str) -> None:
+    """What a caption would have to say."""
+    if words := " ".join(filter(None, sentences)):
+        literal(
+            ax.set_title("", loc="left", fontsize=8, alpha=0.7),
+            fill(words, max(30, round(1.25 * _letters(ax, 0)))),
+        )
+
+
+def cross(ax: Any) -> None:
+    for line in (ax.axhline, ax.axvline):
+        line(0, color=FAINT, linewidth=0.8, zorder=0)

@@ -1,0 +1,244 @@
+"""Figures of the components: the scree, loadings, the circle of correlations, and images."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Circle
+from matplotlib.ticker import FormatStrFormatter, MaxNLocator
+
+from eigenlens.data.picture import is_picture_shape
+from eigenlens.errors import InputError
+from eigenlens.present.phrases import percent, short
+from eigenlens.present.plots.canvas import BESIDE, FAINT, cross, ink, note, paper, titled
+from eigenlens.present.plots.fonts import legend, literal, style_for
+from eigenlens.present.plots.point_labels import Names
+from eigenlens.present.plots.points import MARKERS
+from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_BARS, Scene
+from eigenlens.support.precision import Array
+
+_MOST_SCREE_BARS = 20
+_DASHES = ("-", "--", "-.", ":")
+_BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.13)}
+
+
+def scree(ax: Any, scene: Scene) -> None:
+    shares, kept, marks, noise, noise_name = scene.scree()
+    numbers = np.arange(1, len(shares) + 1)
+    entries = []
+    many = len(shares) > _MOST_SCREE_BARS
+    held = percent(1 - scene.model.dropped_share)
+    for part, colour, label in (
+        (slice(kept), COLOURS[0], f"Kept: {kept:,}, with {held}"),
+        (slice(kept, None), GREY, "Not kept"),
+    ):
+        if len(numbers[part]) and many:
+            entries.append((ax.plot(numbers[part], shares[part], color=colour, lw=2)[0], label))
+        elif len(numbers[part]):
+            entries.append((ax.bar(numbers[part], shares[part], 0.7, color=colour), label))
+    if many:
+        ax.plot(numbers[kept - 1 : kept + 1], shares[kept - 1 : kept + 1], color=GREY, lw=2)
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
+    if noise is not None and len(shares) > 1:
+        limits = ax.get_ylim()
+        entries.append((ax.plot(numbers, noise, color=ALARM, lw=1.2, ls="--")[0], noise_name))
+        ax.set_ylim(limits[0], max(limits[1], 1.05 * noise[0]))
+    for marker, (count, label) in zip(MARKERS, marks, strict=False):
+        where = (numbers[count - 1 : count], shares[count - 1 : count]) if count else ([], [])
+        style = {"marker": marker if count else "", "mfc": paper(), "color": ink(), "ls": ""}
+        entries.append((ax.plot(*where, clip_on=False, zorder=5, **style)[0], label))
+    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+    ax.set_xlim(-0.01 * len(shares) if many else 0.4, max(len(shares), 5) + 0.6)
+    if len(shares) < 5:
+        ax.set_xticks(numbers)
+    titled(ax, "Component", "Share of the variance (%)")
+    handles, labels = map(list, zip(*entries, strict=True))
+    legend(ax, handles, labels, ncols=1 + (max(map(len, labels)) < 48), **_BELOW)
+
+
+def loadings(ax: Any, scene: Scene, components: list[int], *, rotated: bool) -> None:
+    study, model = scene.study, scene.model
+    factor, ends = scene.unit / model.total_spread, None
+    if not rotated:
+        lines, shares = model.axes[components] * model.spreads[components, None], model.ratios
+        ends = study.intervals and study.intervals.loadings[:, components] * factor
+    elif study.rotation is not None:
+        lines, shares = study.rotation.loadings[components], study.rotation.shares
+    else:
+        raise InputError('The loadings were not rotated. Analyse with rotate="varimax" first.')
+    labels = [f"{'RC' if rotated else 'PC'}{at + 1} ({percent(shares[at])})" for at in components]
+    title = f"Loading{scene.unit_note}"
+    if rotated and study.rotation:
+        title += f", after {study.rotation.method}"
+    _by_column(ax, scene, lines * factor, ends, labels, title)
+
+
+def _by_column(
+    ax: Any, scene: Scene, lines: Array, ends: Array | None, labels: list[str], title: str
+) -> None:
+    draw = _curves if scene.study.ordered else _bars
+    handles, caption = draw(ax, scene, lines, ends, title)
+    intervals = scene.study.intervals
+    note(
+        ax,
+        caption,
+        f"With {intervals.level:.0%} intervals." if intervals and ends is not None else "",
+    )
+    legend(ax, handles, labels, **BESIDE)
+
+
+def _curves(
+    ax: Any, scene: Scene, lines: Array, ends: Array | None, title: str
+) -> tuple[list[Any], str]:
+    names, places = scene.study.captions, scene.places
+    along = np.arange(len(names)) if places is None else places
+    handles = []
+    for at, line in enumerate(lines):
+        colour = COLOURS[at % len(COLOURS)]
+        handles += ax.plot(along, line, color=colour, linewidth=1.3, linestyle=_DASHES[at % 4])
+        if ends is not None:
+            ax.fill_between(along, *ends[:, at], color=colour, alpha=0.2, linewidth=0)
+    ax.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
+    if places is None:
+        ticks = np.linspace(0, len(names) - 1, 5).astype(int)
+        texts = [short(names[at], 12) for at in ticks]
+        ax.set_xticks(ticks, texts, **style_for("".join(texts)))
+    ax.margins(x=0.01)
+    drawn = np.flatnonzero(~np.isnan(along))
+    titled(ax, f"Column, from {short(names[drawn[0]], 20)} to {short(names[drawn[-1]], 20)}", title)
+    others = [short(names[at]) for at in np.flatnonzero(np.isnan(along))]
+    return handles, f"Not drawn: {', '.join(others)}." if others else ""
+
+
+def _bars(
+    ax: Any, scene: Scene, lines: Array, ends: Array | None, title: str
+) -> tuple[list[Any], str]:
+    names = scene.study.captions
+    # Each component gets a turn to choose, so that the first does not choose them all.
+    turns = np.array(
+        [scene.strongest(line[None], MOST_BARS, spread=False) for line in lines]
+    ).T.ravel()
+    columns = np.array(list(dict.fromkeys(turns.tolist()))[:MOST_BARS])
+    columns = columns[np.argsort(-lines[0, columns], kind="stable")]
+    height, handles = 0.78 / len(lines), []
+    for at, line in enumerate(lines):
+        places = np.arange(len(columns)) + (at - (len(lines) - 1) / 2) * height
+        handles.append(ax.barh(places, line[columns], height, color=COLOURS[at % len(COLOURS)]))
+        if ends is not None:
+            ax.hlines(places, *ends[:, at, columns], color=ink(), linewidth=0.7)
+    texts = [short(names[at], 28) for at in columns]
+    ax.set_yticks(range(len(columns)), texts, **style_for("".join(texts)))
+    ax.set_yticks(np.arange(len(columns) - 1) + 0.5, minor=True)
+    ax.grid(axis="y", which="minor", color=FAINT, linewidth=0.5)
+    ax.tick_params(axis="y", which="both", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.set_ylim(len(columns) - 0.5, -0.5)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    titled(ax, title)
+    some = f"The {len(columns)} strongest of {len(names):,} columns."
+    return handles, some * (len(columns) < len(names))
+
+
+def arrow(
+    ax: Any, names: Names, name: str, tail: Array, tip: Array, colour: str, style: str = "-"
+) -> None:
+    if len(tip) == 3:
+        ax.quiver(
+            *tail, *(tip - tail), color=colour, linewidth=1, arrow_length_ratio=0.06, zorder=3
+        )
+    else:
+        look = {
+            "arrowstyle": "-|>",
+            "color": colour,
+            "lw": 1,
+            "ls": style,
+            "shrinkA": 0,
+            "shrinkB": 0,
+        }
+        ax.annotate("", tip, tail, arrowprops=look, size=9, zorder=3, in_layout=False)
+        ax.update_datalim([tail, tip])
+    names.add(short(name, 24), tip, tail, color=colour, fontweight="bold")
+
+
+def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> None:
+    study = scene.study
+    lines = np.vstack([study.correlations(slice(at, at + 1)) for at in components])
+    if len(components) == 1:
+        title = f"Correlation with PC{components[0] + 1}"
+        _by_column(ax, scene, lines, None, [scene.title(components[0], drivers=0)], title)
+        (ax.set_ylim if study.ordered else ax.set_xlim)(-1.02, 1.02)
+        return
+    names, columns, captions = Names(ax), scene.strongest(lines, most), []
+    ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
+    if study.ordered:
+        gaps = 0 if scene.places is None else 0 * scene.places
+        ax.plot(*(lines + gaps), color=COLOURS[0], linewidth=1)
+        ax.scatter(*lines[:, columns], s=16, color=ink(), zorder=3)
+        names.avoid(lines.T)
+        for at in columns:
+            names.add(short(study.captions[at], 24), lines[:, at], color=ink(), fontweight="bold")
+        captions.append("The curve joins the columns in their order.")
+    else:
+        for at in columns:
+            arrow(ax, names, study.captions[at], np.zeros(2), lines[:, at], COLOURS[0])
+        if len(columns) < lines.shape[1]:
+            ax.scatter(
+                *lines,
+                s=5,
+                color=GREY if lines.size < 2000 else FAINT,
+                linewidths=0,
+                zorder=1,
+                rasterized=True,
+            )
+            captions.append(f"Arrows: the {len(columns)} best shown of {lines.shape[1]:,} columns.")
+    placed = study.placed_sample
+    if placed and max(components) >= len(scene.rows.lines) - 2:
+        placed = study.placed
+    for name, values in list(placed.correlations.items() if placed else ())[:most]:
+        arrow(ax, names, name, np.zeros(2), values[components], ALARM, "--")
+    captions += ["Dashed: labels, which did not shape the axes."] * bool(
+        placed and placed.correlations
+    )
+    cross(ax)
+    ticks = np.linspace(-1, 1, 5)
+    ax.set(xlim=(-1.3, 1.3), ylim=(-1.15, 1.15), xticks=ticks, yticks=ticks, aspect="equal")
+    titled(ax, *map(scene.title, components))
+    note(ax, *captions)
+
+
+def checked_shape(scene: Scene, shape: Sequence[int]) -> tuple[int, ...]:
+    width = len(scene.study.dataset.names)
+    sides = tuple(np.atleast_1d(shape).tolist())
+    if not is_picture_shape(sides, width):
+        raise InputError(
+            f"shape={shape!r} does not fit {width:,} columns. Give (height, width), or (height, "
+            "width, channels) with 1, 3 or 4 channels, whose product is that number."
+        )
+    return sides
+
+
+def grid_of(count: int, shape: tuple[int, ...]) -> tuple[int, int]:
+    across = min(count, math.ceil((1.3 * count * shape[0] / shape[1]) ** 0.5))
+    return math.ceil(count / across), across
+
+
+def images(ax: Any, scene: Scene, components: list[int], shape: tuple[int, ...]) -> None:
+    down, across = grid_of(len(components), shape)
+    width = shape[1] / shape[0]
+    for at, picture in enumerate(scene.pictures(scene.model.axes[components], shape)):
+        top, left = 1.22 * (at // across), (width + 0.08) * (at % across)
+        extent = (left, left + width, top + 1, top)
+        shown = (picture + 1) / 2
+        ax.imshow(shown, extent=extent, cmap="RdBu_r", vmin=0, vmax=1, interpolation="nearest")
+        title = f"PC{components[at] + 1} ({percent(scene.model.ratios[components[at]])})"
+        size = min(9, 50 / across)
+        literal(
+            ax.text(left + width / 2, top - 0.03, "", ha="center", va="bottom", size=size), title
+        )
+    ax.set(
+        xlim=(0, (width + 0.08) * across - 0.08), ylim=(1.22 * down - 0.22, -0.18), aspect="equal"
+    )
+    ax.set_axis_off()
+    note(ax, "Red is positive, and blue negative." if picture.ndim == 2 else "Grey is zero.")

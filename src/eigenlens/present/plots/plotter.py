@@ -1,0 +1,168 @@
+"""`result.plot`: one call a figure."""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from eigenlens.errors import InputError
+from eigenlens.present.plots import columns, rows
+from eigenlens.present.plots.canvas import SIZE, NewFigure, axes_of
+from eigenlens.present.scene import MOST_ARROWS, MOST_BARS, Scene
+from eigenlens.support.drafts import written_whole
+
+Components: TypeAlias = int | Sequence[int] | None
+
+_DOTS_AN_INCH = 200
+
+
+def _on_screen(**options: Any) -> Any:
+    from matplotlib import pyplot
+
+    return pyplot.figure(**options)
+
+
+class Plotter:
+    """Each method draws on `ax`, or on a new figure, and returns the axes.
+
+    Components count from 1.
+    """
+
+    def __init__(self, scene: Scene, new_figure: NewFigure = _on_screen) -> None:
+        self._scene, self._new_figure = scene, new_figure
+
+    def scree(self, *, ax: Any = None) -> Any:
+        """Each component's share of the variance, the k of each rule, and the noise line."""
+        ax = axes_of(ax, self._new_figure)
+        columns.scree(ax, self._scene)
+        return ax
+
+    def scores(
+        self,
+        components: Components = None,
+        *,
+        color: object = "auto",
+        ellipses: bool = True,
+        names: bool | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """The rows on two components, or on three such as (1, 2, 3).
+
+        `color` is a label, a column, one value a row, or None; "auto" takes the label whose groups
+        lie furthest apart. A pandas Series is matched to the rows by id. `names` writes the rows'
+        ids, as it does by default for up to 60 rows.
+        """
+        return self._rows(components, color, ellipses, names, 0, ax)
+
+    def biplot(
+        self,
+        components: Components = None,
+        *,
+        color: object = "auto",
+        ellipses: bool = True,
+        names: bool | None = None,
+        arrows: int = MOST_ARROWS,
+        ax: Any = None,
+    ) -> Any:
+        """`scores`, with an arrow for the loadings of each of the strongest columns."""
+        return self._rows(components, color, ellipses, names, max(1, arrows), ax)
+
+    def correlations(
+        self, components: Components = None, *, arrows: int = MOST_ARROWS, ax: Any = None
+    ) -> Any:
+        """The circle of correlations between the columns and two components."""
+        chosen = self._chosen(components, 2, most=2)
+        size = (6.2, 5.6) if len(chosen) == 2 else self._bar_size(1)
+        ax = axes_of(ax, self._new_figure, size)
+        columns.correlations(ax, self._scene, chosen, max(1, arrows))
+        return ax
+
+    def loadings(
+        self, components: Components = None, *, rotated: bool = False, ax: Any = None
+    ) -> Any:
+        """Bars for the strongest columns or, where the columns are ordered, curves."""
+        chosen = self._chosen(components, 3)
+        ax = axes_of(ax, self._new_figure, self._bar_size(len(chosen)))
+        columns.loadings(ax, self._scene, chosen, rotated=rotated)
+        return ax
+
+    def outliers(self, *, ax: Any = None) -> Any:
+        """T² against Q, with their limits."""
+        ax = axes_of(ax, self._new_figure)
+        rows.outliers(ax, self._scene)
+        return ax
+
+    def images(
+        self, shape: Sequence[int] | None = None, components: Components = None, *, ax: Any = None
+    ) -> Any:
+        """The first 12 components as pictures of (height, width) or (height, width, channels)."""
+        shape = self._scene.study.picture or () if shape is None else shape
+        chosen, sides = self._chosen(components, 12), columns.checked_shape(self._scene, shape)
+        down, across = columns.grid_of(len(chosen), sides)
+        width = min(SIZE[0], 2.4 * across * max(1, sides[1] / sides[0]))
+        height = 0.4 + width * 1.15 * down * sides[0] / (across * sides[1])
+        ax = axes_of(ax, self._new_figure, (width, min(height, 10)))
+        columns.images(ax, self._scene, chosen, sides)
+        return ax
+
+    def _rows(
+        self,
+        components: Components,
+        color: object,
+        ellipses: bool,
+        names: bool | None,
+        arrows: int,
+        ax: Any,
+    ) -> Any:
+        chosen = self._chosen(
+            components, 3 if getattr(ax, "name", "") == "3d" else 2, 3, self._scene.depth
+        )
+        ax = axes_of(ax, self._new_figure, solid=len(chosen) == 3)
+        rows.scores(ax, self._scene, chosen, color, ellipses=ellipses, names=names, arrows=arrows)
+        return ax
+
+    def _bar_size(self, count: int) -> tuple[float, float]:
+        study = self._scene.study
+        bars = min(len(study.columns), MOST_BARS) * max(0.25, min(0.11 * count, 0.45))
+        return SIZE[0], 4.0 if study.ordered else max(2.4, 1 + bars)
+
+    def _chosen(
+        self, components: Components, usual: int, most: int = 100, count: int = 0
+    ) -> list[int]:
+        count = count or self._scene.count
+        if components is None:
+            return list(range(min(usual, count)))
+        numbers = np.atleast_1d(components).tolist()
+        valid = all(isinstance(each, Integral) and 1 <= int(each) <= count for each in numbers)
+        if not (valid and 0 < len(set(numbers)) == len(numbers) <= most):
+            raise InputError(
+                f"components={components!r} is not valid. Give up to {min(most, count)} different "
+                f"numbers from 1 to {count:,}, or keep more components with k."
+            )
+        return [number - 1 for number in numbers]
+
+
+def figures(scene: Scene) -> dict[str, Callable[[], Any]]:
+    """Those that this analysis has, by the names of their files. None needs a screen."""
+    plot, study = Plotter(scene, Figure), scene.study
+    every: dict[str, Callable[[], Any]] = {"scree": plot.scree, "loadings": plot.loadings}
+    every["correlations"] = plot.correlations
+    if study.rotation is not None:
+        every["rotated-loadings"] = lambda: plot.loadings(rotated=True)
+    if study.picture is not None:
+        every["images"] = plot.images
+    if not study.once:
+        every |= {"scores": plot.scores, "biplot": plot.biplot}
+        if scene.depth > 2:
+            every["scores-3d"] = lambda: plot.scores((1, 2, 3))
+    if study.verdicts is not None:
+        every["outliers"] = plot.outliers
+    return every
+
+
+def save(draw: Callable[[], Any], path: Path) -> None:
+    with written_whole(path) as file:
+        draw().figure.savefig(file, format="png", dpi=_DOTS_AN_INCH)

@@ -1,0 +1,190 @@
+"""Rows as points, or as their density."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
+
+from eigenlens.data.dense import Source
+from eigenlens.diagnostics.statistics import measured
+from eigenlens.engine.standard_units import DENSE_CELLS, in_order
+from eigenlens.present.phrases import short
+from eigenlens.present.plots.canvas import BESIDE
+from eigenlens.present.plots.fonts import legend, literal
+from eigenlens.present.plots.point_labels import Names
+from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_RINGS, Colouring, Scene
+from eigenlens.support.distributions import chi2_limit
+from eigenlens.support.precision import Array
+
+MARKERS = "os^DvPX<>*"
+_BINS = 240
+_LEAST_IN_ELLIPSE = 5
+_RASTER_FROM = 3000  # points; more would make a PDF slow to open
+
+
+class Key:
+    """The legend's entries."""
+
+    def __init__(self) -> None:
+        self._entries: list[tuple[Any, str]] = []
+        self.title = ""
+        self.has_bar = False
+
+    def add(self, label: str, marker: str, colour: str, *, hollow: bool = False) -> None:
+        face = "none" if hollow else colour
+        handle = Line2D([], [], linestyle="", marker=marker, color=colour, markerfacecolor=face)
+        self._entries.append((handle, label))
+
+    def draw(self, ax: Any) -> None:
+        if not self._entries:
+            return
+        handles, labels = map(list, zip(*self._entries, strict=True))
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.11), "ncols": 4}
+        beside = BESIDE | ({"bbox_to_anchor": (-0.15, 1)} if ax.name == "3d" else {})
+        legend(ax, handles, labels, self.title, **(below if self.has_bar else beside))
+
+    def bar(self, ax: Any, artist: Any, title: str, **options: Any) -> None:
+        pad = 0.1 if ax.name == "3d" else 0.02
+        bar = ax.figure.colorbar(artist, ax=ax, shrink=0.6, pad=pad, **options)
+        bar.outline.set_visible(False)
+        bar.ax.tick_params(labelsize="small")
+        bar.solids.set_alpha(1)
+        literal(bar.ax.set_ylabel("", fontsize="small"), title)
+        self.has_bar = True
+
+
+def scatter(ax: Any, points: Array, colouring: Colouring | None, shown: Array, key: Key) -> None:
+    count = int(np.count_nonzero(shown))
+    style = {
+        "s": float(np.clip(220 / count**0.5, 2.5, 26)),
+        "alpha": 0.85 if count < 1000 else 0.6,
+        "linewidths": 0,
+        "rasterized": count > _RASTER_FROM,
+        "zorder": 2,
+    } | ({"depthshade": False} if len(points) == 3 else {})
+    if colouring is None:
+        ax.scatter(*points[:, shown], color=COLOURS[0], **style)
+        return
+    values, groups = colouring.values, colouring.groups
+    known = ~np.isnan(values) if groups is None else values >= 0
+    if (shown & ~known).any():
+        ax.scatter(*points[:, shown & ~known], color=GREY, **style)
+    if groups is None and (own := shown & known).any():
+        low, high = colouring.ends()
+        options: dict[str, Any] = {}
+        if low > values[own].min() or high < values[own].max():
+            options["extend"] = "both"
+        if colouring.dated:
+            options["format"] = FuncFormatter(lambda at, _: _moment(at, high - low))
+        dots = ax.scatter(
+            *points[:, own], c=values[own], cmap="viridis", vmin=low, vmax=high, **style
+        )
+        key.bar(ax, dots, short(colouring.title), **options)
+    # Many groups are drawn in turns, or the last would cover the others.
+    turns = np.arange(len(values)) % (1 if count < 1000 else 8)
+    for turn in np.unique(turns):
+        for at in range(len(groups or ())):
+            own = shown & (values == at) & (turns == turn)
+            ax.scatter(*points[:, own], color=COLOURS[at], marker=MARKERS[at], **style)
+    name_groups(colouring, key)
+    if (shown & ~known).any():
+        key.add(colouring.rest, "o", GREY)
+
+
+def _moment(seconds: float, span: float) -> str:
+    unit: Any = "D" if span > 8 * 86400 else "m" if span > 600 else "s"
+    return str(np.datetime64(round(seconds), "s").astype(f"M8[{unit}]")).replace("T", "\n")
+
+
+def name_groups(colouring: Colouring, key: Key) -> None:
+    for at, name in enumerate(colouring.groups or ()):
+        key.title = short(colouring.title, 30)
+        key.add(name, MARKERS[at], COLOURS[at])
+
+
+def ellipses(ax: Any, points: Array, colouring: Colouring, shown: Array) -> bool:
+    """In three dimensions, each ellipsoid's three main rings. Returns whether it drew any."""
+    angles = np.linspace(0, 2 * np.pi, 120)
+    radius, drawn = chi2_limit(len(points), 1 - colouring.ellipse_share) ** 0.5, False
+    for at in range(len(colouring.groups or ())):
+        own = points[:, shown & (colouring.values == at)]
+        if own.shape[1] < _LEAST_IN_ELLIPSE:
+            continue
+        variances, axes = np.linalg.eigh(np.cov(own))
+        axes *= radius * np.sqrt(variances.clip(0))
+        for pair in zip(*np.triu_indices(len(points), 1), strict=True):
+            ring = own.mean(axis=1)[:, None] + axes[:, pair] @ [np.cos(angles), np.sin(angles)]
+            ax.plot(*ring, color=COLOURS[at], linewidth=1.1 if len(points) == 2 else 0.6, zorder=3)
+        drawn = True
+    return drawn
+
+
+def density(
+    ax: Any,
+    scene: Scene,
+    known: Array,
+    place: Callable[[Array, Array], Array],
+    leading: int,
+    key: Key,
+) -> None:
+    """One pass over every row. `place` gives points from row numbers and their `measured` lines.
+
+    The `known` points span the picture, with bins that are even on the axes' own scales.
+    """
+    scales = [axis.get_transform() for axis in (ax.xaxis, ax.yaxis)]
+
+    def evened(points: Array) -> Array:
+        return np.array([scale.transform(line) for scale, line in zip(scales, points, strict=True)])
+
+    lows, highs = evened(known).min(axis=1), evened(known).max(axis=1)
+    spans = np.where(highs > lows, highs - lows, 1.0)
+    lows, spans = lows - 0.01 * spans, 1.02 * spans
+
+    def counted(rows: slice, piece: Source) -> Array:
+        lines = measured(
+            scene.viewed if leading else scene.model, scene.study.found.prepare(piece), leading
+        )
+        cells = evened(place(np.arange(rows.start, rows.stop), lines))
+        cells = (cells - lows[:, None]) / spans[:, None] * _BINS
+        x, y = cells[:, ((cells >= 0) & (cells < _BINS)).all(axis=0)].astype(int)
+        return np.bincount(y * _BINS + x, minlength=_BINS**2)
+
+    counts = np.zeros(_BINS**2)
+    for each in in_order(scene.study.found.data, DENSE_CELLS // (leading + 2), counted):
+        counts += each
+    edges = (
+        scale.inverted().transform(np.linspace(low, low + span, _BINS + 1))
+        for scale, low, span in zip(scales, lows, spans, strict=True)
+    )
+    mesh = ax.pcolormesh(
+        *edges,
+        np.ma.masked_equal(counts.reshape(_BINS, _BINS), 0),
+        cmap=ListedColormap(colormaps["Blues"](np.linspace(0.22, 1, 128))),
+        norm=LogNorm(1, max(counts.max(), 10)),
+        rasterized=True,
+        zorder=1,
+    )
+    ax.use_sticky_edges = False
+    key.bar(ax, mesh, "Rows in a cell", format="{x:,.0f}")
+
+
+def mark_odd(ax: Any, scene: Scene, points: Array, colour: str = ALARM) -> str:
+    """Returns a caption."""
+    odd = scene.flagged[:MOST_RINGS]
+    if not len(odd):
+        return ""
+    style = {"depthshade": False} if len(points) == 3 else {}
+    size = 70 if points.shape[1] < 1000 else 35
+    ax.scatter(*points[:, odd], s=size, c="none", edgecolors=colour, lw=0.9, zorder=3, **style)
+    return f"Ringed: {'odd rows' if len(odd) == len(scene.flagged) else f'the {len(odd)} oddest'}."
+
+
+def name_rows(names: Names, scene: Scene, points: Array, places: Array) -> None:
+    names.avoid(points.T)
+    for place in places.tolist():
+        name = short(scene.study.row_name(place), 24)
+        names.add(name, points[:, place], alpha=0.8, fontsize=7)

@@ -1,0 +1,116 @@
+"""How the analysis was made: a paragraph for a paper, and the command that repeats it."""
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from typing import Any
+
+from eigenlens.diagnostics.study import Study
+from eigenlens.errors import printable
+from eigenlens.present.phrases import counted, percent
+
+_SCALED = {
+    "none": "centred but not scaled",
+    "std": "centred and scaled to unit variance",
+    "range": "centred and divided by their ranges",
+    "pareto": "centred and Pareto scaled",
+    "mad": "centred and divided by their median absolute deviations",
+    "given": "centred and divided by given constants",
+}
+_RULES = {
+    "kaiser": "Kaiser's rule (Kaiser, 1960)",
+    "broken-stick": "the broken-stick model (Frontier, 1976)",
+    "parallel": "parallel analysis (Horn, 1965)",
+    "gavish-donoho": "the optimal hard threshold (Gavish and Donoho, 2014)",
+    "mle": "Bayesian model selection (Minka, 2000)",
+    "cv": "five-fold cross-validation of held-out cells (Bro et al., 2008)",
+}
+
+
+def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
+    found, model, pca = study.found, study.model, study.found.pca
+    count, held = len(model.spreads), percent(1 - model.dropped_share)
+    sentences = [
+        f"Principal component analysis was run on {counted(found.rows, 'observation')} of "
+        f"{counted(len(study.columns), 'variable')} with eigenlens {version('eigenlens')}.",
+        f"Variables were {_SCALED[study.scale]}"
+        + (f", with variances divided by n − {pca.ddof:g}." if pca.ddof else ", with divisor n."),
+    ]
+    if asked.get("weight"):
+        sentences.append(f"Observations were weighted by {asked['weight']}.")
+    if model.filled_cells:
+        sentences.append(
+            f"Missing values ({model.filled_cells:,}) were imputed, and the covariance "
+            "matrix was estimated, by the EM algorithm (Dempster, Laird and Rubin, 1977)."
+        )
+    if study.overview and study.overview.incomplete:
+        lost = study.overview.incomplete
+        sentences.append(f"Observations left out for missing values numbered {lost:,}.")
+    if extra := len(study.dataset.supplementary):
+        sentences.append(f"A further {extra:,} were projected as supplementary observations.")
+    if pca.robust:
+        sentences.append(
+            f"Outlying observations ({found.set_aside:,}) were identified by ROBPCA (Hubert, "
+            "Rousseeuw and Vanden Branden, 2005), and the components were fitted to the others."
+        )
+    kept = f"We kept {counted(count, 'component')}, with {held} of the variance"
+    k = asked.get("k", 0.95)
+    if isinstance(k, str):
+        kept += (
+            f", {'as chosen by' if study.rules[k] else 'although none was found by'} {_RULES[k]}"
+        )
+    elif "share" in found.rules:
+        kept += f": the fewest that reach {100 * k:g}%"
+    sentences.append(f"{kept}.")
+    if study.rotation is not None:
+        oblique = " followed by promax with power 4" * (study.rotation.method == "promax")
+        sentences.append(f"Loadings were rotated by varimax with Kaiser normalisation{oblique}.")
+    if (ends := study.intervals) is not None:
+        sentences.append(
+            f"Bias-corrected {ends.level:.0%} intervals came from {ends.resamples:,} bootstrap "
+            "resamples, aligned for sign and order."
+        )
+    if study.verdicts is not None and study.limits is not None:
+        residual = " and the squared residual Q" * bool(model.dropped_spread)
+        held_out = ", leaving each out in turn" * (study.verdicts.as_new.exact is not None)
+        basis = "Gaussian theory" if study.limits.gaussian else "their observed distribution"
+        sentences.append(
+            f"Observations were screened by Hotelling's T²{residual}{held_out}, against limits "
+            f"from {basis} at an overall false-alarm rate of {study.alpha:g}."
+        )
+    return " ".join(sentences)
+
+
+def command(files: list[str] | None, asked: Mapping[str, Any], report: str) -> str:
+    """For a POSIX shell. Data that came from no file, or given divisors, need Python."""
+    if files is None or not isinstance(asked.get("scale"), str | None):
+        options = "".join(f", {name}={_literal(value)!r}" for name, value in asked.items())
+        data = "data" if files is None else repr(files)
+        return f"eigenlens.analyze({data}{options}).report({report!r})"
+    words = ["eigenlens", "analyze"]
+    words += [os.path.join(".", name) if name[:1] == "-" != name else name for name in files]
+    for name, value in {**asked, "report": report}.items():
+        option = "-k" if name == "k" else f"--{name.replace('_', '-')}"
+        value = _literal(value)
+        if isinstance(value, bool):
+            words.append(option if value else f"--no-{name}")
+            continue
+        for each in value if isinstance(value, list) else [value]:
+            words += [option, "none" if each is None else str(each)]
+    return " ".join(map(_quoted, words))
+
+
+def _literal(value: Any) -> Any:
+    if hasattr(value, "keys"):
+        return {name: _literal(value[name]) for name in list(value.keys())}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    many = isinstance(value, Iterable) and not isinstance(value, str)
+    return [_literal(each) for each in value] if many else value
+
+
+def _quoted(word: str) -> str:
+    if printable(word) == word:
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"

@@ -1,0 +1,131 @@
+"""Put the page together. Every piece of text goes through Jinja's escaping or through JSON."""
+
+import json
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+
+from eigenlens.diagnostics.study import Study
+from eigenlens.errors import printable
+from eigenlens.present.findings import findings, headline
+from eigenlens.present.phrases import counted, percent, short, times
+from eigenlens.present.report import methods
+from eigenlens.present.report.content import script_data
+from eigenlens.present.report.pictures import rebuilt_pictures
+from eigenlens.present.report.selection import Rows, shown_rows
+from eigenlens.present.scene import Scene, in_reading_order
+from eigenlens.present.summary import variance_rows
+from eigenlens.support.drafts import written_whole
+
+_SCRIPTS = ("common.js", "names.js", "scores.js", "components.js", "outliers.js")
+_LISTED_ROWS, _LISTED_COLUMNS = 15, 15
+
+
+def write_report(
+    path: Path, study: Study, sources: list[str] | None, asked: Mapping[str, Any]
+) -> None:
+    scene, folder = Scene(study), files("eigenlens.present.report")
+    rows = None if study.once else shown_rows(scene)
+    data = script_data(scene, rows)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, finalize=_shown
+    )
+    if study.intervals is not None:
+        asked = {**asked, "bootstrap": study.intervals.resamples}
+    odd = sorted(rows.mapped.items() if rows else (), key=lambda each: -each[1].ratio)
+    page = environment.from_string((folder / "page.html").read_text("utf-8")).render(
+        title=_title(sources),
+        headline=headline(study),
+        findings=findings(study),
+        data=data,
+        json=Markup(
+            json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":")).replace(
+                "<", "\\u003c"
+            )
+        ),
+        sampling=_sampling(scene, rows),
+        variances=variance_rows(study, 10),
+        rebuilt=rebuilt_pictures(scene, rows),
+        held_out=scene.held_out_note,
+        kept=counted(len(study.model.spreads), "component"),
+        columns=len(study.columns),
+        alpha=f"{100 * study.alpha:g}%",
+        odd=[(at, each, times(each.ratio)) for at, each in odd[:_LISTED_ROWS] if each.ratio > 1],
+        more_odd=bool(study.verdicts and study.verdicts.count > _LISTED_ROWS),
+        missing=_missing(study, rows),
+        gaps=_gap_rows(study, rows),
+        decisions=study.decisions,
+        methods=methods.paragraph(study, asked),
+        command=Markup.escape(methods.command(sources, asked, path.name)),
+        short=short,
+        style=Markup((folder / "page.css").read_text("utf-8")),
+        plotly=Markup((files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")),
+        script=Markup("\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS)),
+    )
+    with written_whole(path) as file:
+        file.write(page.encode("utf-8", "backslashreplace"))
+
+
+def _shown(value: object) -> object:
+    return in_reading_order(printable(value)) if type(value) is str else value
+
+
+def _title(sources: list[str] | None) -> str:
+    if not sources or sources == ["-"]:
+        return "Principal component analysis"
+    more = f" and {counted(len(sources) - 1, 'more file')}" * (len(sources) > 1)
+    return f"What is in {short(Path(sources[0]).name or sources[0], 60)}{more}?"
+
+
+def _sampling(scene: Scene, rows: Rows | None) -> dict[str, str]:
+    if rows is None:
+        return {}
+    every, width = scene.rows.rows - scene.rows.incomplete, len(scene.study.columns)
+    notes = {}
+    if len(rows.places) < every:
+        notes["scores"] = (
+            f"This shows {len(rows.places):,} of {every:,} rows: a random sample"
+            f"{f', and the {rows.worst:,} oddest' * bool(rows.worst)}."
+        )
+    if len(rows.mapped) < every:
+        notes["map"] = (
+            f"This shows {len(rows.mapped):,} of {every:,} rows: a sample, and the oddest."
+        )
+    if len(rows.columns) < width:
+        notes["colours"] = (
+            f"Of {width:,} columns, the {len(rows.columns):,} strongest can colour it."
+        )
+    return notes
+
+
+def _missing(study: Study, rows: Rows | None) -> str:
+    if rows is None:
+        return "The rows could be read only once, so their missing cells were not counted."
+    cells = int(rows.gaps.sum())
+    if not cells:
+        return "No cell is missing in the columns that were analysed."
+    assert study.overview is not None
+    share = percent(cells / study.overview.rows / len(study.columns))
+    return (
+        f"{counted(cells, 'cell')} ({share}) {'is' if cells == 1 else 'are'} missing, in "
+        f"{counted(int(np.count_nonzero(rows.gaps)), 'column')}."
+    )
+
+
+def _gap_rows(study: Study, rows: Rows | None) -> list[tuple[str, str, str]]:
+    if rows is None or study.overview is None:
+        return []
+    return [
+        (
+            short(study.columns[at]),
+            f"{rows.gaps[at]:,}",
+            percent(rows.gaps[at] / study.overview.rows),
+        )
+        for at in np.argsort(-rows.gaps, kind="stable")[:_LISTED_COLUMNS]
+        if rows.gaps[at]
+    ]

@@ -1,0 +1,41 @@
+"""Pictures inside the page."""
+
+import base64
+import io
+
+import numpy as np
+
+from eigenlens.data.picture import Picture
+from eigenlens.present.phrases import short
+from eigenlens.present.report.selection import WORST, Rows
+from eigenlens.present.scene import Scene
+from eigenlens.support.precision import Array
+
+_PICTURE_SIDE = 129
+
+
+def rebuilt_pictures(scene: Scene, rows: Rows | None) -> list[tuple[str, str, str]]:
+    """Each row's name, and the addresses of its picture before and after."""
+    study = scene.study
+    if rows is None or study.picture is None:
+        return []
+    examples = np.reshape([cells for _, cells, _ in rows.pictures], (-1, *study.picture))
+    picture = study.dataset.source.picture or Picture.of(examples)
+    assert picture is not None
+    found = []
+    for place, *pair in rows.pictures:
+        name = short(study.row_name(place), 24) + " (odd)" * (place in scene.flagged[:WORST])
+        before, after = (
+            picture_address(each, "gray") for each in picture.brightness(np.array(pair))
+        )
+        found.append((name, before, after))
+    return found
+
+
+def picture_address(pixels: Array, colours: str) -> str:
+    """Values from 0 to 1 as a PNG in a data address. A large picture is thinned."""
+    from matplotlib.image import imsave
+
+    step, file = max(pixels.shape) // _PICTURE_SIDE + 1, io.BytesIO()
+    imsave(file, pixels[::step, ::step].clip(0, 1), 0, 1, colours, "png")
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

@@ -1,0 +1,111 @@
+"""Which rows and columns the page shows, so that it stays small, and one pass to read them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenlens.data.arrays import on_host
+from eigenlens.data.dense import Source
+from eigenlens.data.origin import Origin
+from eigenlens.diagnostics.outliers import Outlier
+from eigenlens.diagnostics.overview import SCORED, largest
+from eigenlens.engine.standard_units import DENSE_CELLS, in_order, standardised
+from eigenlens.present.phrases import short
+from eigenlens.present.scene import Scene
+from eigenlens.support.precision import Array
+from eigenlens.support.threads import slices
+
+WORST = 500
+_WHOLE_ROWS, _SAMPLED_ROWS = 8000, 4000  # they are drawn as SVG, which prints and needs no GPU
+_ROW_BYTES, COLUMN_BYTES = 1_700_000, 1_700_000  # Plotly takes half of the page's 10 MB
+MOST_LABELS, _MOST_COLUMNS = 30, 2000
+_MAPPED_ROWS, _MAPPED_CELLS = 1000, 10**7
+ID_LENGTH = 60
+_PICTURES = 4
+
+
+class Rows(NamedTuple):
+    """Those that the page shows, and what one pass over the table found."""
+
+    places: Array  # in the overview, ascending
+    worst: int  # of them are there for being odd
+    columns: Array  # that the page can colour by
+    cells: Array  # a line for each of those
+    mapped: dict[int, Outlier]  # the rows of the outlier map, by their order in `places`
+    gaps: Array  # the number of missing cells in each of the model's columns
+    pictures: list[tuple[int, Array, Array]]  # a few rows' places, cells, and cells as rebuilt
+
+
+def shown_rows(scene: Scene) -> Rows:
+    study, overview = scene.study, scene.rows
+    found, verdicts, width = study.found, study.verdicts, len(study.columns)
+    order = np.argsort(overview.keys, kind="stable")
+    names = [len(short(study.row_name(at), ID_LENGTH).encode()) for at in order[:200]]
+    labels = min(len(study.labels), MOST_LABELS)
+    room = int(_ROW_BYTES / (1.2 * np.mean(names) + 5.4 * (min(scene.depth, SCORED) + labels + 2)))
+    whole = overview.is_complete and len(order) <= min(room, _WHOLE_ROWS)
+    worst = scene.flagged[:WORST]
+    places = np.union1d(order[: len(order) if whole else min(room, _SAMPLED_ROWS)], worst)
+    on_map = int(np.clip(_MAPPED_CELLS // width, 50, _MAPPED_ROWS))
+    is_mapped = np.isin(places, np.union1d(order[:on_map], worst[:on_map])) & (verdicts is not None)
+    count = min(_MOST_COLUMNS, COLUMN_BYTES // len(places) // (4 if study.picture else 1))
+    columns = np.sort(largest(np.square(drawn_loadings(scene)).sum(axis=0), count))
+    cells, gaps = np.empty((len(columns), len(places))), np.zeros(width, int)
+    mapped: dict[int, Outlier] = {}
+    numbers, step = overview.numbers[places], DENSE_CELLS // width + 1
+    has_gaps = found.model.filled_cells or overview.incomplete
+
+    drawn = dict.fromkeys([*order[:_PICTURES], *worst[:_PICTURES]] if study.picture else [])
+    pictures: dict[int, tuple[Array, Array]] = {}
+
+    def read(rows: slice, piece: Source) -> None:
+        for place in drawn:
+            if rows.start <= (number := overview.numbers[place]) < rows.stop:
+                pictures[place] = _with_rebuilt(
+                    scene, piece.take_rows(np.array([number - rows.start]))
+                )
+        start, stop = np.searchsorted(numbers, [rows.start, rows.stop])
+        for part in slices(start, stop, step):
+            block = piece.take_rows(numbers[part] - rows.start)
+            cells[:, part] = _dense(block, found.in_dataset(columns)).T
+            own = np.flatnonzero(is_mapped[part])
+            if verdicts is not None and len(own):
+                scaled = standardised(study.model, found.select(block.take_rows(own)))
+                outliers = verdicts.describe(places[part][own], scaled)
+                mapped.update(zip((own + part.start).tolist(), outliers, strict=True))
+        holed = np.flatnonzero(~piece.finite_rows()) if has_gaps else numbers[:0]
+        for part in slices(0, len(holed), step):
+            missing = np.isnan(piece.take_rows(holed[part]).read(Origin())).sum(axis=0)
+            gaps[:] += missing[found.in_dataset(np.arange(width))]
+
+    list(in_order(found.data, None, read))
+    return Rows(
+        places,
+        0 if whole else len(worst),
+        columns,
+        cells,
+        mapped,
+        gaps,
+        [(at, *pictures[at]) for at in drawn],
+    )
+
+
+def _with_rebuilt(scene: Scene, row: Source) -> tuple[Array, Array]:
+    found, cells = scene.study.found, row.read(Origin())[0]
+    rebuilt = cells.copy()
+    scores = on_host(found.pca._projector()(found.prepare(row)))
+    rebuilt[found.in_dataset(np.arange(len(found.model.scale)))] = found.pca.inverse_transform(
+        scores
+    )[0]
+    return cells, rebuilt
+
+
+def _dense(block: Source, columns: Array) -> Array:
+    if isinstance(block.values, np.ndarray):
+        return block.values[:, columns]
+    return block.take_columns(columns).read(Origin())
+
+
+def drawn_loadings(scene: Scene) -> Array:
+    count = min(scene.depth, SCORED)
+    return scene.viewed.axes[:count] * (np.sqrt(scene.viewed.ratios[:count]) * scene.unit)[:, None]

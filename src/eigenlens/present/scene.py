@@ -1,0 +1,262 @@
+"""What the figures and the report both show: points, their colours, arrows and the scree."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from eigenlens.data.origin import Origin
+from eigenlens.diagnostics.drivers import drivers as drivers_of
+from eigenlens.diagnostics.drivers import name_of, positions
+from eigenlens.diagnostics.overview import SCORED, Overview, largest
+from eigenlens.diagnostics.statistics import measured
+from eigenlens.diagnostics.study import Study
+from eigenlens.engine.rank_rules import hard_threshold
+from eigenlens.engine.standard_units import chosen_rows
+from eigenlens.errors import InputError
+from eigenlens.io.alignment import places_by_id
+from eigenlens.present.phrases import RULE_LABELS, counted, percent, short, suggestion
+from eigenlens.support.precision import Array
+
+if TYPE_CHECKING:
+    from eigenlens.diagnostics.supplementary_columns import Label
+
+# Six of Okabe and Ito's colours, three of Paul Tol's, and black. Each group has a shape too.
+COLOURS = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9"),
+    *("#D55E00", "#332288", "#999933", "#882255", "#000000"),
+)
+GREY, INK, ALARM = "#A0A4A8", "#23272B", "#D55E00"
+MOST_ARROWS = 12
+MOST_RINGS = 30
+MOST_BARS = 20
+_FAR = 15  # times the reach of the fitted rows
+NAMED_ROWS = 60  # in a larger table, only the oddest rows are named
+_RIGHT_TO_LEFT = re.compile("([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?=[,.;:]? [(\\d]|[,;:] )")
+
+
+class Colouring(NamedTuple):
+    title: str
+    values: Array  # numbers, or with `groups` places among them; NaN or -1 where there is none
+    groups: list[str] | None = None
+    rest: str = "missing"  # what the rows with no colour are
+    dated: bool = False
+
+    def ends(self) -> tuple[float, float]:
+        """Of the colour scale. Among many values, a few extreme ones must not use it up."""
+        known = self.values[~np.isnan(self.values)]
+        if not len(known):
+            return 0.0, 0.0
+        low, high = np.quantile(known, [0.005, 0.995])
+        trim = len(known) > 200 and np.ptp(known) > 1.5 * (high - low) > 0
+        return (float(low), float(high)) if trim else (float(known.min()), float(known.max()))
+
+    @property
+    def is_busy(self) -> bool:
+        return len(self.groups or ()) > 5
+
+    @property
+    def ellipse_share(self) -> float:
+        """Many wide ellipses would hide each other."""
+        return 0.5 if self.is_busy else 0.95
+
+
+class Scree(NamedTuple):
+    shares: Array  # in percent
+    kept: int
+    marks: list[tuple[int, str]]  # each k that a rule chose, and a line that names those rules
+    noise: Array | None
+    noise_name: str
+
+
+def in_reading_order(text: str) -> str:
+    """Or a number after an Arabic or Hebrew name would be drawn before it."""
+    return _RIGHT_TO_LEFT.sub("\\1\u200e", text)
+
+
+class Scene:
+    """Rows are those of the overview. Components count from 0."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.model = study, study.model
+        self.count = int(np.count_nonzero(self.model.spreads))
+        # Beside two components, a third that was not kept still lets the rows be seen in depth.
+        third = self.count == 2 and study.found.widest.spreads[2:].any()
+        self.viewed = study.found.widest.truncated(3) if third else self.model
+        self.depth = self.count + int(third)
+        power = round(math.log10(self.model.total_spread))
+        power = power if abs(power) > 9 else 0  # drawing needs squares to stay in range
+        self.unit = self.model.total_spread / 10.0**power
+        self.unit_note = f" ×1e{power}" if power else ""
+
+    @property
+    def rows(self) -> Overview:
+        self.study.labelled()
+        assert self.study.overview is not None
+        return self.study.overview
+
+    def title(self, component: int, *, drivers: int = 3) -> str:
+        """Its share, and at most so many of the columns that drive it."""
+        share = percent(self.viewed.ratios[component]) + ", not kept" * (component >= self.count)
+        title = f"PC{component + 1} ({share}){self.unit_note}"
+        if not drivers:
+            return title
+        found, length = drivers_of(self.viewed.axes[component], self.study.ordered), 0
+        sides: dict[str, list[str]] = {"high": [], "low": []}
+        for at, each in enumerate(found[:drivers]):
+            name = name_of(each, self.study.captions, 22)
+            length += len(name)
+            if not at or length <= 32:
+                sides["high" if each.weight > 0 else "low"].append(name)
+        words = "; ".join(f"{side} {', '.join(names)}" for side, names in sides.items() if names)
+        return f"{title}: {words}{', …' * (len(found) > sum(map(len, sides.values())))}"
+
+    def scores(self, components: Sequence[int]) -> Array:
+        if max(components) < min(SCORED, self.count):
+            return self.rows.lines[2:][list(components)] * self.unit
+        found = self.study.found
+        blocks = map(found.prepare, chosen_rows(found.data, self.rows.numbers))
+        lines = [measured(self.viewed, block, max(components) + 1)[2:] for block in blocks]
+        return np.hstack(lines)[list(components)] * self.unit
+
+    def framed(self, lines: Array) -> tuple[Array, str]:
+        """Rows that were not fitted can lie so far out that the others would be one dot."""
+        fitted = self.study.weights_of(self.rows.numbers) > 0
+        sizes = np.abs(lines)
+        far = sizes > _FAR * sizes[:, fitted].max(axis=1, keepdims=True)
+        edges = 1.3 * np.where(far, 0, sizes).max(axis=1, keepdims=True)
+        count = int(np.count_nonzero((far & (edges > 0)).any(axis=0)))
+        if not count:
+            return lines, ""
+        caption = f"Drawn at the edge, from far beyond: {counted(count, 'row')}."
+        return lines.clip(-edges, edges), caption
+
+    def beside_one(self) -> tuple[str, Array]:
+        """The second direction, where there is only one component to draw."""
+        if not self.model.dropped_spread:
+            return "Row", self.rows.numbers + 1.0
+        title = "Distance from PC1" if self.count == 1 else "Distance from the kept components"
+        return title + self.unit_note, np.sqrt(self.rows.lines[1]) * self.unit
+
+    @cached_property
+    def flagged(self) -> Array:
+        """The places of the flagged rows, the oddest first."""
+        verdicts = self.study.verdicts
+        return np.empty(0, int) if verdicts is None else verdicts.worst(len(verdicts.ratios))
+
+    @property
+    def held_out_note(self) -> str:
+        verdicts = self.study.verdicts
+        exact = verdicts is not None and verdicts.as_new.exact is not None
+        return "Each row is measured against the fit without it." * exact
+
+    def best_label(self) -> str | None:
+        """The one whose groups the first components part most, beyond chance."""
+        placed = self.study.placed_sample
+        shares = {
+            name: float(
+                (groups.eta2[:2] - len(groups.names) / groups.weights.sum()) @ self.model.ratios[:2]
+            )
+            for name, groups in (placed.groups if placed else {}).items()
+            if len(groups.names) <= 5 * len(COLOURS)
+        }
+        return max(shares, key=shares.__getitem__, default=None)
+
+    def colouring(self, color: object) -> Colouring | None:
+        """By a label, a column, or one value a data row."""
+        if color is None or color is False:
+            return None
+        study = self.study
+        if not isinstance(color, str):
+            return self._given_colouring(color)
+        names = {name.casefold(): name for name in [*study.columns, *study.labels]}
+        name = color if color in {*names.values()} else names.get(color.strip().casefold())
+        if name is None and color == "auto":
+            return self.colouring(self.best_label())
+        if name is None:
+            advice = suggestion(color, [*study.labels, *study.columns])
+            raise InputError(f"There is no label or column {color!r} to colour by. {advice}")
+        if name in study.labels:
+            return of_label(name, study.labels[name])
+        column = study.found.in_dataset(np.array([study.columns.index(name)]))
+        blocks = chosen_rows(study.found.data, self.rows.numbers)
+        cells = [block.take_columns(column).read(Origin())[:, 0] for block in blocks]
+        return Colouring(name, np.concatenate(cells))
+
+    def _given_colouring(self, given: Any) -> Colouring:
+        from eigenlens.diagnostics.supplementary_columns import Label
+
+        rows, dataset, values = self.rows, self.study.dataset, np.asarray(given)
+        ids = rows.labels.get(dataset.id or "")
+        places = places_by_id(given, "color", dataset, rows.rows, rows.numbers, ids)
+        if values.ndim != 1 or (places is None and len(values) != rows.rows):
+            raise InputError(
+                f"color takes a name, or one value for each of the {rows.rows:,} rows; this "
+                f"has shape {values.shape}."
+            )
+        label = Label.given(values[rows.numbers if places is None else places])
+        return of_label(str(getattr(given, "name", None) or ""), label)
+
+    def strongest(self, lines: Array, most: int, *, spread: bool = True) -> Array:
+        """The columns to name for these loadings: `spread` out, if neighbours are alike."""
+        lengths = np.square(lines / (np.abs(lines).max() or 1)).sum(axis=0)
+        if not (spread and self.study.is_smooth) or len(lengths) <= most:
+            return largest(lengths, most)
+        lines = lines / np.abs(lines).max()
+        chosen: list[int] = []
+        gaps = lengths  # from the origin, and from the columns chosen so far
+        while len(chosen) < most and gaps.max() > 0.04 * lengths.max():
+            chosen.append(int(gaps.argmax()))
+            gaps = np.minimum(gaps, np.square(lines - lines[:, chosen[-1:]]).sum(axis=0))
+        return np.array(chosen)
+
+    def pictures(self, lines: Array, shape: tuple[int, ...]) -> Array:
+        """Axes or loadings, from -1 to 1: grey, or red, green and blue."""
+        pixels = self.study.with_constants(lines / np.abs(lines).max(axis=1, keepdims=True))
+        pictures = pixels.reshape(len(lines), *shape[:2], -1)
+        return pictures[..., 0] if pictures.shape[3] == 1 else pictures[..., :3]
+
+    @cached_property
+    def places(self) -> Array | None:
+        """Those of the columns along a spectrum, if their names give them. Others get NaN."""
+        names = self.study.columns
+        for skip in range(3):  # a table of spectra often starts or ends with what they predict
+            for start, stop in ((skip, len(names)), (0, len(names) - skip)):
+                if stop - start > 2 and (found := positions(names[start:stop])) is not None:
+                    return np.pad(found, (start, len(names) - stop), constant_values=np.nan)
+        return None
+
+    def scree(self) -> Scree:
+        study, kept = self.study, len(self.model.spreads)
+        whole = study.whole
+        shares = study.found.widest.ratios if whole is None else whole.shares.components
+        shown = max(12, math.ceil(1.1 * max([kept, *study.rules.values()])) + 1)
+        noise, name = study.noise_line, "Noise, by parallel analysis"
+        if noise is None and whole is not None:
+            noise = np.full(len(shares), hard_threshold(whole.shares))
+            name = "Noise, by Gavish–Donoho"
+        marks = []
+        for count in sorted(set(study.rules.values())):
+            rules = [RULE_LABELS[rule] for rule, own in study.rules.items() if own == count]
+            marks.append((count, f"k = {count:,}: {', '.join(rules)}"))
+        shares = 100 * shares[:shown]
+        return Scree(
+            shares, kept, marks, None if noise is None else 100 * noise[: len(shares)], name
+        )
+
+
+def of_label(name: str, label: "Label") -> Colouring:
+    """With more groups than colours, the smallest share one."""
+    if label.numbers is not None and not (label.grouped and label.texts.n_unique() <= len(COLOURS)):
+        return Colouring(name, label.numbers, dated=label.dated)
+    (groups, codes), rest = label.codes(), "missing"
+    if len(groups) > len(COLOURS):
+        kept = np.sort(largest(np.bincount(codes[codes >= 0]), len(COLOURS) - 1))
+        places = np.full(len(groups) + 1, -1)
+        places[kept] = np.arange(len(kept))
+        rest = f"{len(groups) - len(kept):,} others" + ", or missing" * bool((codes < 0).any())
+        groups, codes = [groups[at] for at in kept], places[codes]
+    return Colouring(name, codes, [short(each, 30) for each in groups], rest)

@@ -1,0 +1,99 @@
+"""The findings as one screen of plain text, and as HTML for a notebook."""
+
+import textwrap
+from collections.abc import Iterable
+from html import escape
+
+import numpy as np
+
+from eigenlens.diagnostics.study import Study
+from eigenlens.errors import printable
+from eigenlens.present.findings import findings, headline
+from eigenlens.present.phrases import figure, short
+
+BAR = "█"
+
+_WIDTH = 80
+_BAR_WIDTH = 24
+_MOST_VARIANCES = 5
+_DESCRIBED = 3
+_NOTEBOOK_COLUMNS = 12
+
+
+def summary(study: Study) -> str:
+    lines = [*wrapped([headline(study)], ""), "", *wrapped(findings(study, _DESCRIBED)), ""]
+    rows = variance_rows(study, _MOST_VARIANCES)
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    ratios = study.found.widest.ratios
+    for title, *cells in rows:
+        line = "  " + title.ljust(widths[0]) + "".join(map(str.rjust, cells, widths[1:]))
+        if title.startswith("PC"):
+            at, width = int(title[2:]) - 1, min(_BAR_WIDTH, _WIDTH - 13 - len(line))
+            line += "  " + BAR * round(width * float(ratios[at] / ratios[0]))
+            line = line.rstrip() + " (not kept)" * (at >= len(study.model.spreads))
+        lines.append(line.rstrip())
+    lines += [*wrapped(filter(None, [rules_line(study)]), "  "), "", "Decisions"]
+    return "\n".join(lines + wrapped(study.decisions))
+
+
+def wrapped(paragraphs: Iterable[str], bullet: str = "- ") -> list[str]:
+    wrapper = textwrap.TextWrapper(_WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
+    return [line for paragraph in paragraphs for line in wrapper.wrap(printable(paragraph))]
+
+
+def rules_line(study: Study) -> str:
+    counts = ", ".join(f"{name}={count:,}" for name, count in study.rules.items())
+    return counts and f"k by rule: {counts}"
+
+
+def variance_rows(study: Study, most: int) -> list[list[str]]:
+    """A header, the first components, and the last that was kept."""
+    widest, count, ends = study.found.widest, len(study.model.spreads), study.intervals
+    shown = list(range(min(len(widest.spreads), most)))
+    shown += [count - 1] * (count > len(shown))
+    held, spreads = np.cumsum(widest.ratios), widest.spreads.tolist()
+    rows = [["", "variance", *([f"{ends.level:.0%} interval"] if ends else []), "share", "total"]]
+    for at in shown:
+        if at > most:
+            rows.append(["...", *[""] * (len(rows[0]) - 1)])
+        interval = [" to ".join(map(figure, ends.variances[:, at : at + 1].flat))] if ends else []
+        shares = [f"{widest.ratios[at]:.1%}", f"{held[at]:.1%}"]
+        rows.append([f"PC{at + 1}", figure(spreads[at] * spreads[at]), *interval, *shares])
+    return rows
+
+
+def notebook_html(study: Study) -> str:
+    count = min(len(study.model.spreads), _MOST_VARIANCES)
+    correlations = study.correlations(slice(count))
+    shown = np.argsort(-np.square(correlations).sum(axis=0), kind="stable")[:_NOTEBOOK_COLUMNS]
+    columns = [["correlation with", *(f"PC{at + 1}" for at in range(count))]]
+    columns += [
+        [short(study.columns[at]), *(f"{value:+.2f}" for value in correlations[:, at])]
+        for at in np.sort(shown)
+    ]
+    # The classes keep MathJax from reading a name with dollar signs as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<p><strong>{_text(headline(study))}</strong></p>{_list(findings(study))}"
+        '<div style="display:flex;flex-wrap:wrap;gap:2em;align-items:flex-start">'
+        f"{_table(variance_rows(study, 10))}{_table(columns)}</div>"
+        f"<p>{_text(rules_line(study))}</p>"
+        f"<details><summary>Decisions</summary>{_list(study.decisions)}</details></div>"
+    )
+
+
+def _text(text: str) -> str:
+    return escape(printable(text)).replace("$", "<span>$</span>")
+
+
+def _list(items: list[str]) -> str:
+    return "<ul>" + "".join(f"<li>{_text(item)}</li>" for item in items) + "</ul>"
+
+
+def _table(rows: list[list[str]]) -> str:
+    def row(cells: list[str], tag: str) -> str:
+        rest = "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells[1:])
+        return f"<tr><th>{_text(cells[0])}</th>{rest}</tr>"
+
+    body = "".join(row(cells, "td") for cells in rows[1:])
+    return f"<table><thead>{row(rows[0], 'th')}</thead><tbody>{body}</tbody></table>"

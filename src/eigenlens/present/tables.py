@@ -1,0 +1,176 @@
+"""The findings as labelled tables: data frames, or files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from eigenlens.data.dense import Source
+from eigenlens.diagnostics.statistics import measured
+from eigenlens.diagnostics.study import Study
+from eigenlens.engine.standard_units import DENSE_CELLS, in_order
+from eigenlens.errors import InputError, listed
+from eigenlens.io.table import distinct_names
+from eigenlens.io.writers import Rows, write_table
+from eigenlens.support.forks import require_polars_threads
+from eigenlens.support.precision import Array
+
+_BY_ROW = ("scores", "row_contributions", "row_cos2", "rotated_scores")
+
+
+class Sheet(NamedTuple):
+    names: list[str]  # of the numbers, which follow the labels
+    blocks: Iterable[Rows]
+
+
+def sheets(study: Study) -> dict[str, Callable[[], Sheet]]:
+    """The tables that this analysis has."""
+    model, rotation = study.model, study.rotation
+    by_column = partial(_by_column, study)
+    found: dict[str, Callable[[], Sheet]] = {
+        "variances": partial(_variances, study),
+        "components": lambda: by_column(model.axes),
+        "loadings": lambda: by_column(model.loadings),
+        "correlations": lambda: by_column(study.correlations()),
+        "contributions": lambda: by_column(100 * np.square(model.axes)),
+        "cos2": lambda: by_column(np.square(study.correlations())),
+    }
+    if rotation is not None:
+        found["rotated_loadings"] = lambda: by_column(rotation.loadings, "RC")
+    if study.intervals is not None:
+        found["loading_intervals"] = partial(_intervals, study)
+    if not study.once:
+        kinds = _BY_ROW if rotation else _BY_ROW[:-1]
+        found |= {kind: partial(_by_row, study, kind) for kind in kinds}
+    if (placed := study.placed_sample) and placed.correlations:
+        found["label_correlations"] = partial(_label_correlations, study)
+    if placed and placed.groups:
+        found |= {"label_scores": partial(_group_means, study), "label_eta2": partial(_eta2, study)}
+    if study.verdicts is not None:
+        found["outliers"] = partial(_outliers, study)
+    return found
+
+
+def frame(study: Study, name: str) -> Any:
+    """Return a table as a Polars frame or, if the rows had a pandas index, as a pandas one."""
+    available = sheets(study)
+    if name not in available:
+        raise InputError(f"There is no table {name!r}. Choose from {listed(available, 20)}.")
+    names, blocks = available[name]()
+    frames = []
+    for labels, numbers in blocks:
+        titles = distinct_names([*names, *labels])[len(names) :]
+        columns = [each.alias(title) for each, title in zip(labels.values(), titles, strict=True)]
+        frames.append(pl.DataFrame([*columns, *pl.from_numpy(numbers, names, orient="row")]))
+    table, index = pl.concat(frames, how="vertical_relaxed"), study.dataset.index
+    if index is None:
+        return table
+    require_polars_threads()
+    if name == "outliers":
+        return table.to_pandas().set_axis(index[table["row"].to_numpy() - 1])
+    if name not in _BY_ROW:
+        return table.to_pandas().set_index(titles[: 2 if name == "label_scores" else 1])
+    # The user's frame has the labels, and would refuse to join a second copy of them.
+    return table[names].to_pandas().set_axis(index.copy(deep=True))
+
+
+def write_sheet(make: Callable[[], Sheet], path: Path) -> None:
+    write_table(path, *make(), may_be_empty=True)
+
+
+def _titles(count: int, prefix: str = "PC") -> list[str]:
+    return [f"{prefix}{number}" for number in range(1, count + 1)]
+
+
+def _sheet(labels: dict[str, Any], names: list[str], numbers: Any) -> Sheet:
+    texts = {
+        name: cells if isinstance(cells, pl.Series) else pl.Series(name, cells, pl.String)
+        for name, cells in labels.items()
+    }
+    return Sheet(names, [Rows(texts, np.array(numbers, float).reshape(-1, len(names)))])
+
+
+def _by_column(study: Study, values: Array, prefix: str = "PC") -> Sheet:
+    return _sheet({"column": study.columns}, _titles(len(values), prefix), values.T)
+
+
+def _variances(study: Study) -> Sheet:
+    widest = study.found.widest
+    with np.errstate(over="ignore"):
+        columns = {"variance": np.square(widest.spreads), "share": widest.ratios}
+    columns["total"] = np.cumsum(widest.ratios)
+    if study.intervals is not None:
+        missing = len(widest.spreads) - len(study.model.spreads)
+        ends = np.pad(study.intervals.variances, ((0, 0), (0, missing)), constant_values=np.nan)
+        columns |= {"low": ends[0], "high": ends[1]}
+    numbers = np.column_stack(list(columns.values()))
+    return _sheet({"component": _titles(len(numbers))}, list(columns), numbers)
+
+
+def _intervals(study: Study) -> Sheet:
+    assert study.intervals is not None
+    ends = study.intervals.loadings
+    names = [f"{title} {end}" for title in _titles(ends.shape[1]) for end in ("low", "high")]
+    return _sheet({"column": study.columns}, names, ends.transpose(2, 1, 0))
+
+
+def _by_row(study: Study, kind: str) -> Sheet:
+    model, count = study.model, len(study.model.spreads)
+
+    def rows(place: slice, piece: Source) -> Rows:
+        lines = measured(model, study.found.prepare(piece), count, exactly=True)
+        scores, squares = lines[2:].T * model.total_spread, np.square(lines[2:].T)
+        if kind == "row_cos2":
+            lengths = squares.sum(axis=1) + lines[1]
+            return Rows(piece.labels, squares / np.where(lengths == 0, 1, lengths)[:, None])
+        if kind == "row_contributions":
+            totals = np.where(model.spreads > 0, model.ratios, 1) * (model.count - model.ddof)
+            weights = study.weights_of(np.arange(place.start, place.stop))
+            return Rows(piece.labels, 100 * weights[:, None] * squares / totals)
+        turn = study.rotation if kind == "rotated_scores" else None
+        return Rows(piece.labels, scores if turn is None else scores @ turn.weights)
+
+    blocks: Iterator[Rows] = in_order(study.labelled(), DENSE_CELLS // count + 1, rows)
+    return Sheet(_titles(count, "RC" if kind == "rotated_scores" else "PC"), blocks)
+
+
+def _by_label(study: Study, labels: dict[str, list[str]], lines: Iterable[Array]) -> Sheet:
+    return _sheet(labels, _titles(len(study.model.spreads)), list(lines))
+
+
+def _label_correlations(study: Study) -> Sheet:
+    assert study.placed is not None
+    links = study.placed.correlations
+    return _by_label(study, {"label": list(links)}, links.values())
+
+
+def _eta2(study: Study) -> Sheet:
+    assert study.placed is not None
+    groups = study.placed.groups
+    return _by_label(study, {"label": list(groups)}, (each.eta2 for each in groups.values()))
+
+
+def _group_means(study: Study) -> Sheet:
+    assert study.placed is not None
+    groups = study.placed.groups
+    labels = {
+        "label": [name for name, each in groups.items() for _ in each.names],
+        "group": [name for each in groups.values() for name in each.names],
+    }
+    return _by_label(study, labels, (line for each in groups.values() for line in each.scores))
+
+
+def _outliers(study: Study) -> Sheet:
+    assert study.verdicts is not None
+    every, total = study.verdicts.every, study.model.total_spread
+    labels = {
+        "row": pl.Series("row", [each.row for each in every], pl.Int64),
+        "id": [each.id for each in every],
+        "statistic": [each.statistic for each in every],
+        "variables": [", ".join(each.variables) for each in every],
+    }
+    numbers = [(each.ratio, each.t2, each.q * total * total) for each in every]
+    return _sheet(labels, ["ratio", "T2", "Q"], numbers)

@@ -1,1 +1,0 @@
-"""The routes to a decomposition, and the planner that chooses among them."""
