@@ -23,7 +23,7 @@ TIME_LIMIT, MEMORY_LIMIT = 15, 11  # the smaller input stays in cache, which the
 TALL, WIDE = Table(spiked, 200_000, 40), Table(spiked, 200, 30_000)
 
 
-def with_gaps(X: Any) -> PCA:
+def with_imputation(X: Any) -> PCA:
     X[::7, 3] = X[::11, 5] = np.nan
     return PCA(5, missing="impute").fit(X)
 
@@ -49,7 +49,7 @@ JOBS: dict[str, tuple[Table, Callable[[Any], object]]] = {
     "MAD scaling": (TALL, PCA(5, scale="mad").fit),
     "cross-validated k": (TALL, PCA("cv").fit),
     "stream": (TALL, streamed),
-    "missing cells": (TALL, with_gaps),
+    "missing cells": (TALL, with_imputation),
     "robust": (TALL, PCA(5, robust=True).fit),
     "analyze, pandas": (TALL, lambda X: str(analyze(pd.DataFrame(X, copy=False), k=5))),
     "report, tall": (TALL, reported),

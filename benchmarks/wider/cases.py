@@ -9,7 +9,14 @@ import polars as pl
 
 from benchmarks.data import counts, decay, flat, scattered, spiked
 from benchmarks.wider.contest import Case, Table
-from benchmarks.wider.library import findings, in_blocks, method, weighted, with_gaps, with_outliers
+from benchmarks.wider.library import (
+    findings,
+    in_blocks,
+    method,
+    weighted,
+    with_imputation,
+    with_outliers,
+)
 from benchmarks.wider.processes import command
 
 SMALL = Table(spiked, 900, 35)
@@ -96,7 +103,7 @@ FEATURES = {
     ),
     "stream": (partial(in_blocks, "stream", 90), [(SMALL, 3), (TALL, 6), (MIDDLE, 30)]),
     "Dask": (partial(in_blocks, "dask", 6), [(SMALL, 3), (MIDDLE, 30)]),
-    "missing cells": (with_gaps, [(SMALL, 3), (Table(spiked, 20_000, 120), 6)]),
+    "missing cells": (with_imputation, [(SMALL, 3), (Table(spiked, 20_000, 120), 6)]),
     "robust": (with_outliers, [(SMALL, 3), (Table(spiked, 8000, 25), 4)]),
     "analyze": (findings, [(SMALL, 3), (FILE, 6), (Table(spiked, 120, 4000), 5)]),
     "report": (partial(findings, report=True), [(SMALL, 3), (FILE, 6)]),

@@ -101,7 +101,7 @@ def weighted(X: Array, k: int, _: Path) -> Contest:
     )
 
 
-def with_gaps(X: Array, k: int, _: Path) -> Contest:
+def with_imputation(X: Array, k: int, _: Path) -> Contest:
     from statsmodels.multivariate import pca as statsmodels
 
     holed = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)

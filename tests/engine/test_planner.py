@@ -7,9 +7,9 @@ from oracle import assert_contract, known, with_spectrum
 
 from eigenlens import PCA, analyze
 from eigenlens.data.dense import Source
-from eigenlens.engine.rank_target import Goal
+from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers import planner
-from eigenlens.engine.solvers.spectrum_estimate import sampled_outlook
+from eigenlens.engine.solvers.spectrum_estimate import sampled_estimate
 from eigenlens.methods import classical
 from eigenlens.support import thin_products
 
@@ -19,13 +19,13 @@ SPIKED = NOISE + with_spectrum(3000, 1200, [90, 80, 70, 60])[0].astype("f4")
 
 @pytest.mark.parametrize("turn", [np.asarray, np.transpose])
 def test_sample_tells_components_from_noise(turn):
-    def outlook(table, goal):
-        return sampled_outlook(Source(turn(table)), goal, None, True)
+    def estimate(table, target):
+        return sampled_estimate(Source(turn(table)), target, None, True)
 
-    assert outlook(NOISE, Goal(4)).flat
-    assert not outlook(SPIKED, Goal(4)).flat
-    assert outlook(SPIKED, Goal(9)).flat
-    assert outlook(SPIKED, Goal(1200, 0.88)).k == 4  # three hold 80%, and four 95%
+    assert estimate(NOISE, RankTarget(4)).flat
+    assert not estimate(SPIKED, RankTarget(4)).flat
+    assert estimate(SPIKED, RankTarget(9)).flat
+    assert estimate(SPIKED, RankTarget(1200, 0.88)).k == 4  # three hold 80%, and four 95%
 
 
 def test_route_follows_the_spectrum_with_no_false_start():

@@ -7,7 +7,7 @@ from oracle import assert_contract, with_spectrum
 
 from eigenlens import PCA, covariance
 from eigenlens.engine.solvers.planner import choose
-from eigenlens.engine.solvers.spectrum_estimate import Outlook
+from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.errors import ConvergenceError
 from eigenlens.methods import classical
 
@@ -18,7 +18,9 @@ DECAY = np.arange(1.0, 301) ** -0.5
 def misled(monkeypatch):
     """The planner's sample shows an easy spectrum, whatever the data has."""
     monkeypatch.setattr(
-        classical, "sampled_outlook", lambda _, goal, *__: Outlook(goal.count, drop=9, sampled=True)
+        classical,
+        "sampled_estimate",
+        lambda _, target, *__: SpectrumEstimate(target.count, drop=9, sampled=True),
     )
 
 
@@ -33,7 +35,7 @@ def misled(monkeypatch):
     ],
 )
 def test_planner_follows_the_shape(shape, k, dtype, route):
-    assert choose(shape, Outlook(k), np.dtype(dtype)).route == route
+    assert choose(shape, SpectrumEstimate(k), np.dtype(dtype)).route == route
 
 
 @pytest.mark.parametrize(

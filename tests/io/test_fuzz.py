@@ -15,7 +15,7 @@ from test_formats import FRAME, WRITERS
 
 from eigenlens import EigenlensError, analyze, load
 
-MODEL = (ROOT / "tests" / "data" / "version-1.pca").read_bytes()
+MODEL = (ROOT / "tests" / "files" / "version-1.pca").read_bytes()
 ROWS = pd.DataFrame([[1006, 1009, 1018], [1000, None, 1001]], columns=[*"abc"])
 TOKENS = [
     *(b",", b";", b"\t", b" ", b'"', b"\n", b"\r", b"\0", b"\xff", b"\xef\xbb\xbf", b"\x1b[2J"),

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from eigenlens import PCA, EigenlensError, analyze
 from eigenlens.cli.main import main
-from eigenlens.engine.rank_rules import NAMES, Shares, hard_threshold, noise_line
+from eigenlens.engine.rank_rules import NAMES, VarianceRatios, hard_threshold, noise_line
 
 SHAPES = [(500, 30), (40, 600), (120, 120)]
 
@@ -47,7 +47,7 @@ def test_kaiser_and_the_broken_stick():
 
 @pytest.mark.parametrize(("rows", "omega"), [(101, 2.858), (201, 2.171), (1001, 1.609)])
 def test_the_threshold_has_the_published_coefficients(rows, omega):
-    shares = Shares.of(np.ones(100), np.ones(100), rows)
+    shares = VarianceRatios.of(np.ones(100), np.ones(100), rows)
     assert (100 * hard_threshold(shares)) ** 0.5 == pytest.approx(omega, abs=2e-3)
 
 
@@ -58,7 +58,7 @@ def test_the_noise_line_is_that_of_shuffled_columns(shape):
     X -= X.mean(axis=0)
     spectra = [np.linalg.svd(random.permuted(X, axis=0))[1] ** 2 for _ in range(1000)]
     expected = (np.mean(spectra, axis=0) + 3 * np.std(spectra, axis=0)) / (X**2).sum()
-    found = noise_line(Shares.of(np.ones(1), X.std(axis=0), shape[0]))
+    found = noise_line(VarianceRatios.of(np.ones(1), X.std(axis=0), shape[0]))
     np.testing.assert_allclose(found[:4], expected[:4], rtol=0.06)
 
 

@@ -22,8 +22,9 @@ from eigenlens.estimators.load import load
 from eigenlens.estimators.pca import PCA
 from eigenlens.io.dataset import Roles, as_names, in_table_terms
 from eigenlens.io.table import ReadOptions, matches
-from eigenlens.present.phrases import counted, fault, joined, short, verdict
+from eigenlens.present.phrases import fault, verdict
 from eigenlens.present.summary import wrapped
+from eigenlens.support.text import counted, joined, short
 
 _SHOWN = 15
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from eigenlens.data.arrays import on_host
 from eigenlens.data.dense import Source
-from eigenlens.engine.projection import missed_and_kept, with_gaps
+from eigenlens.engine.projection import missed_and_kept, with_imputation
 from eigenlens.errors import InputError
 from eigenlens.estimators.pca import PCA
 from eigenlens.io.paths import paths_of, suffix_of
-from eigenlens.present.phrases import percent, size_of
 from eigenlens.support.precision import Array
+from eigenlens.support.text import percent, size_of
 
 TYPES = ("float64", "float32", "float16")
 _HALF_FORMATS = (".npy", ".npz", ".parquet", ".pq", ".arrow", ".feather")
@@ -41,10 +41,10 @@ class Compression:
         rounding = np.nan_to_num(scores - stored.astype(float))
         if pca.whiten:
             rounding = (
-                rounding @ model.axes.T if pca.whiten == "zca" else rounding
-            ) * model.spreads
-        self._sums[:3] += with_gaps(missed_and_kept, model, pca.missing, block)
-        self._sums[3] += np.square(rounding / model.total_spread).sum()
+                rounding @ model.components.T if pca.whiten == "zca" else rounding
+            ) * model.sdev
+        self._sums[:3] += with_imputation(missed_and_kept, model, pca.missing, block)
+        self._sums[3] += np.square(rounding / model.total_sdev).sum()
         return stored
 
     def notes(self, inputs: object, model_file: str) -> list[str]:
@@ -75,5 +75,5 @@ class Compression:
             return f"{sentence}. A wider --dtype would lose less."
         if (model.scale != 1).any() or not rows:
             return f"{sentence}."
-        error = model.total_spread * ((missed + rounded) / rows / len(model.scale)) ** 0.5
+        error = model.total_sdev * ((missed + rounded) / rows / len(model.scale)) ** 0.5
         return f"{sentence}: a root mean square error of {error:.3g} a cell."

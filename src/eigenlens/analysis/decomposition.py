@@ -10,18 +10,19 @@ import numpy as np
 from eigenlens.analysis import idle_columns
 from eigenlens.analysis.idle_columns import NONE_IDLE, Idle, IdleFound, screen
 from eigenlens.analysis.transform import column_names
-from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.blockwise import viewed
+from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.diagnostics.overview import largest
 from eigenlens.engine.known_cells import Known, known_of
 from eigenlens.engine.model import Model
 from eigenlens.engine.rank_rules import RULES
-from eigenlens.engine.rank_target import goal_of
-from eigenlens.engine.solvers.costs import Medium
+from eigenlens.engine.rank_target import rank_target
+from eigenlens.engine.solvers.costs import Storage
 from eigenlens.engine.solvers.planner import choose
-from eigenlens.engine.solvers.spectrum_estimate import Outlook
-from eigenlens.engine.standard_units import filled, viewed
+from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
+from eigenlens.engine.standard_units import filled
 from eigenlens.errors import InputError
 from eigenlens.estimators.pca import PCA
 from eigenlens.io.dataset import Dataset, rescaled_weights
@@ -31,8 +32,9 @@ from eigenlens.methods.classical import refuse_rereading
 from eigenlens.methods.cross_validation import cross_validated_count
 from eigenlens.methods.settings import Settings
 from eigenlens.methods.training_rows import LIKELY_ROWS
-from eigenlens.present.phrases import RULE_LABELS, counted, joined, percent, short
+from eigenlens.present.phrases import RULE_LABELS
 from eigenlens.support.precision import Array
+from eigenlens.support.text import counted, joined, percent, short
 
 DEFAULT_SHARE = 0.95
 EIGENVALUE_SIDE = 500  # up to which all the variances are found unasked
@@ -83,7 +85,7 @@ class Decomposition(NamedTuple):
         """For another fit of `selected()`."""
         settings = self.pca._settings(self.pca._columns)
         return settings._replace(
-            n_components=len(self.model.spreads),
+            n_components=len(self.model.sdev),
             impute=settings.impute and self.known is not None,
             skip_empty=True,
             robust=False,
@@ -99,7 +101,7 @@ class Decomposition(NamedTuple):
 
 
 def _prepared(model: Model, select: Callable[[Source], Source], block: Source) -> Source:
-    return select(block) if model.filling is None else filled(model, select(block))
+    return select(block) if model.imputer is None else filled(model, select(block))
 
 
 def decompose(
@@ -108,16 +110,16 @@ def decompose(
     source = dataset.source
     shape = (_rows(source), source.columns.width)
     wanted = DEFAULT_SHARE if k is None else k
-    goal = goal_of(wanted, (None, shape[1]))
-    if goal.count == 0:
+    target = rank_target(wanted, (None, shape[1]))
+    if target.count == 0:
         raise InputError("k=0 would keep nothing. Ask for at least 1 component.")
-    if isinstance(source, Parts) and source.once:
+    if isinstance(source, ChunkedSource) and source.once:
         refuse_rereading(Settings(wanted))
     capped = k is None and not thorough and _is_too_large(shape, source)
     small = min(shape) <= _SMALL_SIDE and shape[0] * shape[1] <= _SMALL_CELLS
-    whole = thorough or small or shape[1] <= _NARROW or goal.rule in RULES
+    whole = thorough or small or shape[1] <= _NARROW or target.rule in RULES
     cheap = min(shape) <= EIGENVALUE_SIDE  # so that the findings do not hang on the route
-    first = CAP if capped else None if whole else 1 if goal.rule == "cv" else wanted
+    first = CAP if capped else None if whole else 1 if target.rule == "cv" else wanted
 
     def fit_of(n_components: float | str | None, **more: Any) -> Fit:
         pca.n_components = n_components
@@ -129,7 +131,7 @@ def decompose(
         if (
             pca.missing == "drop"
             and dataset.notes
-            and not (isinstance(source, Parts) and source.once)
+            and not (isinstance(source, ChunkedSource) and source.once)
         ):
             screen(dataset, known_of(source, None))
         idle, data, given = NONE_IDLE, source, _weights_in_use(dataset, pca.missing)
@@ -145,7 +147,7 @@ def decompose(
         set_aside = int(np.count_nonzero(fit.set_aside))
         rows = round(pca.n_samples_ + (set_aside if given is None else given @ fit.set_aside))
         weights = ~fit.set_aside * (1.0 if given is None else given)
-    goal_of(wanted, (rows, shape[1]), rows)
+    rank_target(wanted, (rows, shape[1]), rows)
     evidence = fit.model.count * fit.coverage * (1.0 if weights is None else _evenness(weights))
     rules = {}
     if isinstance(wanted, str):
@@ -172,9 +174,9 @@ def decompose(
         decisions.append(f"The {RULE_LABELS[wanted]} rule {outcome} (-k {wanted}).")
         pca = pca.truncate(max(count, 1))
     else:
-        goal_of(wanted, (rows - set_aside, pca.n_features_in_), rows - set_aside)
+        rank_target(wanted, (rows - set_aside, pca.n_features_in_), rows - set_aside)
         pca = pca if pca.n_components == wanted else pca.truncate(wanted)
-        if goal.share or goal.rule:
+        if target.share or target.rule:
             rules["share"] = pca.n_components_
             decisions.append(
                 f"k = {pca.n_components_:,} is the fewest that keeps {100 * wanted:g}% of the "
@@ -212,7 +214,7 @@ def _by_rule(rule: str, model: Model, data: Data, weights: Array | None, evidenc
 
 def _rows(data: Data) -> int:
     """An estimate, for parts that have yet to be read."""
-    if not isinstance(data, Parts):
+    if not isinstance(data, ChunkedSource):
         return data.shape[0]
     return data.rows or round(data.likely_rows or LIKELY_ROWS)
 
@@ -220,8 +222,11 @@ def _rows(data: Data) -> int:
 def _is_too_large(shape: tuple[int, int], data: Data) -> bool:
     if min(shape) <= _DIRECT_SIZE:
         return False
-    medium = Medium(data.density, stored=isinstance(data, Parts))
-    return choose(shape, Outlook(min(CAP, *shape)), data.dtype, medium=medium).route == "krylov"
+    storage = Storage(data.density, stored=isinstance(data, ChunkedSource))
+    return (
+        choose(shape, SpectrumEstimate(min(CAP, *shape)), data.dtype, storage=storage).route
+        == "krylov"
+    )
 
 
 def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eigenlens.data.blockwise import viewed
 from eigenlens.data.chunked import Data
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.engine.known_cells import Known, known_of
-from eigenlens.engine.standard_units import viewed
 from eigenlens.errors import listed
 from eigenlens.estimators.pca import PCA
 from eigenlens.io.dataset import Dataset
@@ -92,9 +92,7 @@ def set_aside(
         decisions.append(
             f"Set aside, with too few known cells to be placed: {counts}{more}{option}."
         )
-    flat = [
-        at for at in np.flatnonzero(model.column_spreads == 0).tolist() if at not in idle.scarce
-    ]
+    flat = [at for at in np.flatnonzero(model.column_sdev == 0).tolist() if at not in idle.scarce]
     constant = [] if notes is None else [at for at in flat if names[at] not in dataset.kept]
     if constant and (pca.robust or len(dataset.supplementary)):  # they may vary in the other rows
         chosen = partial(_selected, NONE_IDLE, np.array(constant))

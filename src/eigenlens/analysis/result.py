@@ -60,9 +60,9 @@ class Analysis:
         self.k = pca.n_components_
         widest = study.found.widest
         with np.errstate(over="ignore"):
-            self.variances = published(np.square(widest.spreads), widest.dtype, None)
+            self.variances = published(np.square(widest.sdev), widest.dtype, None)
         self.ratios = published(widest.ratios, widest.dtype, None)
-        self.components = published(study.model.axes, widest.dtype, None)
+        self.components = published(study.model.components, widest.dtype, None)
         self.rules = dict(study.rules)
         self.decisions = list(study.decisions)
 
@@ -84,7 +84,7 @@ class Analysis:
     @property
     def contributions(self) -> Array:
         """Each column's share of each component, in percent."""
-        return 100 * np.square(self._study.model.axes)
+        return 100 * np.square(self._study.model.components)
 
     @property
     def cos2(self) -> Array:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from eigenlens.data.blockwise import by_block, row_count
 from eigenlens.data.checksums import checksum
-from eigenlens.data.chunked import Data, Parts, Piece
+from eigenlens.data.chunked import ChunkedSource, Data, Piece
 from eigenlens.data.dense import Source
-from eigenlens.engine.standard_units import by_block, row_count
 from eigenlens.errors import InputError
 from eigenlens.io.dataset import Dataset
 from eigenlens.support.precision import Array
@@ -27,13 +27,13 @@ class _ChangedError(InputError):
         super().__init__(f"The data has changed since it was analysed. {_ADVICE}")
 
 
-class Guarded(Parts):
+class Guarded(ChunkedSource):
     """A table whose blocks are handed out only while they have the checksums first taken."""
 
     def __init__(self, data: Data) -> None:
         self._data = data
         pieces = [Piece(None, self._blocks)]
-        if isinstance(data, Parts):
+        if isinstance(data, ChunkedSource):
             vars(self).update(vars(data), pieces=pieces, whole=None, checksums=None)
             self.use(None, drop=False)
             data.checksums = self._expected = []  # the next pass takes them
@@ -72,7 +72,7 @@ def snapshot(dataset: Dataset) -> tuple[Dataset, Dataset]:
     For a table in parts, `analyze` must take a pass over its labelled rows in between.
     """
     data = dataset.labelled or dataset.source
-    if isinstance(data, Parts) and data.once:
+    if isinstance(data, ChunkedSource) and data.once:
         return dataset, dataset
     if type(data) is Source and np.prod(data.shape) * data.dtype.itemsize <= COPIED_BYTES:
         dataset = replace(dataset, source=_copied(data))

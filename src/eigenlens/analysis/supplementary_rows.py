@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.data.chunked import Parts
+from eigenlens.data.blockwise import by_block, row_count
+from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.dense import Source
-from eigenlens.engine.standard_units import by_block, row_count
 from eigenlens.errors import InputError, listed
 from eigenlens.io.dataset import Dataset
-from eigenlens.present.phrases import counted
 from eigenlens.support.precision import Array
+from eigenlens.support.text import counted
 
 _RANGES = re.compile(r"\s*(?!0\d)\d+(\s*[-–]\s*\d+)?(\s*,\s*\d+(\s*[-–]\s*\d+)?)*\s*")
 
@@ -24,7 +24,7 @@ def with_supplementary(dataset: Dataset, given: object, decisions: list[str]) ->
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not items:
         return dataset
-    if isinstance(dataset.source, Parts) and dataset.source.once:
+    if isinstance(dataset.source, ChunkedSource) and dataset.source.once:
         raise InputError("Supplementary rows need data that can be read again. Give a list.")
     chosen = np.zeros(row_count(dataset.source), bool)
     if hasattr(given, "get_indexer"):  # a pandas index holds ids, and never numbers from 1

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigenlens.data.arrays import on_host
-from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.blockwise import in_order
+from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
-from eigenlens.engine.standard_units import in_order
 from eigenlens.errors import InputError, NonFiniteError, listed
 from eigenlens.estimators.pca import PCA
 from eigenlens.io.dataset import Roles, in_table_terms, resolved
 from eigenlens.io.new_rows import Opened, matched, open_data, options_for, require_pictures
 from eigenlens.io.paths import suffix_of
-from eigenlens.io.schema import TableNotes, found_names, has_names
+from eigenlens.io.schema import Schema, found_names, has_names
 from eigenlens.io.table import ReadOptions, Table, matches
 from eigenlens.io.training_data import dataset_of
 from eigenlens.io.writers import (
@@ -108,7 +108,7 @@ def write_rebuilt(job: Job, output: str, given: str | None) -> int:
         f"Rebuilt the rows from {'their scores' if scores else 'raw rows'} (--from overrides)."
     )
     if scores:
-        notes = table and TableNotes([] if table.transposed else table.labels)
+        notes = table and Schema([] if table.transposed else table.labels)
         data = _matched(job, found, scores, notes, replace(options, na=job.options.na))
     else:
         data = _raw_rows(job, found, options)
@@ -177,7 +177,7 @@ def is_transposed(pca: PCA) -> bool:
 def _raw_rows(job: Job, found: Opened, options: ReadOptions, extras: Iterable[str] = ()) -> Data:
     pca = job.pca
     if not is_transposed(pca):
-        if isinstance(found, Source | Parts):
+        if isinstance(found, Source | ChunkedSource):
             require_pictures(found, pca._picture)
         return _matched(job, found, pca._columns, pca._table, options, extras)
     dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
@@ -197,7 +197,7 @@ def _matched(
     job: Job,
     found: Opened,
     columns: Columns,
-    notes: TableNotes | None,
+    notes: Schema | None,
     options: ReadOptions,
     extras: Iterable[str] = (),
 ) -> Data:
@@ -216,7 +216,7 @@ def _matched(
 
 
 def _head(found: Opened) -> Table | None:
-    if isinstance(found, Source | Parts):
+    if isinstance(found, Source | ChunkedSource):
         return None
     return found if isinstance(found, Table) else found.head()
 
@@ -245,7 +245,11 @@ def _score_columns(pca: PCA, found: Opened, given: str | None) -> Columns | None
             f"This model's rows and scores both have {width:,} columns, so the input could be "
             "either. Say which with --from rows or --from scores."
         )
-    own = found.columns.width if isinstance(found, Source | Parts) else head and head.frame.width
+    own = (
+        found.columns.width
+        if isinstance(found, Source | ChunkedSource)
+        else head and head.frame.width
+    )
     if given is None and own != count:
         return None
     return pca._columns if pca.whiten == "zca" else Columns(count)

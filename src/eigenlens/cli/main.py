@@ -22,10 +22,10 @@ from eigenlens.io.dataset import Roles
 from eigenlens.io.table import ReadOptions
 from eigenlens.io.writers import checked_output, checked_target, names_folder
 from eigenlens.methods import rotation
-from eigenlens.present.phrases import counted
 from eigenlens.present.summary import BAR
 from eigenlens.support.progress import showing
 from eigenlens.support.standard_streams import checked_streams
+from eigenlens.support.text import counted
 
 T = TypeVar("T")
 

@@ -111,7 +111,7 @@ def merged(merge: Merge[T], first: T | None, second: T | None) -> T | None:
     return merge(first, second)
 
 
-class Parts:
+class ChunkedSource:
     """Pieces that are read in turn, in this process."""
 
     kind = "parts"
@@ -144,13 +144,13 @@ class Parts:
         self.labels = tuple(first.labels)  # their names
         self.picture = first.picture
 
-    def through(self, change: Callable[[Source], Source], columns: Columns) -> "Parts":
+    def through(self, change: Callable[[Source], Source], columns: Columns) -> "ChunkedSource":
         """The same rows, with `change` made to each block as it is read, which leaves `columns`."""
         parts = self.reading(partial(_changed, change))
         parts.whole, parts.columns = None, columns
         return parts
 
-    def reading(self, read: Callable[..., Iterable[object]]) -> "Parts":
+    def reading(self, read: Callable[..., Iterable[object]]) -> "ChunkedSource":
         """A copy whose pieces come from `read(the piece's own read, *its inputs)`."""
         parts, pieces = copy.copy(self), _Reread(self.pieces, read)
         parts.pieces = list(pieces) if isinstance(self.pieces, list) else pieces
@@ -238,7 +238,7 @@ class Parts:
         return rows, total
 
 
-Data: TypeAlias = Source | Parts
+Data: TypeAlias = Source | ChunkedSource
 
 
 class _Reread:

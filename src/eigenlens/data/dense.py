@@ -88,7 +88,7 @@ class Source:
         """The type in which native blocks can be multiplied."""
         return DOUBLE if self.kind == "device" else wanted
 
-    def worth_shifting(self, point: Array, spreads: Array) -> Array:
+    def worth_shifting(self, point: Array, sdev: Array) -> Array:
         """`point`, with 0 in the columns that a shift would harm more than it helps."""
         return point
 

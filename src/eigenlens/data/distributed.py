@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens.data.arrays import as_block, require_table
-from eigenlens.data.chunked import BLOCK_BYTES, Agreement, Parts, Piece, Reduction
+from eigenlens.data.chunked import BLOCK_BYTES, Agreement, ChunkedSource, Piece, Reduction
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.frames import is_plain
@@ -33,13 +33,13 @@ _FAN_IN = 4  # results that one task holds and merges
 _MOST_STRIPE_BYTES = 4 * BLOCK_BYTES
 
 
-class DaskParts(Parts):
+class DaskSource(ChunkedSource):
     """It runs on the current client or, with none, on Dask's local threads."""
 
     pieces: list[Piece]
 
     @classmethod
-    def of(cls, parts: Parts) -> "DaskParts":
+    def of(cls, parts: ChunkedSource) -> "DaskSource":
         """Local pieces, such as files, for workers to read."""
         remote = cls.__new__(cls)
         vars(remote).update(vars(parts), pieces=list(parts.pieces), whole=None)
@@ -101,18 +101,18 @@ class DaskParts(Parts):
         return [piece.rows or 0 for piece in self.pieces]
 
 
-def of_collection(collection: Any, describe: Describe | None) -> DaskParts:
+def of_collection(collection: Any, describe: Describe | None) -> DaskSource:
     if hasattr(collection, "npartitions") and hasattr(collection, "columns"):
         pieces = [
             Piece(f"partition {number}", _stripe, (partition,))
             for number, partition in enumerate(collection.to_delayed())
         ]
         if describe is None:
-            return DaskParts(pieces, _frame_columns(collection), None)
+            return DaskSource(pieces, _frame_columns(collection), None)
         for piece in pieces:
             if (first := describe(_computed(piece).inputs[0])).shape[0]:
                 break
-        return DaskParts(pieces, first, None)
+        return DaskSource(pieces, first, None)
     if not hasattr(collection, "chunks"):
         raise InputError("Of Dask's collections, pass an array or a data frame of numbers.")
     require_table(collection.shape)
@@ -126,7 +126,7 @@ def of_collection(collection: Any, describe: Describe | None) -> DaskParts:
         first = as_block(np.empty((0, array.shape[1]), array.dtype))
     else:  # only a block can tell its width, or how sparse it is
         first = as_block(next(_stripe(*_computed(pieces[0]).inputs)))
-    return DaskParts(pieces, first, None if None in sizes else int(array.shape[0]))
+    return DaskSource(pieces, first, None if None in sizes else int(array.shape[0]))
 
 
 @contextmanager

@@ -53,8 +53,8 @@ class SparseSource(Source):
         whole_columns = rows == slice(None) and columns != slice(None)
         return self._matrix("csc" if whole_columns else "csr")[rows, columns].toarray()
 
-    def worth_shifting(self, point: Array, spreads: Array) -> Array:
-        return np.where(np.abs(point) / _FAR > spreads, point, 0.0)
+    def worth_shifting(self, point: Array, sdev: Array) -> Array:
+        return np.where(np.abs(point) / _FAR > sdev, point, 0.0)
 
     def by_column(self) -> bool:
         return False

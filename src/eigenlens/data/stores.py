@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from eigenlens.data.arrays import as_block, as_source, require_table
-from eigenlens.data.chunked import BLOCK_BYTES, Parts, Piece, naming
+from eigenlens.data.chunked import BLOCK_BYTES, ChunkedSource, Piece, naming
 from eigenlens.data.dense import Source
 from eigenlens.errors import InputError
 from eigenlens.support.forks import require_polars_threads
@@ -33,7 +33,7 @@ def block_name(number: int) -> str:
     return f"block {number}"
 
 
-def of_iterable(blocks: Iterable[object], describe: Describe | None) -> Parts:
+def of_iterable(blocks: Iterable[object], describe: Describe | None) -> ChunkedSource:
     """An iterator is read once. Anything else is asked for a new one at each pass."""
     iterator = iter(blocks)
     seen: list[object] = []
@@ -52,7 +52,7 @@ def of_iterable(blocks: Iterable[object], describe: Describe | None) -> Parts:
         isinstance(getattr(each, "shape", 0), tuple) and each.shape for each in blocks
     ):
         rows = sum(each.shape[0] for each in blocks)
-    parts = Parts(_Numbered(blocks, chain(drained(seen), iterator)), first, rows)
+    parts = ChunkedSource(_Numbered(blocks, chain(drained(seen), iterator)), first, rows)
     parts.once = iterator is blocks
     return parts
 
@@ -66,12 +66,12 @@ class _Batches:
         return iter(self._frame.collect_batches(chunk_size=self._rows))
 
 
-def of_lazy_frame(frame: Any, describe: Describe | None) -> Parts:
+def of_lazy_frame(frame: Any, describe: Describe | None) -> ChunkedSource:
     """Polars runs its query again for each pass."""
     require_polars_threads()
     rows = block_rows(16 * len(frame.collect_schema()))
     first = describe(frame.head(rows).collect()) if describe else as_block(frame.clear().collect())
-    return Parts(_Numbered(_Batches(frame, rows)), first, None)
+    return ChunkedSource(_Numbered(_Batches(frame, rows)), first, None)
 
 
 def drained(blocks: list[object]) -> Iterator[object]:
@@ -90,7 +90,7 @@ def is_store(data: Any) -> bool:
     return isinstance(getattr(data, "dtype", None), np.dtype)
 
 
-def of_store(array: Any) -> Parts:
+def of_store(array: Any) -> ChunkedSource:
     require_table(array.shape)
     rows, columns = array.shape
     chunks = getattr(array, "shards", None) or getattr(array, "chunks", None) or (1,)
@@ -99,7 +99,7 @@ def of_store(array: Any) -> Parts:
         for part in row_ranges(rows, columns * array.dtype.itemsize, chunks[0])
     ]
     whole = as_source(array) if isinstance(array, np.ndarray) else None
-    return Parts(pieces, as_block(np.empty((0, columns), array.dtype)), rows, whole=whole)
+    return ChunkedSource(pieces, as_block(np.empty((0, columns), array.dtype)), rows, whole=whole)
 
 
 def block_rows(row_bytes: int) -> int:

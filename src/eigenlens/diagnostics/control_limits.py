@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.diagnostics.leave_one_out import held_out
+from eigenlens.diagnostics.leave_one_out import leave_one_out
 from eigenlens.diagnostics.tails import (
     LEVELS,
     agrees,
@@ -87,7 +87,10 @@ def gaussian(shares: Array, rows: float, count: int, scale: object) -> Gaussian:
     stretch = (rows - 1) ** 2 / rows / lengths
     squares *= shares
     squares *= stretch[:, None]
-    fitted, new = plain * stretch, rescaled(held_out(squares, shares, rows, count), rows, scale)
+    fitted, new = (
+        plain * stretch,
+        rescaled(leave_one_out(squares, shares, rows, count), rows, scale),
+    )
     top = np.sort([fitted, new])[:, :, -draws // 10 :].sum(axis=2)
     if new[1].any():  # the dropped variances are themselves only estimates
         freedom = max((rows - 1 - count) * new[1].mean() ** 2 / new[1].var(), 4)
@@ -107,7 +110,7 @@ def limits_of(model: Model, theory: Gaussian | None, observed: Observed | None) 
     (fitted, t2, by_theory), (_, q, q_by_theory) = (
         _curves(line, theory, observed) for line in range(2)
     )
-    if not q.any() or (not model.dropped_spread and model.count > len(model.spreads) + 1.5):
+    if not q.any() or (not model.dropped_sdev and model.count > len(model.sdev) + 1.5):
         seen = 0.0 if observed is None else 100 * float(np.median(observed.fitted[1]))
         floor = np.full(len(ALPHAS), max(_ROUNDING[model.dtype], seen))
         t2_limits = value_at(np.maximum(t2, fitted), ALPHAS)

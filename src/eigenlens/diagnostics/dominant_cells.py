@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from eigenlens.data.blockwise import DENSE_CELLS, by_block, pieces
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
@@ -15,7 +16,7 @@ from eigenlens.data.weights import Weights
 from eigenlens.engine.model import Model
 from eigenlens.engine.moment_pass import extremes
 from eigenlens.engine.projection import frame_of
-from eigenlens.engine.standard_units import DENSE_CELLS, by_block, pieces, standardised
+from eigenlens.engine.standard_units import standardised
 from eigenlens.support.precision import Array, norm
 
 _FARTHEST = 1e100  # standard deviations; the square of more could overflow
@@ -25,13 +26,13 @@ _MOST_CELLS = 8 * DENSE_CELLS  # of the columns that are read again
 def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> Array | None:
     """Return what each row's Q gains once its columns are scaled without it, if any row's does."""
     rows, columns = model.count, len(model.scale)
-    kept = np.count_nonzero(model.spreads)
+    kept = np.count_nonzero(model.sdev)
     if not isinstance(scale, str) or scale == "mad" or 2 * columns < rows or kept == columns:
         return None
     # No Gaussian table is likely to have a cell that raises a variance by more than this.
     least = max(2, (100 * rows * columns) ** (2 / (rows - 2)))
     peaks = np.max(list(by_block(data, partial(_peaks, model))), axis=0)
-    sizes = np.where(model.column_spreads > 0, model.column_spreads / model.total_spread, np.inf)
+    sizes = np.where(model.column_sdev > 0, model.column_sdev / model.total_sdev, np.inf)
     with np.errstate(over="ignore"):
         held = np.square(peaks / sizes) * (1 if weights is None else weights.max()) / (rows - 2)
     # A column with missing cells has fewer rows to share its variance.
@@ -45,7 +46,7 @@ def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> 
     gains = np.zeros(len(cells))
     for at, column in zip(suspects, cells.T, strict=True):
         known = np.flatnonzero(~np.isnan(column) & (weights > 0))
-        values = (column[known] - np.median(column[known])) / model.scale[at] / model.total_spread
+        values = (column[known] - np.median(column[known])) / model.scale[at] / model.total_sdev
         top = int(np.abs(values).argmax())
         others = np.delete(values, top), np.delete(weights[known], top)
         growth = min(_sdev(values, weights[known]) / (_sdev(*others) or np.inf), _FARTHEST)

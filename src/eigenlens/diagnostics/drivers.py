@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.present.phrases import joined, short
 from eigenlens.support.precision import Array
+from eigenlens.support.text import joined, short
 
 _STRONG = 0.5  # of the largest entry of the axis
 _LEAST_ORDERED, _LEAST_UNNUMBERED = 12, 50
@@ -37,9 +37,9 @@ def are_ordered(names: list[str], correlations: Array, shares: Array) -> bool:
     """Whether neighbouring columns correlate alike, as along a spectrum or in time."""
     if len(names) < _LEAST_ORDERED:
         return False
-    axes = correlations - correlations.mean(axis=1, keepdims=True)
-    likeness = shares[:3] @ (axes[:, 1:] * axes[:, :-1]).sum(axis=1)
-    likeness /= max(shares[:3] @ np.square(axes).sum(axis=1), 1e-300)
+    components = correlations - correlations.mean(axis=1, keepdims=True)
+    likeness = shares[:3] @ (components[:, 1:] * components[:, :-1]).sum(axis=1)
+    likeness /= max(shares[:3] @ np.square(components).sum(axis=1), 1e-300)
     if likeness > 0.9 and len(names) >= _LEAST_UNNUMBERED:
         return True
     return bool(likeness > 0.6 and positions(names) is not None)

@@ -6,13 +6,14 @@ freedom. Each is replaced by the value that a complete row would exceed as rarel
 
 import numpy as np
 
+from eigenlens.data.blockwise import DENSE_CELLS
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.diagnostics.statistics import measured
 from eigenlens.engine.conditional import batches, half_covariances
-from eigenlens.engine.imputer import DIRECT_CELLS, Filling
+from eigenlens.engine.imputer import DIRECT_CELLS, Imputer
 from eigenlens.engine.model import Model
-from eigenlens.engine.standard_units import DENSE_CELLS, standard_filling
+from eigenlens.engine.standard_units import standard_imputer
 from eigenlens.support.precision import Array
 from eigenlens.support.threads import slices
 
@@ -35,7 +36,7 @@ def monitored(
     for part in slices(0, len(incomplete), DENSE_CELLS // source.shape[1] + 1):
         rows = source.take_rows(incomplete[part])
         is_missing = np.isnan(rows.read(Origin()))
-        own = measured(model, model.gap_filling().filled(rows), leading)
+        own = measured(model, model.any_imputer().filled(rows), leading)
         own[:2] = _equivalents(own[:2], *_expectations(model, is_missing))
         own[:, source.shape[1] - is_missing.sum(axis=1) < least] = np.nan
         lines[:, incomplete[part]] = own
@@ -58,37 +59,39 @@ def _equivalents(statistics: Array, means: Array, freedom: Array, shares: Array)
 
 def _expectations(model: Model, is_missing: Array) -> tuple[Array, Array, Array]:
     """Return the means and degrees of freedom of T² and Q, and each row's share of both."""
-    real, columns = model.spreads > 0, is_missing.shape[1]
-    axes, variances = model.axes[real], model.ratios[real]
-    means = np.array([len(axes), model.dropped_share])
+    real, columns = model.sdev > 0, is_missing.shape[1]
+    components, variances = model.components[real], model.ratios[real]
+    means = np.array([len(components), model.dropped_ratio])
     if columns > DIRECT_CELLS:  # each cell then brings its own residual, and the scores are sure
-        residuals = np.square(model.column_spreads / model.total_spread) - variances @ np.square(
-            axes
+        residuals = np.square(model.column_sdev / model.total_sdev) - variances @ np.square(
+            components
         )
         residuals = np.maximum(residuals, 1e-100)
         known = columns - is_missing.sum(axis=1)
-        shares = [known / max(len(axes), 1), 1 - is_missing @ residuals / residuals.sum()]
-        freedom = [max(len(axes), 1), residuals.sum() ** 2 / (residuals @ residuals)]
+        shares = [known / max(len(components), 1), 1 - is_missing @ residuals / residuals.sum()]
+        freedom = [max(len(components), 1), residuals.sum() ** 2 / (residuals @ residuals)]
         return means, np.array(freedom), np.array(shares)
-    filling = standard_filling(model)
-    units = filling.scale * (filling.noise or 1.0) * (model.column_spreads > 0)
-    forms = np.array([axes.T / variances @ axes, np.eye(columns) - axes.T @ axes])
+    imputer = standard_imputer(model)
+    units = imputer.scale * (imputer.noise or 1.0) * (model.column_sdev > 0)
+    forms = np.array(
+        [components.T / variances @ components, np.eye(columns) - components.T @ components]
+    )
     forms *= units * units[:, None]
-    products = forms @ np.linalg.inv(filling.precision[:-1, :-1] + 1e-15 * np.eye(columns))
+    products = forms @ np.linalg.inv(imputer.precision[:-1, :-1] + 1e-15 * np.eye(columns))
     totals = np.maximum(np.trace(products, axis1=1, axis2=2), 1e-100)
     freedom = totals**2 / np.maximum(
         np.einsum("sij,sji->s", products, products), totals**2 / columns
     )
-    shares = 1 - _unknown_parts(filling, forms, is_missing) / totals[:, None]
+    shares = 1 - _unknown_parts(imputer, forms, is_missing) / totals[:, None]
     return means, np.maximum(freedom, 1), shares
 
 
-def _unknown_parts(filling: Filling, forms: Array, is_missing: Array) -> Array:
+def _unknown_parts(imputer: Imputer, forms: Array, is_missing: Array) -> Array:
     """Return the mean of each quadratic form over the errors of each row's imputed cells."""
     parts = np.zeros((len(forms), len(is_missing)))
     flat = np.pad(forms, ((0, 0), (0, 1), (0, 1))).reshape(len(forms), -1)
     for batch in batches(np.where(is_missing, np.nan, 0.0)):
         pairs = batch.pairs()
-        errors = half_covariances(batch.impute(filling.precision, pairs))
+        errors = half_covariances(batch.impute(imputer.precision, pairs))
         parts[:, batch.rows] = 2 * np.einsum("sabn,abn->sn", flat.take(pairs, axis=1), errors)
     return parts

@@ -16,7 +16,7 @@ _STEP = 0.8  # between nodes, in the log of the tangent of half the angle; it gi
 _BLOCK = 512  # rows whose values at every node stay in cache
 
 
-def held_out(squares: Array, shares: Array, rows: float, count: int) -> Array:
+def leave_one_out(squares: Array, shares: Array, rows: float, count: int) -> Array:
     """T² and Q. `squares` are squared scores on all the axes, whose variances are `shares`."""
     count = min(count, round(rows) - 2)
     radius = shares[count] if count < len(shares) else shares[-1] * 1e-6

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.diagnostics.incomplete_rows import monitored
 from eigenlens.diagnostics.overview import PIECE_ROWS, texts_of
-from eigenlens.diagnostics.statistics import NAMES, blame
+from eigenlens.diagnostics.statistics import NAMES, contributions
 from eigenlens.engine.model import Model
-from eigenlens.engine.standard_units import DENSE_CELLS, in_order, standardised
+from eigenlens.engine.standard_units import standardised
 from eigenlens.support.precision import Array
 from eigenlens.support.threads import slices
 
@@ -66,7 +67,7 @@ class Flagger(NamedTuple):
         ratios = self.ratios(statistics)
         fired = ratios.argmax(axis=0)
         fitted = self.fitted if isinstance(self.fitted, bool) else self.fitted[numbers]
-        parts = blame(self.model, cells, fired == 1, fitted)
+        parts = contributions(self.model, cells, fired == 1, fitted)
         count = min(_MOST_BLAMED, parts.shape[1])
         worst = np.sort(np.argpartition(parts, -count, axis=1)[:, -count:], axis=1)
         shares = np.take_along_axis(parts, worst, 1)
@@ -103,10 +104,10 @@ class Flagger(NamedTuple):
             statistics = monitored(self.model, source, missing=missing, least=least)
             if adjust is not None:
                 statistics = adjust(np.arange(place.start, place.stop), statistics)
-            is_odd = self.ratios(statistics).max(axis=0) > 1
+            is_outlier = self.ratios(statistics).max(axis=0) > 1
             outliers = self._moved(piece, place.start, statistics, constants) if constants else []
-            is_odd[[each.row - 1 - place.start for each in outliers]] = False
-            for rows in _in_parts(np.flatnonzero(is_odd), source):
+            is_outlier[[each.row - 1 - place.start for each in outliers]] = False
+            for rows in _in_parts(np.flatnonzero(is_outlier), source):
                 cells = standardised(self.model, source.take_rows(rows))
                 labels = texts_of(source, rows, [self.id or ""])
                 outliers += self.described(rows + place.start, statistics[:, rows], cells, labels)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.blockwise import pieces
+from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.incomplete_rows import monitored
 from eigenlens.engine.model import Model
-from eigenlens.engine.standard_units import pieces, standardised
+from eigenlens.engine.standard_units import standardised
 from eigenlens.support.precision import Array
 from eigenlens.support.threads import serial_blas
 
@@ -55,7 +56,7 @@ class Overview(NamedTuple):
             return both
         kept = both.sampled()
         kept[_notable(both.lines)] = True
-        named = both.numbers[_oddest(both.lines, NAMED)].tolist()
+        named = both.numbers[_most_outlying(both.lines, NAMED)].tolist()
         return both._replace(
             numbers=both.numbers[kept],
             keys=both.keys[kept],
@@ -70,7 +71,7 @@ def overview_of(
 ) -> Overview:
     """`select` takes the model's columns from a block."""
     work = partial(_of_block, partial(_of_piece, model, min(1.0, SAMPLE / rows), missing), select)
-    if not isinstance(data, Parts):
+    if not isinstance(data, ChunkedSource):
         return work(data)
     data.use(None, drop=False)
     return data.reduce(work, Overview.merge)
@@ -88,7 +89,7 @@ def _of_block(
 
 
 def _of_piece(model: Model, share: float, missing: str, source: Source) -> Overview:
-    lines = monitored(model, source, min(SCORED, len(model.spreads)), missing=missing)
+    lines = monitored(model, source, min(SCORED, len(model.sdev)), missing=missing)
     rows = count = source.shape[0]
     numbers = None
     if np.isnan(lines[0].sum()):
@@ -103,7 +104,7 @@ def _of_piece(model: Model, share: float, missing: str, source: Source) -> Overv
     keys = np.full(len(kept), np.inf)
     keys[np.searchsorted(kept, drawn)] = random.random(len(drawn))
     lines, kept = lines[:, kept], kept if numbers is None else numbers[kept]
-    named = kept[_oddest(lines, NAMED)]
+    named = kept[_most_outlying(lines, NAMED)]
     cells = standardised(model, source.take_rows(named)) if len(named) else np.empty(0)
     labels = texts_of(source, kept)
     named_cells = dict(zip(named.tolist(), cells, strict=True))
@@ -122,7 +123,7 @@ def texts_of(source: Source, rows: Array, names: list[str] | None = None) -> dic
     }
 
 
-def _oddest(lines: Array, count: int) -> Array:
+def _most_outlying(lines: Array, count: int) -> Array:
     return np.union1d(largest(lines[0], count), largest(lines[1], count))
 
 

@@ -6,7 +6,7 @@ from eigenlens.data.dense import Source
 from eigenlens.engine.model import Model
 from eigenlens.engine.projection import frame_of
 from eigenlens.engine.residuals import split_rows
-from eigenlens.engine.standard_units import standard_filling
+from eigenlens.engine.standard_units import standard_imputer
 from eigenlens.support.precision import Array
 
 NAMES = ("T2", "Q")
@@ -22,8 +22,8 @@ def measured(
     A row with a missing cell gets NaN. Unless `exactly`, a large table gets about four digits.
     """
     frame = frame_of(model, source)
-    shares = model.ratios[model.spreads > 0]
-    dropped = model.dropped_share
+    shares = model.ratios[model.sdev > 0]
+    dropped = model.dropped_ratio
     complete = len(shares) == source.shape[1]
     out = np.zeros((2 + leading, source.shape[0]))
     leading = min(leading, len(shares))
@@ -51,33 +51,33 @@ def measured(
     return out
 
 
-def blame(model: Model, cells: Array, by_residual: Array, fitted: Array | bool) -> Array:
+def contributions(model: Model, cells: Array, by_residual: Array, fitted: Array | bool) -> Array:
     """Each column's part in T², or in Q where `by_residual`, for standardised rows.
 
     A fault in one column smears over the residuals of those that it correlates with. So Q goes
     by how far each cell is from what the rest of its row predicts, unless mending the cell would
     only make it odder. `fitted` says which rows shaped the model. A missing cell has no part.
     """
-    real = model.spreads > 0
-    axes, shares = model.axes[real], model.ratios[real]
+    real = model.sdev > 0
+    components, shares = model.components[real], model.ratios[real]
     missing = np.isnan(cells)
     if missing.any():
-        cells = standard_filling(model).filled(Source(cells.clip(-1e150, 1e150))).values
+        cells = standard_imputer(model).filled(Source(cells.clip(-1e150, 1e150))).values
     cells = np.nan_to_num(cells)
     sizes = np.maximum(np.abs(cells).max(axis=1, keepdims=True), 1e-300)
     cells = cells / sizes
-    scores = cells @ axes.T
-    parts = (scores / shares) @ axes
+    scores = cells @ components.T
+    parts = (scores / shares) @ components
     rows = np.flatnonzero(by_residual)
-    dropped = model.dropped_share or 1e-12 * shares.min(initial=1.0)
-    noise = dropped / max(axes.shape[1] - len(axes), 1)
+    dropped = model.dropped_ratio or 1e-12 * shares.min(initial=1.0)
+    noise = dropped / max(components.shape[1] - len(components), 1)
     # In wide data a fitted row's residual lies among few directions, each with much variance.
-    own_noise = dropped / max(min(axes.shape[1], model.count - 1) - len(axes), 1)
+    own_noise = dropped / max(min(components.shape[1], model.count - 1) - len(components), 1)
     noises = np.where(np.broadcast_to(fitted, len(cells))[rows], own_noise, noise)
-    squares = np.square(axes)
+    squares = np.square(components)
     precisions = np.maximum(1 - squares.sum(axis=0), 1e-15) + (noise / shares) @ squares
-    surprises = cells[rows] - scores[rows] @ axes + noises[:, None] * parts[rows]
-    usual = 3 * model.column_spreads / model.total_spread / sizes[rows]
+    surprises = cells[rows] - scores[rows] @ components + noises[:, None] * parts[rows]
+    usual = 3 * model.column_sdev / model.total_sdev / sizes[rows]
     mends = np.abs(cells[rows] - surprises / precisions) <= np.maximum(np.abs(cells[rows]), usual)
     parts *= cells
     parts[rows] = np.square(surprises) / np.where(mends, precisions, 1)

@@ -10,8 +10,10 @@ import numpy as np
 from eigenlens.analysis.decomposition import Decomposition
 from eigenlens.analysis.snapshot import checked_once
 from eigenlens.analysis.transform import column_names
-from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.blockwise import DENSE_CELLS, by_block, in_order, row_count
+from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.dense import Source
+from eigenlens.diagnostics.adequacy import Adequacy, adequacy
 from eigenlens.diagnostics.control_limits import LEAST_ROWS, limits_at
 from eigenlens.diagnostics.drivers import Driver, are_ordered, drivers, picture_shape
 from eigenlens.diagnostics.outliers import Flagger
@@ -19,15 +21,15 @@ from eigenlens.diagnostics.overview import PIECE_ROWS, overview_of, texts_of
 from eigenlens.diagnostics.statistics import measured
 from eigenlens.diagnostics.training_outliers import Verdicts, calibrated
 from eigenlens.diagnostics.whole_spectrum import correlations_of, side_by_side, whole_spectrum
-from eigenlens.engine.standard_units import DENSE_CELLS, by_block, in_order, row_count, without_gaps
+from eigenlens.engine.standard_units import imputed_view
 from eigenlens.errors import InputError
 from eigenlens.io.dataset import Dataset
-from eigenlens.io.schema import TableNotes
+from eigenlens.io.schema import Schema
 from eigenlens.methods.bootstrap import Intervals, intervals
-from eigenlens.methods.correlations import Adequacy, Redundancy, adequacy, redundancies
+from eigenlens.methods.correlations import Redundancy, redundancies
 from eigenlens.methods.rotation import rotated
-from eigenlens.present.phrases import without_shared_words
 from eigenlens.support.precision import Array
+from eigenlens.support.text import without_shared_words
 
 if TYPE_CHECKING:
     from eigenlens.diagnostics.supplementary_columns import Label, Placed
@@ -54,8 +56,8 @@ class Study:
             self.captions = picture.pixel_names()
         scale = found.pca.scale
         self.scale = scale if isinstance(scale, str) else "none" if scale is None else "given"
-        self._notes = dataset.notes or TableNotes()
-        self.once = isinstance(dataset.source, Parts) and dataset.source.once
+        self._notes = dataset.notes or Schema()
+        self.once = isinstance(dataset.source, ChunkedSource) and dataset.source.once
         self.whole = whole_spectrum(found)
         self.rules, self.noise_line = side_by_side(found, self.whole, thorough)
         self.overview = None
@@ -63,7 +65,7 @@ class Study:
             self.overview = overview_of(
                 found.model, labelled, row_count(found.data), found.select, found.pca.missing
             )
-        self.limits, as_new = calibrated(found, self.whole, self.overview)
+        self.limits, left_out = calibrated(found, self.whole, self.overview)
         self.model = replace(found.model, limits=None if self.limits is None else self.limits.table)
         found.pca._adopt((self.model, found.pca.plan_), found.pca._stream)
         self._correlations = correlations_of(found, thorough)
@@ -75,7 +77,7 @@ class Study:
             fitted = True if found.weights is None else found.weights > 0
             limits = limits_at(self.limits.table, alpha)
             flagger = Flagger(self.model, limits, self.columns, dataset.id, fitted)
-            self.verdicts = Verdicts(self.found, self.labelled(), self.overview, flagger, as_new)
+            self.verdicts = Verdicts(self.found, self.labelled(), self.overview, flagger, left_out)
             decisions.append(f"Rows are flagged at alpha = {alpha:g} (--alpha overrides).")
             if not (self.limits.gaussian or found.pca.robust):
                 decisions.append(
@@ -99,10 +101,8 @@ class Study:
 
     def correlations(self, components: slice = slice(None)) -> Array:
         model = self.model
-        loadings = model.axes[components] * model.spreads[components, None]
-        return np.clip(
-            loadings / np.where(model.column_spreads, model.column_spreads, np.inf), -1, 1
-        )
+        loadings = model.components[components] * model.sdev[components, None]
+        return np.clip(loadings / np.where(model.column_sdev, model.column_sdev, np.inf), -1, 1)
 
     @cached_property
     def adequacy(self) -> Adequacy | None:
@@ -137,7 +137,7 @@ class Study:
         return whole
 
     def drivers(self, component: int) -> list[Driver]:
-        return drivers(self.model.axes[component], self.ordered)
+        return drivers(self.model.components[component], self.ordered)
 
     def row_name(self, place: int) -> str:
         """Of a row of the overview."""
@@ -186,7 +186,7 @@ class Study:
         placing, overview = Placing(self.labels, self._notes), self.overview
         weights = self.weights_of(overview.numbers) * overview.sampled()
         placing.add(overview.labels, overview.lines[2:], weights)
-        return placing.placed(self.model.total_spread)
+        return placing.placed(self.model.total_sdev)
 
     @cached_property
     def placed(self) -> "Placed | None":
@@ -195,7 +195,7 @@ class Study:
             return None
         from eigenlens.diagnostics.supplementary_columns import Placing
 
-        placing, count = Placing(self.labels, self._notes), len(self.model.spreads)
+        placing, count = Placing(self.labels, self._notes), len(self.model.sdev)
 
         def add(place: slice, piece: Source) -> None:
             scores = measured(self.model, self.found.prepare(piece), count, exactly=True)[2:]
@@ -205,7 +205,7 @@ class Study:
 
         if placing.names:
             list(in_order(self.labelled(), min(PIECE_ROWS, DENSE_CELLS // count + 1), add))
-        return placing.placed(self.model.total_spread)
+        return placing.placed(self.model.total_sdev)
 
     def bootstrap(self, resamples: int, level: float) -> Intervals:
         self.labelled()
@@ -213,6 +213,6 @@ class Study:
         view = found.selected()
         weights = self.weights_of(np.arange(row_count(view)))
         if self.overview is not None and self.overview.incomplete:
-            imputed = without_gaps(self.model, view)
+            imputed = imputed_view(self.model, view)
             weights *= np.concatenate(list(by_block(imputed, lambda x: x.finite_rows())))
         return intervals(self.model, view, weights, found.settings(), resamples, level)

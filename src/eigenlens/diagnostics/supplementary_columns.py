@@ -9,7 +9,7 @@ import polars as pl
 from eigenlens.errors import InputError
 from eigenlens.io.numbers import Spelling, filled, parse_numbers, without_codes
 from eigenlens.io.paths import natural_order
-from eigenlens.io.schema import TableNotes
+from eigenlens.io.schema import Schema
 from eigenlens.support.forks import require_polars_threads
 from eigenlens.support.precision import Array
 
@@ -38,7 +38,7 @@ class Label(NamedTuple):
     dated: bool = False  # its numbers are seconds since 1970
 
     @classmethod
-    def of(cls, cells: Array, notes: TableNotes) -> "Label":
+    def of(cls, cells: Array, notes: Schema) -> "Label":
         require_polars_threads()
         texts = pl.Series("label", cells.tolist(), pl.String).str.strip_chars()
         texts = texts.scatter((texts == "").arg_true(), None)
@@ -53,13 +53,13 @@ class Label(NamedTuple):
         return cls(texts, numbers, grouped, seconds is not None)
 
     @classmethod
-    def given(cls, values: Array, notes: TableNotes | None = None) -> "Label":
+    def given(cls, values: Array, notes: Schema | None = None) -> "Label":
         """From the user's values. `notes` are those of the table whose text they may be."""
         marks = {"nan", "<na>", "nat", *map(str.lower, notes.na if notes else ())}
         texts = (None if each is None else str(each) for each in values.tolist())
         cells = [None if each and each.strip().lower() in marks else each for each in texts]
         if notes is None or values.dtype != object:
-            notes = TableNotes(decimal=".")
+            notes = Schema(decimal=".")
         return cls.of(np.array(cells, object), notes)
 
     def codes(self) -> tuple[list[str], Array]:
@@ -85,7 +85,7 @@ def _seconds(texts: pl.Series) -> Array | None:
     return (minutes.dt.epoch("s") + seconds).to_numpy() if minutes.count() else None
 
 
-def _numbers(texts: pl.Series, notes: TableNotes) -> Array | None:
+def _numbers(texts: pl.Series, notes: Schema) -> Array | None:
     if not filled(texts).any():
         return None
     spelling = Spelling(notes.separator or None, None, notes.decimal or None, notes.na)
@@ -99,7 +99,7 @@ def _numbers(texts: pl.Series, notes: TableNotes) -> Array | None:
 class Placing:
     """Sums over blocks of rows. A sample has settled what each label is."""
 
-    def __init__(self, sample: dict[str, Label], notes: TableNotes) -> None:
+    def __init__(self, sample: dict[str, Label], notes: Schema) -> None:
         self._notes = notes
         self._groups: dict[str, dict[str, Array]] = {
             name: {} for name, label in sample.items() if label.grouped

@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.analysis.decomposition import Decomposition
+from eigenlens.data.blockwise import chosen_rows
 from eigenlens.data.chunked import Data
 from eigenlens.diagnostics import control_limits
 from eigenlens.diagnostics.control_limits import Limits, Observed
 from eigenlens.diagnostics.dominant_cells import hidden_q
 from eigenlens.diagnostics.incomplete_rows import monitored
-from eigenlens.diagnostics.leave_one_out import held_out
+from eigenlens.diagnostics.leave_one_out import leave_one_out
 from eigenlens.diagnostics.outliers import Flagger, Outlier
 from eigenlens.diagnostics.overview import EXTREMES, Overview, largest
 from eigenlens.diagnostics.whole_spectrum import HELD_OUT_ROWS, WholeSpectrum
 from eigenlens.engine.model import Model
-from eigenlens.engine.standard_units import chosen_rows, standardised
+from eigenlens.engine.standard_units import standardised
 from eigenlens.methods import dispatch
 from eigenlens.support.precision import Array
 
@@ -24,7 +25,7 @@ _REFIT_ROWS = 500  # that are held out of a refit, at most
 _REFIT_SHARE = 0.04
 
 
-class AsNew(NamedTuple):
+class LeaveOneOut(NamedTuple):
     """From a row's statistics to those that it would have, had it not been fitted."""
 
     weights: Array | None
@@ -45,20 +46,20 @@ class AsNew(NamedTuple):
 
 def calibrated(
     found: Decomposition, whole: WholeSpectrum | None, overview: Overview | None
-) -> tuple[Limits | None, AsNew]:
+) -> tuple[Limits | None, LeaveOneOut]:
     """There are no limits where too little is known to set any."""
     model, scale = found.model, found.pca.scale
-    count = int(np.count_nonzero(model.spreads))
-    as_new = AsNew(found.weights)
+    count = int(np.count_nonzero(model.sdev))
+    left_out = LeaveOneOut(found.weights)
     if model.count < control_limits.LEAST_ROWS:
-        return None, as_new
+        return None, left_out
     theory = whole and control_limits.gaussian(
-        whole.shares.components, model.count * found.coverage, count, scale
+        whole.shares.ratios, model.count * found.coverage, count, scale
     )
     theory = theory and theory.widened(_cost_of_imputing(found))
     observed = None
     if overview is not None:
-        as_new = as_new._replace(gains=hidden_q(model, found.selected(), found.weights, scale))
+        left_out = left_out._replace(gains=hidden_q(model, found.selected(), found.weights, scale))
         fitted = overview.sampled()
         weights = np.ones(1) if found.weights is None else found.weights[overview.numbers]
         fitted &= weights > 0
@@ -66,17 +67,17 @@ def calibrated(
         few = overview.is_complete and len(numbers) <= HELD_OUT_ROWS
         if whole and few and not model.filled_cells and np.isin(weights, (0, 1)).all():
             exact = _each_held_out(found, whole, numbers, count)
-            as_new = as_new._replace(exact=None if exact is None else (numbers, exact))
+            left_out = left_out._replace(exact=None if exact is None else (numbers, exact))
         if len(numbers) >= control_limits.LEAST_ROWS:
-            if as_new.exact is None:
+            if left_out.exact is None:
                 factors = theory.factors if theory else _by_refit(found, overview, fitted)
-                as_new = as_new._replace(factors=factors)
+                left_out = left_out._replace(factors=factors)
             observed = Observed(
-                statistics, as_new.of(numbers, statistics), as_new.exact is not None
+                statistics, left_out.of(numbers, statistics), left_out.exact is not None
             )
     if theory is None and observed is None:
-        return None, as_new
-    return control_limits.limits_of(model, theory, observed), as_new
+        return None, left_out
+    return control_limits.limits_of(model, theory, observed), left_out
 
 
 def _cost_of_imputing(found: Decomposition) -> float:
@@ -84,10 +85,10 @@ def _cost_of_imputing(found: Decomposition) -> float:
 
     The spectrum of a full covariance matrix shows that cost already, through its coverage.
     """
-    known, filling = found.known, found.model.filling
-    if known is None or filling is None or found.coverage < 1:
+    known, imputer = found.known, found.model.imputer
+    if known is None or imputer is None or found.coverage < 1:
         return 1.0
-    parameters = len(filling.axes) + 1 + 2 * isinstance(found.pca.scale, str)
+    parameters = len(imputer.components) + 1 + 2 * isinstance(found.pca.scale, str)
     shortfalls = 1 / np.maximum(known.cells - parameters, 1) - 1 / max(known.rows - parameters, 1)
     return 1 + parameters * float(shortfalls.mean())
 
@@ -95,14 +96,16 @@ def _cost_of_imputing(found: Decomposition) -> float:
 def _each_held_out(
     found: Decomposition, whole: WholeSpectrum, numbers: Array, count: int
 ) -> Array | None:
-    shares, rows = whole.shares.components, len(numbers)
+    shares, rows = whole.shares.ratios, len(numbers)
     if whole.vectors is not None:
         squares = np.square(whole.vectors.T) * (shares * (rows - 1))
-    elif not found.widest.dropped_spread:
+    elif not found.widest.dropped_sdev:
         squares = np.square(_measured_rows(found, found.widest, numbers, len(shares))[2:].T)
     else:
         return None
-    return control_limits.rescaled(held_out(squares, shares, rows, count), rows, found.pca.scale)
+    return control_limits.rescaled(
+        leave_one_out(squares, shares, rows, count), rows, found.pca.scale
+    )
 
 
 def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
@@ -114,10 +117,10 @@ def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
     weights = np.ones(overview.rows) if found.weights is None else found.weights.copy()
     weights[numbers] = 0
     most = int(np.count_nonzero(weights)) - 1
-    settings = found.settings()._replace(n_components=min(len(found.model.spreads), most))
+    settings = found.settings()._replace(n_components=min(len(found.model.sdev), most))
     model = dispatch.fit(found.selected(), weights, settings).model
     new, old = _measured_rows(found, model, numbers, 0), overview.lines[:2, places]
-    new[1] *= (model.total_spread / found.model.total_spread) ** 2
+    new[1] *= (model.total_sdev / found.model.total_sdev) ** 2
     return np.median(np.divide(new, old, np.ones_like(new), where=old > 0), axis=1)
 
 
@@ -140,11 +143,11 @@ class Verdicts:
         labelled: Data,
         overview: Overview,
         flagger: Flagger,
-        as_new: AsNew,
+        left_out: LeaveOneOut,
     ) -> None:
-        self._found, self._labelled, self.as_new = found, labelled, as_new
+        self._found, self._labelled, self.left_out = found, labelled, left_out
         self.overview, self.flagger = overview, flagger
-        self.statistics = as_new.of(overview.numbers, overview.lines)  # of the overview's rows
+        self.statistics = left_out.of(overview.numbers, overview.lines)  # of the overview's rows
         each = flagger.ratios(self.statistics)
         self.ratios = each.max(axis=0)
         self.count = int(np.count_nonzero(self.ratios > 1))
@@ -157,7 +160,7 @@ class Verdicts:
     def every(self) -> list[Outlier]:
         found = self._found
         return self.flagger.flagged(
-            self._labelled, found.select, self.as_new.of, missing=found.pca.missing
+            self._labelled, found.select, self.left_out.of, missing=found.pca.missing
         ).outliers
 
     def worst(self, count: int) -> Array:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.analysis.decomposition import DEFAULT_SHARE, EIGENVALUE_SIDE, Decomposition
-from eigenlens.data.chunked import Parts
+from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.dense import Source
-from eigenlens.engine.rank_rules import RULES, Shares, count_above, noise_line
-from eigenlens.engine.rank_target import Goal
+from eigenlens.engine.rank_rules import RULES, VarianceRatios, count_above, noise_line
+from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers.costs import matrix_iteration_pays
-from eigenlens.engine.solvers.spectrum_estimate import Outlook
+from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.methods import dispatch
 from eigenlens.methods.correlations import correlation_matrix
 from eigenlens.methods.cross_validation import LEAST_ROWS, cross_validated_count
@@ -25,7 +25,7 @@ _INVERTED_COLUMNS, _PAIRED_COLUMNS = 300, 1000  # wide data has only its pairs c
 
 
 class WholeSpectrum(NamedTuple):
-    shares: Shares
+    shares: VarianceRatios
     vectors: Array | None = None  # of the Gram matrix, one a component, with an entry a fitted row
 
 
@@ -33,14 +33,14 @@ def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
     """Beyond the fitted variances, it has only the accuracy of the solver's matrix."""
     widest, product, plan = found.widest, found.product, found.pca.plan_
     known = widest.shares._replace(rows=found.evidence)
-    if not widest.dropped_spread:
+    if not widest.dropped_sdev:
         return WholeSpectrum(known)
     if product is None:
         return None
     size = len(product)
     costly = size > EIGENVALUE_SIDE and _EIGENVALUE_ASPECT * size > known.sides[1]
     if costly and matrix_iteration_pays(
-        size, Outlook(len(widest.spreads))
+        size, SpectrumEstimate(len(widest.sdev))
     ):  # or the fit cost as much
         return None
     vectors = None
@@ -49,13 +49,13 @@ def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
     else:
         values = factorise(np.linalg.eigvalsh, product)[::-1]
     values = values[: size - (plan.route == "gram")] / values.sum()
-    tail = values[len(known.components) :]
+    tail = values[len(known.ratios) :]
     tail = tail[tail > PRODUCT_NOISE[np.dtype(plan.products)] * values[0] / 10]
-    if not abs(tail.sum() - widest.dropped_share) <= 0.01 * widest.dropped_share:
+    if not abs(tail.sum() - widest.dropped_ratio) <= 0.01 * widest.dropped_ratio:
         return None
-    head = widest.ratios[widest.spreads > 0]
-    shares = known._replace(components=np.append(head, np.minimum(tail, head[-1])))
-    return WholeSpectrum(shares, None if vectors is None else vectors[: len(shares.components)])
+    head = widest.ratios[widest.sdev > 0]
+    shares = known._replace(ratios=np.append(head, np.minimum(tail, head[-1])))
+    return WholeSpectrum(shares, None if vectors is None else vectors[: len(shares.ratios)])
 
 
 def side_by_side(
@@ -67,10 +67,10 @@ def side_by_side(
     shares, rules = whole.shares, {}
     short, long = shares.sides
     tall = shares.rows >= len(shares.columns)
-    goal = Goal(len(shares.components), DEFAULT_SHARE)
-    rules["share"] = goal.needed(shares.components, 1.0, CONTRACTS[found.model.dtype])
+    target = RankTarget(len(shares.ratios), DEFAULT_SHARE)
+    rules["share"] = target.needed(shares.ratios, 1.0, CONTRACTS[found.model.dtype])
     names = ["kaiser", "broken-stick", "gavish-donoho"]
-    if tall and (thorough or (short <= _RESAMPLED_SIDE and not found.widest.dropped_spread)):
+    if tall and (thorough or (short <= _RESAMPLED_SIDE and not found.widest.dropped_sdev)):
         names.append("mle")
     rules |= {name: RULES[name](shares) for name in names}
     cheap = thorough or (short <= _RESAMPLED_SIDE and short * long <= _RESAMPLED_CELLS)
@@ -78,7 +78,7 @@ def side_by_side(
     if cheap or "parallel" in found.rules or (tall and short <= _RESAMPLED_SIDE):
         line = noise_line(shares)
         rules["parallel"] = count_above(shares, line)
-    once = isinstance(found.data, Parts) and found.data.once
+    once = isinstance(found.data, ChunkedSource) and found.data.once
     if cheap and "cv" not in found.rules and shares.rows >= LEAST_ROWS and not once:
         rules["cv"] = cross_validated_count(found.model, found.selected(), found.weights)
     return rules | found.rules, line
@@ -86,12 +86,12 @@ def side_by_side(
 
 def correlations_of(found: Decomposition, thorough: bool) -> Array | None:
     """Among the columns that vary."""
-    columns = int(np.count_nonzero(found.model.column_spreads))
+    columns = int(np.count_nonzero(found.model.column_sdev))
     most = _INVERTED_COLUMNS if found.model.count > columns else _PAIRED_COLUMNS
     if columns > most and not thorough:
         return None
     product = found.product if found.pca.plan_.route == "covariance" else None
-    small = isinstance(found.data, Source) and not found.widest.dropped_spread
+    small = isinstance(found.data, Source) and not found.widest.dropped_sdev
     if product is None and (thorough or small):
         settings = found.settings()._replace(n_components=1, scale="std", route="covariance")
         product = dispatch.fit(found.selected(), found.weights, settings).product

@@ -8,7 +8,7 @@ from eigenlens.data.arrays import joined
 from eigenlens.data.chunked import merged
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights
-from eigenlens.engine.moment_pass import Wanted, measure
+from eigenlens.engine.moment_pass import MomentSpec, measure
 from eigenlens.engine.moments import Moments
 from eigenlens.support.precision import DOUBLE, Array
 from eigenlens.support.threads import serial_blas
@@ -19,10 +19,10 @@ _BATCH_BYTES = 2**25
 _BATCH_ROWS_A_COLUMN = 12  # by then, the work on whole matrices is small beside the product
 
 
-class Tally(NamedTuple):
+class MomentAccumulator(NamedTuple):
     """Small blocks wait, as copies, until there are enough to pay for a merge."""
 
-    wanted: Wanted
+    wanted: MomentSpec
     measured: Moments | None = None
     waiting: tuple[tuple[Source, Weights], ...] = ()
     waiting_rows: int = 0
@@ -30,7 +30,7 @@ class Tally(NamedTuple):
     buffered_rows: int = 0
 
     @classmethod
-    def of(cls, wanted: Wanted, source: Source, weights: Weights) -> "Tally":
+    def of(cls, wanted: MomentSpec, source: Source, weights: Weights) -> "MomentAccumulator":
         """A bad block fails here, before anything is merged."""
         if source.home is not None or _pays(wanted, *source.shape):
             return cls(wanted, _measured(source, weights, wanted))
@@ -42,7 +42,7 @@ class Tally(NamedTuple):
             weights = Weights.of(weights.given[kept], len(kept))
         return cls(wanted, None, ((source.take_rows(kept), weights),), len(kept))
 
-    def plus(self, source: Source, weights: Weights) -> "Tally":
+    def plus(self, source: Source, weights: Weights) -> "MomentAccumulator":
         """`merge` with one more block, for a caller that will not use this tally again.
 
         Plain blocks then gather in one buffer, which is filled again after each batch.
@@ -53,7 +53,7 @@ class Tally(NamedTuple):
         plain = type(source.values) is np.ndarray and weights.given is None
         if not plain or 2 * rows > batch or (buffer is not None and buffer.dtype != source.dtype):
             grown = self._replace(buffer=None, buffered_rows=0).merge(
-                Tally.of(self.wanted, source, weights)
+                MomentAccumulator.of(self.wanted, source, weights)
             )
             return grown._replace(buffer=buffer, buffered_rows=start)
         if not np.isfinite(source.values).all():
@@ -64,28 +64,31 @@ class Tally(NamedTuple):
         grown = self._replace(buffer=buffer, buffered_rows=start + rows)
         return grown if start + rows < batch else grown._unbuffered()._replace(buffer=buffer)
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: "MomentAccumulator") -> "MomentAccumulator":
         first, other = self._unbuffered(), other._unbuffered()
         if self.waiting and other.waiting and _layout(self) != _layout(other):
             first = first.settled()
-        tally = Tally(
+        accumulator = MomentAccumulator(
             self.wanted,
             merged(Moments.merge, first.measured, other.measured),
             first.waiting + other.waiting,
             first.waiting_rows + other.waiting_rows,
         )
-        crowded = len(tally.waiting) >= _MOST_WAITING_ROWS
-        if crowded or (tally.waiting and _pays(self.wanted, tally.waiting_rows, _layout(tally)[0])):
-            return tally.settled()
-        return tally
+        crowded = len(accumulator.waiting) >= _MOST_WAITING_ROWS
+        if crowded or (
+            accumulator.waiting
+            and _pays(self.wanted, accumulator.waiting_rows, _layout(accumulator)[0])
+        ):
+            return accumulator.settled()
+        return accumulator
 
-    def settled(self) -> "Tally":
+    def settled(self) -> "MomentAccumulator":
         """With no block left waiting."""
-        tally = self._unbuffered()
+        accumulator = self._unbuffered()
         if not self.waiting:
-            return tally
+            return accumulator
         moments = _measured(*joined(self.waiting), self.wanted)
-        return Tally(self.wanted, merged(Moments.merge, tally.measured, moments))
+        return MomentAccumulator(self.wanted, merged(Moments.merge, accumulator.measured, moments))
 
     def moments(self) -> Moments:
         moments = self.settled().measured
@@ -97,7 +100,7 @@ class Tally(NamedTuple):
         measured = 0 if self.measured is None else self.measured.weights.total
         return measured + self.buffered_rows + sum(weights.total for _, weights in self.waiting)
 
-    def _unbuffered(self) -> "Tally":
+    def _unbuffered(self) -> "MomentAccumulator":
         if self.buffer is None:
             return self
         rows, moments = self.buffered_rows, self.measured
@@ -107,19 +110,19 @@ class Tally(NamedTuple):
         return self._replace(measured=moments, buffer=None, buffered_rows=0)
 
 
-def _measured(source: Source, weights: Weights, wanted: Wanted) -> Moments:
+def _measured(source: Source, weights: Weights, wanted: MomentSpec) -> Moments:
     with serial_blas():
         return measure(source, weights, DOUBLE, wanted)
 
 
-def _pays(wanted: Wanted, rows: int, columns: int) -> bool:
+def _pays(wanted: MomentSpec, rows: int, columns: int) -> bool:
     least_rows = min(columns, _MOST_WAITING_ROWS) if wanted.pairs else 1
     return rows * columns >= _FEW_CELLS and rows >= least_rows
 
 
-def _layout(tally: Tally) -> tuple[int, object]:
+def _layout(accumulator: MomentAccumulator) -> tuple[int, object]:
     """Blocks can be joined without rounding only if their columns have the same types."""
-    source = tally.waiting[0][0]
+    source = accumulator.waiting[0][0]
     by_column = isinstance(source.values, list)
     types = [column.dtype for column in source.values] if by_column else source.dtype.str
     return source.shape[1], (source.kind, types)

@@ -22,7 +22,7 @@ DIRECT_CELLS = 128  # missing in a row, up to which its matrix is worth factoris
 
 
 @dataclass(frozen=True, eq=False)
-class Filling:
+class Imputer:
     """Scaled rows are a Gaussian along these axes, plus noise. A missing cell gets its expectation.
 
     With every axis but the last, that is any covariance matrix.
@@ -30,27 +30,29 @@ class Filling:
 
     mean: Point
     scale: Array
-    axes: Array
-    spreads: Array  # all above `noise`
+    components: Array
+    sdev: Array  # all above `noise`
     noise: float
 
     @classmethod
-    def of(cls, mean: Point, scale: Array, axes: Array, spreads: Array, noise: float) -> "Filling":
-        count = int(np.count_nonzero(spreads > noise * (1 + 1e-9)))
-        return cls(mean, scale, axes[:count].copy(), spreads[:count].copy(), noise)
+    def of(
+        cls, mean: Point, scale: Array, components: Array, sdev: Array, noise: float
+    ) -> "Imputer":
+        count = int(np.count_nonzero(sdev > noise * (1 + 1e-9)))
+        return cls(mean, scale, components[:count].copy(), sdev[:count].copy(), noise)
 
     @cached_property
     def signal_shares(self) -> Array:
-        return 1 - np.square(self.noise / self.spreads)
+        return 1 - np.square(self.noise / self.sdev)
 
     @cached_property
     def precision(self) -> Array:
         """That of centred, scaled rows, times the noise's variance, as `Batch.impute` takes it."""
-        columns = self.axes.shape[1]
-        off_axes = np.eye(columns) - self.axes.T @ self.axes
-        inverses = np.maximum(np.square(self.noise / self.spreads), _LEAST_RATIO)
+        columns = self.components.shape[1]
+        off_axes = np.eye(columns) - self.components.T @ self.components
+        inverses = np.maximum(np.square(self.noise / self.sdev), _LEAST_RATIO)
         # Squaring the projection removes its rounding along the axes, which would swamp them.
-        return np.pad(off_axes @ off_axes + self.axes.T * inverses @ self.axes, (0, 1))
+        return np.pad(off_axes @ off_axes + self.components.T * inverses @ self.components, (0, 1))
 
     def filled(self, source: Source) -> Source:
         """Return a copy with no missing cell, but for rows that have no value at all."""
@@ -70,8 +72,8 @@ class Filling:
 
     def drawn(self, cells: Array, random: np.random.Generator) -> Array:
         """Return the rows with each missing cell drawn from its conditional distribution."""
-        excess = self.spreads * np.sqrt(self.signal_shares)
-        deviations = random.standard_normal((len(cells), len(excess))) * excess @ self.axes
+        excess = self.sdev * np.sqrt(self.signal_shares)
+        deviations = random.standard_normal((len(cells), len(excess))) * excess @ self.components
         deviations += self.noise * random.standard_normal(cells.shape)
         deviations *= self.scale
         # What the known cells leave unexplained of a random row has just that distribution.
@@ -79,29 +81,29 @@ class Filling:
         return np.where(np.isnan(cells), imputed, cells)
 
     def _write(self, source: Source, out: Array) -> None:
-        size = float(self.spreads[0]) if len(self.spreads) else 1.0
+        size = float(self.sdev[0]) if len(self.sdev) else 1.0
         with np.errstate(over="ignore"):
             lengths = self.scale * size
         origin, offset = origin_near(self.mean, source, lengths, np.zeros(len(lengths)))
         factors = (1.0 if origin.unit is None else origin.unit) / self.scale / size
         # The error in a score is the residual over the curvature, which is low in a row that
         # lacks a column with an axis almost to itself.
-        leverage = float((self.signal_shares @ np.square(self.axes)).max())
+        leverage = float((self.signal_shares @ np.square(self.components)).max())
         tolerance = max(_EXACT * min(self.noise / size, 1), _ROUNDING[out.dtype]) * (1 - leverage)
         types = [DOUBLE]
-        if source.shape[0] * self.axes.size > _SINGLE_PAYS and leverage < 0.9:
+        if source.shape[0] * self.components.size > _SINGLE_PAYS and leverage < 0.9:
             types = (
                 [SINGLE]
                 if tolerance > 10 * _ROUNDING[SINGLE] or out.dtype == SINGLE
                 else [SINGLE, SINGLE, DOUBLE]
             )
-        matrix = np.ascontiguousarray(self.axes * factors)
+        matrix = np.ascontiguousarray(self.components * factors)
         # The last row, times a score of 1, adds the mean.
-        rebuilding = np.vstack([self.axes * lengths, self.mean.value()])
+        rebuilding = np.vstack([self.components * lengths, self.mean.value()])
         ridge = 1 / self.signal_shares - 1
         width, moves = source.shape[1], bool(np.abs(offset * factors).max() > tolerance / 100)
         # With many axes, each row's system is smaller on the side of its missing cells.
-        direct = 0 < np.count_nonzero(self.axes.any(axis=0)) <= 2 * len(ridge)
+        direct = 0 < np.count_nonzero(self.components.any(axis=0)) <= 2 * len(ridge)
         direct &= bool((self.noise / size) ** 2 >= _LEAST_RATIO)
 
         def work(blocks: Blocks) -> None:
@@ -123,7 +125,7 @@ class Filling:
                     continue
                 block.ravel()[gaps] = 0
                 scores = np.ones((len(ridge) + 1, len(block)))
-                system = Regressions(self.axes, ridge[:, None], gaps)
+                system = Regressions(self.components, ridge[:, None], gaps)
                 scores[:-1] = system.solved(matrix @ block.T, tolerance, types)
                 if len(gaps) >= width:
                     scores[:, missing.all(axis=1)] = np.nan
@@ -169,26 +171,26 @@ class Regressions(NamedTuple):
     few steps. They run on all rows at once, and no matrix is ever formed.
     """
 
-    axes: Array
+    components: Array
     ridge: Array  # a line for each axis, with one entry or one for each row
     gaps: Array  # flat places in the block
 
     def solved(self, targets: Array, tolerance: float, types: list[DType]) -> Array:
         """Each type in turn solves for what the last one left."""
         scores, residual = np.zeros_like(targets), targets
-        cells = np.empty((targets.shape[1], self.axes.shape[1]))
+        cells = np.empty((targets.shape[1], self.components.shape[1]))
         for stage, dtype in enumerate(types):
             if stage:
                 residual = targets - self._times(scores, cells)
-            own = Regressions(self.axes.astype(dtype), self.ridge.astype(dtype), self.gaps)
+            own = Regressions(self.components.astype(dtype), self.ridge.astype(dtype), self.gaps)
             scratch = cells.ravel().view(dtype)[: cells.size].reshape(cells.shape)
             step = own._descent(residual.astype(dtype), tolerance, scratch)
             scores += step if dtype == DOUBLE else np.where(np.isfinite(step), step, 0)
         return scores
 
     def _times(self, scores: Array, cells: Array) -> Array:
-        np.matmul(scores.T, self.axes, out=cells).ravel()[self.gaps] = 0
-        return self.axes @ cells.T + self.ridge * scores
+        np.matmul(scores.T, self.components, out=cells).ravel()[self.gaps] = 0
+        return self.components @ cells.T + self.ridge * scores
 
     @np.errstate(invalid="ignore", divide="ignore")  # in rows that have converged
     def _descent(self, residual: Array, tolerance: float, cells: Array) -> Array:

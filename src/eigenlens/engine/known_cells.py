@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.data.arrays import rows_in_use
-from eigenlens.data.chunked import Data, Parts, merged
+from eigenlens.data.chunked import ChunkedSource, Data, merged
 from eigenlens.data.dense import Blocks, Source
 from eigenlens.data.origin import Origin, units_for
 from eigenlens.data.weights import Weights, checked_weights
-from eigenlens.engine.accumulator import Tally
-from eigenlens.engine.moment_pass import Wanted
+from eigenlens.engine.accumulator import MomentAccumulator
+from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Moments, Point
 from eigenlens.errors import NonFiniteError
 from eigenlens.support.precision import DOUBLE, Array, DType
@@ -159,7 +159,7 @@ class Known(NamedTuple):
 
 def known_of(data: Data, sample_weight: object) -> Known:
     """Take one pass. Empty rows are left out."""
-    if isinstance(data, Parts):
+    if isinstance(data, ChunkedSource):
         data.use(sample_weight, drop=False)
         return data.reduce(_skipping_empty, Known.merge)
     rows = data.shape[0]
@@ -181,24 +181,24 @@ def _known_values(source: Source, weights: Weights) -> Array:
 
 
 class Request(NamedTuple):
-    wanted: Wanted  # of the complete rows
+    wanted: MomentSpec  # of the complete rows
     most_bytes: float  # of incomplete rows to hold
     skip_empty: bool
 
 
-class Survey(NamedTuple):
+class FirstPass(NamedTuple):
     """Of a table in parts, so that it need not be read again unless many rows are incomplete."""
 
     request: Request
     known: Known | None  # of the incomplete rows, if there are any
-    complete: Tally | None
+    complete: MomentAccumulator | None
     held: tuple[tuple[Source, Weights], ...] | None  # copies of the incomplete, unless too many
 
     @classmethod
-    def of(cls, request: Request, source: Source, weights: Weights) -> "Survey":
+    def of(cls, request: Request, source: Source, weights: Weights) -> "FirstPass":
         if source.starts_finite():
             with suppress(NonFiniteError):
-                return cls(request, None, Tally.of(request.wanted, source, weights), ())
+                return cls(request, None, MomentAccumulator.of(request.wanted, source, weights), ())
         is_complete = source.require_finite(allow_nan=True)
         counted = np.ones(len(is_complete), bool) if weights.given is None else weights.given > 0
         complete, incomplete = (
@@ -209,16 +209,16 @@ class Survey(NamedTuple):
         except NonFiniteError as fault:
             row = int(np.flatnonzero(counted & ~is_complete)[fault.row])
             raise fault.inside(None, row - fault.row) from None
-        tally = complete and Tally.of(request.wanted, *complete)
-        return cls(request, known, tally, (incomplete,) if incomplete else ())
+        accumulator = complete and MomentAccumulator.of(request.wanted, *complete)
+        return cls(request, known, accumulator, (incomplete,) if incomplete else ())
 
-    def merge(self, other: "Survey") -> "Survey":
+    def merge(self, other: "FirstPass") -> "FirstPass":
         held = None if self.held is None or other.held is None else self.held + other.held
         if held and sum(_bytes(source) for source, _ in held) > self.request.most_bytes:
             held = None
         known = merged(Known.merge, self.known, other.known)
-        complete = merged(Tally.merge, self.complete, other.complete)
-        return Survey(self.request, known, complete, held)
+        complete = merged(MomentAccumulator.merge, self.complete, other.complete)
+        return FirstPass(self.request, known, complete, held)
 
 
 def _bytes(source: Source) -> int:

@@ -24,14 +24,14 @@ _EXACT_BYTE_ROWS = 1024  # times 128², this is the last whole number that float
 SAFE_SQUARES = {SINGLE: (1e-30, 1e30), DOUBLE: (1e-100, 1e100)}
 
 
-class Wanted(NamedTuple):
+class MomentSpec(NamedTuple):
     pairs: bool = False  # the whole scatter matrix
     every_column: bool = True  # if not, one that is negligible beside the rest may read as constant
     bounds: bool = False
     closely: bool = False  # no later pass may be able to repair what a distant shift loses
 
 
-def measure(source: Source, weights: Weights, dtype: DType, wanted: Wanted) -> Moments:
+def measure(source: Source, weights: Weights, dtype: DType, wanted: MomentSpec) -> Moments:
     """Usually one pass, and one more for the bounds."""
     if source.kind != "dense":
         dtype = DOUBLE  # neither a sparse product nor a GPU's keeps its sums short
@@ -42,7 +42,9 @@ def measure(source: Source, weights: Weights, dtype: DType, wanted: Wanted) -> M
     return moments
 
 
-def _moments_in_range(source: Source, weights: Weights, dtype: DType, wanted: Wanted) -> Moments:
+def _moments_in_range(
+    source: Source, weights: Weights, dtype: DType, wanted: MomentSpec
+) -> Moments:
     if wanted.pairs and is_byte(source.dtype) and weights.roots is None and source.kind == "dense":
         return _byte_moments(source, weights)
     moments = _moments_near_mean(source, weights, dtype, wanted, None)
@@ -90,7 +92,7 @@ def extremes(source: Source, weights: Weights, origin: Origin) -> tuple[Array, A
 
 
 def _moments_near_mean(
-    source: Source, weights: Weights, dtype: DType, wanted: Wanted, unit: Array | None
+    source: Source, weights: Weights, dtype: DType, wanted: MomentSpec, unit: Array | None
 ) -> Moments:
     """Multiply about a guess at the mean, and again if the guess proves poor."""
     sparse, pairs = source.kind == "sparse", wanted.pairs
@@ -102,8 +104,8 @@ def _moments_near_mean(
         limit = _CLOSE // 2  # the shift was any one row, and another pass costs little
     if not (sparse or _far_columns(moments, limit).any()):
         return moments
-    spreads = np.sqrt(np.maximum(moments.squares, 0) / source.shape[0])
-    mean = source.worth_shifting(moments.rounded_mean(), spreads)
+    sdev = np.sqrt(np.maximum(moments.squares, 0) / source.shape[0])
+    mean = source.worth_shifting(moments.rounded_mean(), sdev)
     if sparse and not mean.any():
         return moments
     origin = Origin(mean if unit is not None else source.nearest_shift(mean), unit)
@@ -122,7 +124,7 @@ def _far_columns(moments: Moments, limit: float) -> Array:
 
 
 def _guess_origin(
-    source: Source, weights: Weights, dtype: DType, unit: Array | None, wanted: Wanted
+    source: Source, weights: Weights, dtype: DType, unit: Array | None, wanted: MomentSpec
 ) -> Origin:
     """The mean of a spread-out sample. It is exact in a constant column."""
     rows, columns = source.shape

@@ -38,15 +38,13 @@ class Point(NamedTuple):
         return Point(nearest, rest)
 
 
-def origin_near(
-    point: Point, source: Source, lengths: Array, spreads: Array
-) -> tuple[Origin, Array]:
+def origin_near(point: Point, source: Source, lengths: Array, sdev: Array) -> tuple[Origin, Array]:
     """Where to read `source` from, and what is then left of `point` to subtract.
 
     `lengths` are the sizes of the columns' deviations, to see whether units are needed, and
     `spreads` their own standard deviations.
     """
-    shift = source.nearest_shift(source.worth_shifting(point.value(), spreads))
+    shift = source.nearest_shift(source.worth_shifting(point.value(), sdev))
     remainder = (point.shift - shift) + point.remainder
     if lengths.min() > 1e-250 and lengths.max() < 1e250:
         return Origin(shift), remainder

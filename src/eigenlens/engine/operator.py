@@ -144,12 +144,12 @@ class Operator:
         view = self._view(DOUBLE, in_place=False)
         return self._pass(partial(view.fold, work, merge, self._live, operations, rows), merge)
 
-    def squares_off(self, axes: Array) -> float:
+    def squares_off(self, components: Array) -> float:
         """One pass: the table's sum of squares in all directions but these."""
         origin, offset, factors, _ = self._view(DOUBLE, in_place=False)
         if factors is None:
             factors = (self.column_sizes > 0) * 1.0
-        frame = Frame(origin, offset, factors, axes, self.column_sizes)
+        frame = Frame(origin, offset, factors, components, self.column_sizes)
         return self._pass(partial(View.squares_off, frame), add)
 
     def expand(self, vectors: Array) -> Array:

@@ -27,7 +27,7 @@ _SINGLE_CONTRAST = 1e-3  # float32 products blur the scores of components smalle
 
 def _column_lengths(model: Model) -> tuple[Array, Array]:
     with np.errstate(over="ignore"):
-        return model.scale * model.total_spread, model.scale * model.column_spreads
+        return model.scale * model.total_sdev, model.scale * model.column_sdev
 
 
 class Steps(NamedTuple):
@@ -44,21 +44,21 @@ class Projection:
 
     def __init__(self, model: Model, whiten: Whiten, like: Source) -> None:
         self._result_type = result_type(like.dtype)
-        lengths, spreads = _column_lengths(model)
-        origin, remainder = origin_near(model.mean, like, lengths, spreads)
-        real = model.spreads > 0
-        matrix = model.axes.T * real  # a null component scores exactly 0
+        lengths, sdev = _column_lengths(model)
+        origin, remainder = origin_near(model.mean, like, lengths, sdev)
+        real = model.sdev > 0
+        matrix = model.components.T * real  # a null component scores exactly 0
         matrix *= ((1.0 if origin.unit is None else origin.unit) / model.scale)[:, None]
-        score_spreads = model.spreads
+        score_spreads = model.sdev
         if whiten:
-            matrix /= np.where(real, model.spreads, 1.0)
+            matrix /= np.where(real, model.sdev, 1.0)
             score_spreads = real * 1.0
         sizes = np.abs(matrix)
 
         dtype = like.product_type(self._result_type)
         if dtype == SINGLE and not (
             origin.unit is None
-            and (model.spreads[real] >= _SINGLE_CONTRAST * model.spreads[:1]).all()
+            and (model.sdev[real] >= _SINGLE_CONTRAST * model.sdev[:1]).all()
             and 1e-25 < sizes.max(initial=1.0) < 1e25
             and lengths.min() > 1e-25
         ):
@@ -72,7 +72,7 @@ class Projection:
             origin,
             np.ascontiguousarray(matrix, dtype),
             (remainder @ matrix).astype(dtype),
-            model.axes.astype(dtype) if whiten == "zca" else None,
+            model.components.astype(dtype) if whiten == "zca" else None,
         )
         self._shift = (
             None if origin.shift is None or origin.unit is not None else origin.shift.astype(dtype)
@@ -136,15 +136,15 @@ class Projector:
     def __init__(self, model: Model, whiten: Whiten, missing: str) -> None:
         self._model, self._whiten, self._missing = model, whiten, missing
         self._projections: dict[tuple[DType, str], Projection] = {}
-        self._row_shape = model.axes.shape[1:]
-        self.width = model.axes.shape[whiten == "zca"]
+        self._row_shape = model.components.shape[1:]
+        self.width = model.components.shape[whiten == "zca"]
 
     def __call__(self, source: Source) -> Block:
         cells = source.values
         few = type(cells) is np.ndarray and cells.size <= FEW_CELLS
         if few and (scores := self.of_few(cells)) is not None:
             return scores
-        return with_gaps(self._scores, self._model, self._missing, source)
+        return with_imputation(self._scores, self._model, self._missing, source)
 
     def of_few(self, rows: Array) -> Array | None:
         if rows.shape[1:] != self._row_shape or rows.dtype not in (SINGLE, DOUBLE) or not len(rows):
@@ -162,7 +162,9 @@ class Projector:
         return self._projections[key]
 
 
-def with_gaps(work: Callable[..., Block], model: Model, missing: str, source: Source) -> Block:
+def with_imputation(
+    work: Callable[..., Block], model: Model, missing: str, source: Source
+) -> Block:
     """`work` on rows that may have missing cells. One that cannot be filled gives NaN."""
     try:
         return work(model, source, allow_nan=missing == "drop")
@@ -170,12 +172,12 @@ def with_gaps(work: Callable[..., Block], model: Model, missing: str, source: So
         if missing != "impute":
             raise
     source.require_finite(allow_nan=True)
-    return work(model, model.gap_filling().filled(source), allow_nan=True)
+    return work(model, model.any_imputer().filled(source), allow_nan=True)
 
 
 def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool) -> Block:
     """Rows in their original units."""
-    count, columns = model.axes.shape
+    count, columns = model.components.shape
     width = columns if whiten == "zca" else count
     if scores.shape[1] != width:
         raise InputError(
@@ -187,14 +189,14 @@ def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool
     out_type = result_type(scores.dtype)
     out = algebra.output(scores.shape[0], columns, out_type)
     matrix = np.empty((count + 1, columns))  # its last row, times a score of 1, adds the mean
-    np.multiply(model.axes, model.scale, out=matrix[:-1])
+    np.multiply(model.components, model.scale, out=matrix[:-1])
     if whiten:
-        matrix[:-1] *= model.spreads[:, None]
+        matrix[:-1] *= model.sdev[:, None]
     matrix[-1] = model.mean.value()
     safe = out_type == DOUBLE or 1e-25 < np.abs(matrix[:-1]).max(initial=1.0) < 1e25
     dtype = scores.product_type(out_type if safe else DOUBLE)
     matrix = algebra.put(matrix.astype(dtype, copy=False))
-    rotation = algebra.put(model.axes.T.astype(dtype)) if whiten == "zca" else None
+    rotation = algebra.put(model.components.T.astype(dtype)) if whiten == "zca" else None
 
     def work(blocks: Iterable[tuple[slice, Block]]) -> bool:
         finite = True
@@ -221,8 +223,8 @@ def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool
 def frame_of(model: Model, source: Source) -> Frame:
     """Its real axes, in units of the model's total standard deviation."""
     origin, remainder = origin_near(model.mean, source, *_column_lengths(model))
-    factors = (1.0 if origin.unit is None else origin.unit) / model.scale / model.total_spread
-    return Frame(origin, remainder, factors, model.axes[model.spreads > 0], model.column_spreads)
+    factors = (1.0 if origin.unit is None else origin.unit) / model.scale / model.total_sdev
+    return Frame(origin, remainder, factors, model.components[model.sdev > 0], model.column_sdev)
 
 
 def map_split_rows(
@@ -254,4 +256,4 @@ def filled_cells(model: Model, source: Source) -> Array:
             "impute would make sparse data dense. transform fills it without doing so."
         )
     source.require_finite(allow_nan=True)
-    return model.gap_filling().filled(source).cells()
+    return model.any_imputer().filled(source).cells()

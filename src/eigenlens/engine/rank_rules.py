@@ -17,27 +17,27 @@ _STRIP = 4096
 _EVENINGS = 3
 
 
-class Shares(NamedTuple):
+class VarianceRatios(NamedTuple):
     """Variances over their total. Null components and constant columns are left out."""
 
-    components: Array
+    ratios: Array
     columns: Array
     rows: float
-    axes: Array | None = None  # all of them, where scaling may have made the noise uneven
+    components: Array | None = None  # all of them, where scaling may have made the noise uneven
 
     @classmethod
-    def of(cls, spreads: Array, column_spreads: Array, rows: float) -> "Shares":
+    def of(cls, sdev: Array, column_sdev: Array, rows: float) -> "VarianceRatios":
         def shares(sizes: Array) -> Array:
             squares = np.square(sizes[sizes > 0] / sizes.max())
             return squares / squares.sum()
 
-        return cls(shares(spreads), shares(column_spreads), rows)
+        return cls(shares(sdev), shares(column_sdev), rows)
 
     @property
     def sides(self) -> tuple[int, int]:
         """The shorter and the longer side of the centred table."""
         short, long = sorted((max(round(self.rows) - 1, 1), len(self.columns)))
-        short = max(short, len(self.components))
+        short = max(short, len(self.ratios))
         return short, max(short, long)
 
 
@@ -50,41 +50,41 @@ def _leading(above: Array) -> int:
     return int(np.argmin(np.append(above, False)))
 
 
-def kaiser(shares: Shares) -> int:
-    return _leading(shares.components * len(shares.columns) > 1 + 1e-9)
+def kaiser(shares: VarianceRatios) -> int:
+    return _leading(shares.ratios * len(shares.columns) > 1 + 1e-9)
 
 
-def broken_stick(shares: Shares) -> int:
+def broken_stick(shares: VarianceRatios) -> int:
     pieces = shares.sides[0]
     expected = np.cumsum(1 / np.arange(pieces, 0, -1))[::-1] / pieces
-    return _leading(shares.components > expected[: len(shares.components)] * (1 + 1e-9))
+    return _leading(shares.ratios > expected[: len(shares.ratios)] * (1 + 1e-9))
 
 
-def gavish_donoho(shares: Shares) -> int:
+def gavish_donoho(shares: VarianceRatios) -> int:
     """Uneven noise passes the threshold, so scaled columns are rescaled by their own noise."""
-    count = _leading(shares.components > hard_threshold(shares))
-    if shares.axes is None or count < 2 or count == len(shares.components):
+    count = _leading(shares.ratios > hard_threshold(shares))
+    if shares.components is None or count < 2 or count == len(shares.ratios):
         return count
-    lines, axes = shares.axes * np.sqrt(shares.components)[:, None], shares.axes
+    lines, components = shares.components * np.sqrt(shares.ratios)[:, None], shares.components
     found = count
     for _ in range(_EVENINGS):
-        kept = axes[:found]
+        kept = components[:found]
         noises = np.square(lines - (lines @ kept.T) @ kept).sum(axis=0)
         noises /= np.maximum(1 - np.square(kept).sum(axis=0), 1e-6) ** 2
         sizes = np.square(lines).sum(axis=0)
         lines = lines / np.sqrt(noises.clip(1e-12 * sizes, sizes))
         variances, mixtures = descending_eigh(lines @ lines.T)
-        evened = shares._replace(components=np.maximum(variances, 1e-16 * variances[0]))
-        found = _leading(evened.components > hard_threshold(evened))
-        axes = mixtures[:found] @ lines / np.sqrt(evened.components[:found, None])
+        evened = shares._replace(ratios=np.maximum(variances, 1e-16 * variances[0]))
+        found = _leading(evened.ratios > hard_threshold(evened))
+        components = mixtures[:found] @ lines / np.sqrt(evened.ratios[:found, None])
     return max(1, min(count, found))
 
 
-def hard_threshold(shares: Shares) -> float:
+def hard_threshold(shares: VarianceRatios) -> float:
     """The optimal one for white noise of unknown size, as a share of the variance."""
     short, long = shares.sides
     ratio = short / long
-    median = np.median(np.sqrt(np.pad(shares.components, (0, short - len(shares.components)))))
+    median = np.median(np.sqrt(np.pad(shares.ratios, (0, short - len(shares.ratios)))))
     known = 2 * (ratio + 1) + 8 * ratio / (ratio + 1 + (ratio**2 + 14 * ratio + 1) ** 0.5)
     return float(known * median**2 / _marchenko_pastur_median(ratio))
 
@@ -98,15 +98,15 @@ def _marchenko_pastur_median(ratio: float) -> float:
     return 1 + ratio - 2 * ratio**0.5 * math.cos(angle)
 
 
-def parallel(shares: Shares) -> int:
+def parallel(shares: VarianceRatios) -> int:
     return count_above(shares, noise_line(shares))
 
 
-def count_above(shares: Shares, line: Array) -> int:
-    return _leading(shares.components > line[: len(shares.components)] * (1 + 1e-9))
+def count_above(shares: VarianceRatios, line: Array) -> int:
+    return _leading(shares.ratios > line[: len(shares.ratios)] * (1 + 1e-9))
 
 
-def noise_line(shares: Shares) -> Array:
+def noise_line(shares: VarianceRatios) -> Array:
     """Upper limits for each share, were the columns unrelated and their variances as they are."""
     short, long = shares.sides
     columns = len(shares.columns)
@@ -133,13 +133,13 @@ def noise_line(shares: Shares) -> Array:
     return spectra.mean(axis=0) + margin * spectra.std(axis=0, ddof=1)
 
 
-def minka(shares: Shares) -> int:
+def minka(shares: VarianceRatios) -> int:
     """The k of greatest evidence, by Laplace's approximation.
 
     Sums over pairs are carried from one k to the next, which makes the search quadratic in the
     number of columns.
     """
-    variances, count = shares.components, shares.rows
+    variances, count = shares.ratios, shares.rows
     columns = len(variances)
     if len(shares.columns) - columns > few_redundant(len(shares.columns)):
         return columns  # with no noise left over, the evidence is greatest at the rank
@@ -170,7 +170,7 @@ def minka(shares: Shares) -> int:
     return best
 
 
-RULES: dict[str, Callable[[Shares], int]] = {
+RULES: dict[str, Callable[[VarianceRatios], int]] = {
     "kaiser": kaiser,
     "broken-stick": broken_stick,
     "parallel": parallel,

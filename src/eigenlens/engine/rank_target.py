@@ -12,7 +12,7 @@ from eigenlens.support.precision import Array, Contract
 
 
 @dataclass(frozen=True)
-class Goal:
+class RankTarget:
     """What a solver must find: `count` components, or as few of them as hold `share`."""
 
     count: int
@@ -35,7 +35,9 @@ class Goal:
         return min(len(variances) + math.ceil(more), self.count)
 
 
-def goal_of(n_components: object, shape: tuple[int | None, int], count: float = math.inf) -> Goal:
+def rank_target(
+    n_components: object, shape: tuple[int | None, int], count: float = math.inf
+) -> RankTarget:
     """Check `n_components` against data of this shape, which stands for `count` rows.
 
     Rows that have yet to be counted are None.
@@ -44,12 +46,12 @@ def goal_of(n_components: object, shape: tuple[int | None, int], count: float = 
     everything = math.ceil(min(count * (1 - 1e-12), columns))
     most = max(everything, min(rows or columns, columns))
     if n_components is None:
-        return Goal(everything)
+        return RankTarget(everything)
     if isinstance(n_components, bool | np.bool_):
         pass
     elif isinstance(n_components, int | Integral):
         if 0 <= int(n_components) <= most:
-            return Goal(int(n_components))
+            return RankTarget(int(n_components))
         counted = "" if rows is None else f"{rows:,} rows and "
         raise InputError(
             f"n_components={n_components} is out of range: data with {counted}"
@@ -59,12 +61,12 @@ def goal_of(n_components: object, shape: tuple[int | None, int], count: float = 
     elif isinstance(n_components, Real):
         share = float(n_components)
         if share == 1:
-            return Goal(most, rule="all-variance")
+            return RankTarget(most, rule="all-variance")
         if 0 < share < 1:
-            return Goal(most, share)
+            return RankTarget(most, share)
     elif isinstance(n_components, str) and n_components in NAMES:
         if count >= columns or n_components != "mle":
-            return Goal(most, rule=n_components)
+            return RankTarget(most, rule=n_components)
         raise InputError(
             f'n_components="mle" needs at least as many rows as columns, and the data has '
             f"{count:,g} and {columns:,}. Ask for a count, or a share of the variance such as 0.95."

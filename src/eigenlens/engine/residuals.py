@@ -24,7 +24,7 @@ class Frame(NamedTuple):
     origin: Origin
     offset: Array
     factors: Array
-    axes: Array
+    components: Array
     sizes: Array  # of the columns, once multiplied by their factors
 
     def suits_single(self) -> bool:
@@ -56,7 +56,7 @@ def split_rows(
         work,
         frame.origin,
         SINGLE if roughly else DOUBLE,
-        operations=4 * len(frame.axes),
+        operations=4 * len(frame.components),
         lines=(64, 8192),
         writable=True,
         native=True,
@@ -65,24 +65,24 @@ def split_rows(
 
 
 def _split(algebra: Algebra, frame: Frame) -> Split:
-    offset, factors, axes = map(algebra.put, (frame.offset, frame.factors, frame.axes))
+    offset, factors, components = map(algebra.put, (frame.offset, frame.factors, frame.components))
 
     def split(block: Block) -> tuple[Array, Array]:
         block -= offset
         block *= factors
-        scores = algebra.multiply(block, axes.T)
-        block -= scores @ axes
+        scores = algebra.multiply(block, components.T)
+        block -= scores @ components
         return algebra.get(scores), algebra.get(algebra.column_squares(block.T))
 
     return split
 
 
 def _rough_split(frame: Frame) -> Split:
-    _, offset, factors, axes, _ = frame
+    _, offset, factors, components, _ = frame
     centre = offset * factors
     # The last line gives the term that the offset adds to each row's squares.
-    matrix = (np.vstack([axes, 2 * centre]) * factors).astype(SINGLE)
-    drift = np.append(axes @ centre, centre @ centre).astype(SINGLE)[:, None]
+    matrix = (np.vstack([components, 2 * centre]) * factors).astype(SINGLE)
+    drift = np.append(components @ centre, centre @ centre).astype(SINGLE)[:, None]
     weights = np.square(factors).astype(SINGLE)
 
     def split(block: Block) -> tuple[Array, Array]:
@@ -99,22 +99,22 @@ def _rough_split(frame: Frame) -> Split:
 def _sparse_split(source: Source, frame: Frame) -> Split:
     """A miss is expanded into products. The largest columns would cancel, so they are left out
     of that, and so is any row that lies almost on the axes."""
-    _, offset, factors, axes, sizes = frame
-    large = np.argsort(-sizes, kind="stable")[: len(axes) + 8]
+    _, offset, factors, components, sizes = frame
+    large = np.argsort(-sizes, kind="stable")[: len(components) + 8]
     others = factors.copy()
     others[large] = 0
     centre = offset * others
-    other_axes = axes * (others != 0)
+    other_axes = components * (others != 0)
     overlaps = other_axes @ other_axes.T
-    matrix, drift = np.ascontiguousarray((axes * others).T), axes @ centre
+    matrix, drift = np.ascontiguousarray((components * others).T), components @ centre
     exact = _split(DENSE, frame)
     step = max(1, _DENSE_CELLS // len(offset))
 
     def split(block: Block) -> tuple[Array, Array]:
         head = (block[:, large].toarray() - offset[large]) * factors[large]
         partial_scores = source.algebra.multiply(block, matrix) - drift
-        scores = partial_scores + head @ axes[:, large].T
-        head -= scores @ axes[:, large]
+        scores = partial_scores + head @ components[:, large].T
+        head -= scores @ components[:, large]
         scaled = block.copy()
         scaled.data *= others[block.indices]
         terms = scaled.power(2) @ np.ones(len(offset)) + centre @ centre

@@ -6,7 +6,7 @@ import numpy as np
 
 from eigenlens.data.arrays import sent_home
 from eigenlens.data.indexes import aligned_weights
-from eigenlens.engine.moment_pass import Wanted
+from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.estimators.base import checked_ddof
 from eigenlens.io.inputs import as_data
 from eigenlens.methods.training_rows import weighted_moments
@@ -27,7 +27,7 @@ def covariance(X: object, ddof: float = 1, *, sample_weight: object = None) -> A
         "Choose fewer columns. PCA itself does not need this matrix on wide data.",
     )
     moments = weighted_moments(
-        data, aligned_weights(sample_weight, data), Wanted(pairs=True), result_type(data.dtype)
+        data, aligned_weights(sample_weight, data), MomentSpec(pairs=True), result_type(data.dtype)
     )
     assert moments.scatter is not None
     matrix = moments.scatter / moments.weights.divisor(ddof, moments.rows)

@@ -15,7 +15,7 @@ def load(path: str | os.PathLike[str]) -> PCA:
     with naming(repr(str(path))):
         model, notes = model_file.read_model(Path(os.path.expanduser(path)))
         try:
-            parameters, columns, plan, table, output = state_of(notes, model.axes.shape[1])
+            parameters, columns, plan, table, output = state_of(notes, model.components.shape[1])
             if parameters["scale"] == "given":
                 parameters["scale"] = model.scale
             pca = PCA(**parameters).set_output(transform=output)

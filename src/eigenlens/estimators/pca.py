@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from eigenlens.data.arrays import on_host, sent_home
-from eigenlens.data.chunked import Data, Parts, naming
+from eigenlens.data.chunked import ChunkedSource, Data, naming
 from eigenlens.data.columns import Columns
 from eigenlens.data.indexes import aligned_weights
 from eigenlens.data.picture import Picture
@@ -24,7 +24,7 @@ from eigenlens.engine.projection import (
     filled_cells,
     missed_and_kept,
     reconstruct,
-    with_gaps,
+    with_imputation,
 )
 from eigenlens.engine.solvers.planner import Plan, checked_route
 from eigenlens.errors import InputError, NonFiniteError
@@ -34,7 +34,7 @@ from eigenlens.estimators.stream import Stream
 from eigenlens.io.inputs import as_data, each_block, mapped, require_rereadable, summed
 from eigenlens.io.matrices import examples
 from eigenlens.io.new_rows import matched, open_data, options_for, require_pictures
-from eigenlens.io.schema import TableNotes
+from eigenlens.io.schema import Schema
 from eigenlens.io.table import ReadOptions
 from eigenlens.io.writers import checked_target
 from eigenlens.methods import classical, dispatch, likelihood
@@ -83,7 +83,7 @@ class PCA(Transformer):
 
     _result: tuple[Model, Plan] | None
     _stream: Stream | None
-    _table: TableNotes | None = None  # where `analyze` made the model
+    _table: Schema | None = None  # where `analyze` made the model
     _picture: Picture | None = None  # where it was fitted on pictures
     _set_aside: Array | None = None
 
@@ -241,14 +241,14 @@ class PCA(Transformer):
 
         On the training rows this is 1 minus the share of variance kept.
         """
-        work = partial(with_gaps, missed_and_kept, self._fitted, self._missing())
+        work = partial(with_imputation, missed_and_kept, self._fitted, self._missing())
         missed, kept, rows = summed(self._new_rows(X), work)
         return float(missed / (missed + kept)) if missed else 0.0 if rows else math.nan
 
     def truncate(self, k_or_share: float) -> Self:
         """A new model with fewer components, without a refit."""
         model = self._fitted
-        kept = len(model.spreads)
+        kept = len(model.sdev)
         count = model.count_for(k_or_share)
         if count > kept:
             raise InputError(
@@ -263,12 +263,14 @@ class PCA(Transformer):
 
     def score_samples(self, X: object) -> Any:
         """The log-likelihood of each row under probabilistic PCA."""
-        work = partial(with_gaps, likelihood.log_likelihoods, self._fitted, self._missing())
+        work = partial(with_imputation, likelihood.log_likelihoods, self._fitted, self._missing())
         return mapped(self._new_rows(X), work, None)
 
     def score(self, X: object, y: object = None) -> float:
         """The mean log-likelihood of the rows."""
-        work = partial(with_gaps, likelihood.summed_log_likelihoods, self._fitted, self._missing())
+        work = partial(
+            with_imputation, likelihood.summed_log_likelihoods, self._fitted, self._missing()
+        )
         total, rows = summed(self._new_rows(X), work)
         return float(total / rows) if rows else math.nan
 
@@ -288,13 +290,13 @@ class PCA(Transformer):
     @property
     def components_(self) -> Any:
         """The axes, one a row, of unit length, with the largest entry of each positive."""
-        return self._attribute(self._fitted.axes)
+        return self._attribute(self._fitted.components)
 
     @property
     def explained_variance_(self) -> Any:
         """The variance along each axis, largest first."""
         with np.errstate(over="ignore"):
-            return self._attribute(np.square(self._fitted.spreads))
+            return self._attribute(np.square(self._fitted.sdev))
 
     @property
     def explained_variance_ratio_(self) -> Any:
@@ -306,7 +308,7 @@ class PCA(Transformer):
         """Those of the centred, scaled data."""
         model = self._fitted
         with np.errstate(over="ignore"):
-            return self._attribute(model.spreads * (model.count - model.ddof) ** 0.5)
+            return self._attribute(model.sdev * (model.count - model.ddof) ** 0.5)
 
     @property
     def mean_(self) -> Any:
@@ -321,19 +323,19 @@ class PCA(Transformer):
     @property
     def noise_variance_(self) -> float:
         """The dropped variance, spread evenly over the d - k dropped directions."""
-        spread = self._fitted.noise_spread
+        spread = self._fitted.noise_sdev
         return spread * spread
 
     @property
     def n_components_(self) -> int:
         """The number of components kept."""
-        return len(self._fitted.spreads)
+        return len(self._fitted.sdev)
 
     @property
     def n_samples_(self) -> float:
         """The number of training rows, or the sum of their weights."""
         self._require_fitted()
-        count = self._fitted.count if self._stream is None else self._stream.tally.weight()
+        count = self._fitted.count if self._stream is None else self._stream.accumulator.weight()
         return int(count) if count == int(count) else count
 
     @property
@@ -408,7 +410,7 @@ class PCA(Transformer):
         fit = dispatch.fit(
             data, aligned_weights(sample_weight, data), settings._replace(**overrides)
         )
-        once = isinstance(data, Parts) and data.once
+        once = isinstance(data, ChunkedSource) and data.once
         self._adopt(fit[:2], Stream.left_by(fit, settings, once=once))
         self._table, self._set_aside, self._picture = None, fit.set_aside, data.picture
         self._remember_columns(data)
@@ -425,7 +427,11 @@ class PCA(Transformer):
         return matched(open_data(X, options, []), self._columns, table, options)
 
     def _scores(self, data: Data, like: object = None) -> Any:
-        if isinstance(data, Parts) and not hasattr(data, "lazy") and self._library() == "pandas":
+        if (
+            isinstance(data, ChunkedSource)
+            and not hasattr(data, "lazy")
+            and self._library() == "pandas"
+        ):
             blocks, indexes = zip(*self._indexed_scores(data), strict=True)
             labelled = all(index is not None for index in indexes)
             index = indexes[0].append(list(indexes[1:])) if labelled else None

@@ -11,7 +11,7 @@ from eigenlens.data.dense import Blocks, Source
 from eigenlens.data.indexes import aligned_weights
 from eigenlens.data.origin import Origin
 from eigenlens.engine.divisors import divisors
-from eigenlens.engine.moment_pass import Wanted
+from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Point, origin_near
 from eigenlens.errors import InputError, InputTypeError, listed
 from eigenlens.estimators.base import Transformer, checked_ddof, published
@@ -57,7 +57,7 @@ class Scaler(Transformer):
             raise InputError(f"method={self.method!r} is not one of {listed(_METHODS)}.")
         ddof, bounds = checked_ddof(self.ddof), self._checked_bounds()
         data = _dense(as_data(X))
-        wanted = Wanted(bounds=self.method != "zscore")
+        wanted = MomentSpec(bounds=self.method != "zscore")
         moments = weighted_moments(data, aligned_weights(sample_weight, data), wanted)
         self._scale = divisors("std" if self.method == "zscore" else "range", moments, ddof)
         self._mean = moments.point(moments.remainder)

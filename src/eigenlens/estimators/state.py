@@ -14,7 +14,7 @@ from eigenlens.diagnostics import control_limits
 from eigenlens.engine.model import Model
 from eigenlens.engine.solvers.planner import Plan
 from eigenlens.estimators.stream import Stream
-from eigenlens.io.schema import TableNotes
+from eigenlens.io.schema import Schema
 
 KEPT_PARAMETERS = ("n_components", "scale", "center", "ddof", "whiten", "missing", "svd_solver")
 
@@ -24,11 +24,11 @@ def with_limits(model: Model, stream: Stream | None, scale: object) -> Model:
     if model.limits is not None or model.count < control_limits.LEAST_ROWS:
         return model
     whole = model
-    if model.dropped_spread:
+    if model.dropped_sdev:
         if stream is None:
             return model
         whole = stream.using(stream.settings._replace(n_components=None)).fit().model
-    shares, count = whole.ratios[whole.spreads > 0], int(np.count_nonzero(model.spreads))
+    shares, count = whole.ratios[whole.sdev > 0], int(np.count_nonzero(model.sdev))
     theory = control_limits.gaussian(shares, model.count, count, scale)
     return replace(model, limits=control_limits.limits_of(model, theory, None).table)
 
@@ -37,7 +37,7 @@ def notes_of(
     parameters: dict[str, Any],
     columns: Columns,
     plan: Plan,
-    table: TableNotes | None,
+    table: Schema | None,
     output: str | None,
     picture: Picture | None,
 ) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def notes_of(
 
 def state_of(
     notes: dict[str, Any], width: int
-) -> tuple[dict[str, Any], Columns, Plan, TableNotes | None, str | None]:
+) -> tuple[dict[str, Any], Columns, Plan, Schema | None, str | None]:
     """It raises KeyError, TypeError or ValueError where the notes are damaged."""
     names = notes["columns"]
     if names is not None:
@@ -70,7 +70,7 @@ def state_of(
     if not all(isinstance(value, str | int | float | None) for value in parameters.values()):
         raise TypeError("its parameters are not plain values")
     plan = Plan(**notes["plan"] | {"residual": notes["plan"]["residual"] or 0.0})
-    table = None if notes["table"] is None else TableNotes.from_json(notes["table"])
+    table = None if notes["table"] is None else Schema.from_json(notes["table"])
     if table is not None and {*table.order} != {*(names or ()), *table.constants}:
         raise ValueError("its table does not match its columns")
     return parameters, Columns(width, names), plan, table, notes["output"]

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigenlens.data.arrays import rows_in_use
-from eigenlens.data.chunked import Data, Parts, in_piece
+from eigenlens.data.chunked import ChunkedSource, Data, in_piece
 from eigenlens.data.stores import block_name
 from eigenlens.data.weights import checked_weights
-from eigenlens.engine.accumulator import Tally
+from eigenlens.engine.accumulator import MomentAccumulator
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.methods import classical
 from eigenlens.methods.assembly import Fit
@@ -23,14 +23,14 @@ class Stream(NamedTuple):
     """A bad block leaves it as it was. Only a `settled` one may be shared."""
 
     settings: Settings
-    tally: Tally
+    accumulator: MomentAccumulator
     blocks: int = 0
     from_fit: bool = False  # of data that can be read again, with no rows added since
     closed: bool = False  # to more rows, since its pickle left out the columns' extremes
 
     @classmethod
     def start(cls, columns: int, settings: Settings) -> "Stream":
-        return cls(settings, Tally(classical.stream_wanted(columns, settings)))
+        return cls(settings, MomentAccumulator(classical.stream_wanted(columns, settings)))
 
     @classmethod
     def left_by(cls, fit: Fit, settings: Settings, *, once: bool) -> "Stream | None":
@@ -39,13 +39,15 @@ class Stream(NamedTuple):
         small = len(moments.squares) <= min(_KEPT_COLUMNS, moments.rows)
         small &= not settings.scales_by("mad")
         if (
-            fit.model.filling is not None
+            fit.model.imputer is not None
             or moments.scatter is None
             or moments.dtype != DOUBLE
             or not (once or small)
         ):
             return None
-        return cls(settings, Tally(settings.streamed(), moments), blocks=1, from_fit=not once)
+        return cls(
+            settings, MomentAccumulator(settings.streamed(), moments), blocks=1, from_fit=not once
+        )
 
     def using(self, settings: Settings) -> "Stream":
         """The number of components may change from block to block."""
@@ -55,46 +57,52 @@ class Stream(NamedTuple):
     def extended(self, data: Data, sample_weight: object) -> "Stream":
         self._require_open()
         settings = self.settings
-        tally, wanted = self.tally, self.tally.wanted
-        if isinstance(data, Parts):
+        accumulator, wanted = self.accumulator, self.accumulator.wanted
+        if isinstance(data, ChunkedSource):
             data.use(sample_weight, settings.drop)
-            tally = tally.merge(data.reduce(partial(Tally.of, wanted), Tally.merge))
+            accumulator = accumulator.merge(
+                data.reduce(partial(MomentAccumulator.of, wanted), MomentAccumulator.merge)
+            )
         elif data.shape[0]:
             name = block_name(self.blocks)
             try:
                 given = checked_weights(sample_weight, data.shape[0])
                 if used := rows_in_use(data, given, settings.drop):
-                    tally = tally.plus(*used)
+                    accumulator = accumulator.plus(*used)
             except NonFiniteError as fault:
                 raise fault.inside(name) from None
             except InputError as error:
                 raise in_piece(name, error) from None
-        return Stream(settings, tally, self.blocks + 1)
+        return Stream(settings, accumulator, self.blocks + 1)
 
     def merge(self, other: "Stream") -> "Stream":
         self._require_same(other.settings)
         self._require_open()
         other._require_open()
-        return Stream(self.settings, self.tally.merge(other.tally), self.blocks + other.blocks)
+        return Stream(
+            self.settings, self.accumulator.merge(other.accumulator), self.blocks + other.blocks
+        )
 
     def settled(self) -> "Stream":
         """Return the same stream with no block left waiting, and no buffer."""
-        return self._replace(tally=self.tally.settled())
+        return self._replace(accumulator=self.accumulator.settled())
 
     def fit(self) -> Fit:
-        if not self.tally.weight():
+        if not self.accumulator.weight():
             raise InputError("No row has counted so far. Give partial_fit more blocks first.")
-        return classical.fit_moments(self.tally.moments(), self.settings)
+        return classical.fit_moments(self.accumulator.moments(), self.settings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the moments in canonical form, from which no training row can be recovered."""
-        tally, closed = self.tally.settled(), self.closed
-        moments = tally.measured and tally.measured.canonical()
+        accumulator, closed = self.accumulator.settled(), self.closed
+        moments = accumulator.measured and accumulator.measured.canonical()
         if moments and moments.bounds and self.from_fit:
             # One row may be the greatest in every column. The fit itself needs only the ranges.
             ranges = moments.bounds[1] - moments.bounds[0]
             moments, closed = moments._replace(bounds=(np.zeros(len(ranges)), ranges)), True
-        return Stream, tuple(self._replace(tally=Tally(tally.wanted, moments), closed=closed))
+        return Stream, tuple(
+            self._replace(accumulator=MomentAccumulator(accumulator.wanted, moments), closed=closed)
+        )
 
     def __deepcopy__(self, memo: object) -> "Stream":
         return self.settled()

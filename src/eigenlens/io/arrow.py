@@ -12,7 +12,7 @@ import pyarrow as pa
 from eigenlens.data.stores import block_rows
 from eigenlens.errors import InputError
 from eigenlens.io.cells import POLARS_ERRORS, as_text
-from eigenlens.io.table import WIDE_ROW_BYTES, Choice, Stretch, Table, distinct_names
+from eigenlens.io.table import WIDE_ROW_BYTES, ColumnSelection, Stretch, Table, distinct_names
 from eigenlens.support.limits import COLUMNS, require_within
 
 CELL_BYTES = 8
@@ -37,7 +37,7 @@ class Schema:
         self.head_rows = max(64, _HEAD_CELLS // len(order))
         self.is_wide = CELL_BYTES * len(order) >= WIDE_ROW_BYTES
 
-    def chosen(self, choice: Choice) -> dict[str, str]:
+    def chosen(self, choice: ColumnSelection) -> dict[str, str]:
         """The stored name of each chosen column. The rows' names may be absent."""
         names = choice.spellings(list(self.stored), self.row_names)
         stored = dict(zip(names, self.stored.values(), strict=True))
@@ -111,10 +111,10 @@ class ArrowFile:
         with self._batches() as (schema, batches):
             return self._schema.table([pa.Table.from_batches(batches, schema)])
 
-    def stretches(self, choice: Choice) -> list[Stretch]:
+    def stretches(self, choice: ColumnSelection) -> list[Stretch]:
         return [Stretch()]
 
-    def frames(self, choice: Choice, stretch: Stretch) -> Iterator[pl.DataFrame]:
+    def frames(self, choice: ColumnSelection, stretch: Stretch) -> Iterator[pl.DataFrame]:
         stored = self._schema.chosen(choice)
         with self._batches() as (schema, batches):
             for table in _tables(batches, block_rows(CELL_BYTES * len(schema))):

@@ -7,10 +7,10 @@ from eigenlens.data.arrays import as_block
 from eigenlens.data.dense import Source
 from eigenlens.errors import InputError, listed
 from eigenlens.io.numbers import Spelling, filled, parse_numbers, without_codes
-from eigenlens.io.table import Choice, ReadOptions, Table, by_name
+from eigenlens.io.table import ColumnSelection, ReadOptions, Table, by_name
 
 
-def block_of(frame: pl.DataFrame, choice: Choice, first_row: int = 0) -> Source:
+def block_of(frame: pl.DataFrame, choice: ColumnSelection, first_row: int = 0) -> Source:
     columns = by_name(frame)
     for name in choice.empty:
         rows = filled(columns[name]).arg_true()
@@ -30,7 +30,7 @@ def block_of(frame: pl.DataFrame, choice: Choice, first_row: int = 0) -> Source:
     return source
 
 
-def no_rows(choice: Choice) -> Source:
+def no_rows(choice: ColumnSelection) -> Source:
     kinds = {str(kind): kind for kind in set(choice.numbers.values())}
     dtype = as_block(pl.DataFrame(schema=kinds)).dtype
     source = Source(np.empty((0, len(choice.numbers)), dtype), list(choice.numbers))
@@ -65,7 +65,7 @@ def numeric_columns(
     return {name: without_codes(column, options.na) for name, column in numbers.items()}, mark
 
 
-def every_column(head: Table) -> Choice:
+def every_column(head: Table) -> ColumnSelection:
     """For a fit on all the columns but the rows' names, which must then hold numbers."""
     frame = head.frame
     names = columns = [name for name in frame.columns if name not in head.row_names]
@@ -79,7 +79,9 @@ def every_column(head: Table) -> Choice:
             "eigenlens.analyze, which sets them aside, or pass a lazy frame without them, such as "
             "polars.scan_csv(path).drop(...)."
         )
-    return Choice(columns, {name: column.dtype for name, column in numbers.items()}, decimal=mark)
+    return ColumnSelection(
+        columns, {name: column.dtype for name, column in numbers.items()}, decimal=mark
+    )
 
 
 def _all_digits(column: pl.Series) -> bool:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from eigenlens.errors import InputError
-from eigenlens.io.table import WIDE_ROW_BYTES, Choice, ReadOptions, Stretch, Table
+from eigenlens.io.table import WIDE_ROW_BYTES, ColumnSelection, ReadOptions, Stretch, Table
 from eigenlens.support.limits import LINE_BYTES, require_within
 
 HEAD_BYTES = 2**19
@@ -64,7 +64,7 @@ class ChunkedFile(ABC):
     def whole(self) -> Table:
         return self._table(Chunk(b"".join(chunk.data for chunk in self._chunks()), last=True))
 
-    def stretches(self, choice: Choice) -> list[Stretch]:
+    def stretches(self, choice: ColumnSelection) -> list[Stretch]:
         return [Stretch()]  # only a reading from the start can tell where a record begins
 
     def __getstate__(self) -> dict[str, Any]:

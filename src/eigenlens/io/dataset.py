@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from eigenlens.data.arrays import as_source
-from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.columns import Columns
 from eigenlens.errors import InputError, NonFiniteError
-from eigenlens.io.schema import TableNotes
-from eigenlens.present.phrases import suggestion
+from eigenlens.io.schema import Schema
 from eigenlens.support.precision import Array
+from eigenlens.support.text import suggestion
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,12 @@ class Roles:
 class Dataset:
     source: Data  # in memory, a table's source carries its labels
     names: list[str]
-    notes: TableNotes | None = None  # None for a bare array
+    notes: Schema | None = None  # None for a bare array
     weights: Array | None = None
     kept: Sequence[str] = ()  # columns to analyse even if they are constant
-    labelled: Parts | None = None  # for a table in parts: the same rows, each block with its labels
+    labelled: ChunkedSource | None = (
+        None  # for a table in parts: the same rows, each block with its labels
+    )
     late_notes: Callable[[], list[str]] = list  # choices made as the parts were read
     supplementary: Array = field(default_factory=lambda: np.empty(0, int))  # rows, from 0
     index: Any = None  # pandas' own names for the rows, where the input was a pandas frame
@@ -94,7 +96,7 @@ def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
             "--weight to refer to. Leave them out, or use a CSV or Parquet file."
         )
     if transpose:
-        whole = data.whole if isinstance(data, Parts) else data
+        whole = data.whole if isinstance(data, ChunkedSource) else data
         if whole is None:
             raise InputError("--transpose needs one array or file. Transpose the parts first.")
         data = as_source(whole.values.T)

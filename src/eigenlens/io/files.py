@@ -6,13 +6,21 @@ from typing import Protocol
 
 import polars as pl
 
-from eigenlens.data.chunked import Parts, Piece, naming
+from eigenlens.data.chunked import ChunkedSource, Piece, naming
 from eigenlens.data.dense import Source
 from eigenlens.errors import InputError
 from eigenlens.io.blocks import block_of, no_rows
 from eigenlens.io.numbers import filled
 from eigenlens.io.paths import Input
-from eigenlens.io.table import Choice, ReadOptions, Stretch, Table, TableFile, matches, picked
+from eigenlens.io.table import (
+    ColumnSelection,
+    ReadOptions,
+    Stretch,
+    Table,
+    TableFile,
+    matches,
+    picked,
+)
 from eigenlens.io.totals import Totals
 from eigenlens.support.forks import require_polars_threads
 
@@ -29,7 +37,7 @@ class Tables(Protocol):
     def is_smaller(self, size: int) -> bool: ...
     def head(self) -> Table: ...
     def whole(self) -> Table: ...
-    def parts(self, choice: Choice, *, keep: bool = False) -> Parts: ...
+    def parts(self, choice: ColumnSelection, *, keep: bool = False) -> ChunkedSource: ...
     def late_notes(self) -> list[str]: ...
 
 
@@ -80,7 +88,7 @@ class Files:
             first, frame=pl.concat(frames, how="vertical_relaxed") if frames[1:] else frames[0]
         )
 
-    def parts(self, choice: Choice, *, keep: bool = False) -> Parts:
+    def parts(self, choice: ColumnSelection, *, keep: bool = False) -> ChunkedSource:
         """`keep` allows parsed text to stay in memory between passes."""
         first = self._files[0][1]
         likely_rows = first.likely_rows * self.size / max(first.size, 1)
@@ -98,7 +106,7 @@ class Files:
         if len(self._files) == 1 or self._is_typed:  # text is not opened until its turn
             counts = [file.rows for _, file in self._files]
             rows = None if None in counts else sum(filter(None, counts))
-        parts = Parts(pieces, no_rows(choice), rows, likely_rows=likely_rows)
+        parts = ChunkedSource(pieces, no_rows(choice), rows, likely_rows=likely_rows)
         parts.cheap_labels = keep
         return parts
 
@@ -119,7 +127,9 @@ class _Keeper:
     def __init__(self) -> None:
         self._kept: list[Source] | None = None
 
-    def __call__(self, file: TableFile, choice: Choice, stretch: Stretch) -> Iterator[Source]:
+    def __call__(
+        self, file: TableFile, choice: ColumnSelection, stretch: Stretch
+    ) -> Iterator[Source]:
         if self._kept is not None:
             yield from self._kept
             return
@@ -154,7 +164,7 @@ def _opened(file: Input, options: ReadOptions) -> TableFile:
     return TextFile(file.path, options)
 
 
-def _blocks(file: TableFile, choice: Choice, stretch: Stretch) -> Iterator[Source]:
+def _blocks(file: TableFile, choice: ColumnSelection, stretch: Stretch) -> Iterator[Source]:
     require_polars_threads()  # the files may have been opened before a fork
     row, totals = stretch.start, Totals()
     for frame in file.frames(choice, stretch):
@@ -183,7 +193,7 @@ def _like(first: Table, table: Table) -> pl.DataFrame:
     if table is first:
         return table.frame
     frame = table.frame.clone()
-    frame.columns = Choice(first.frame.columns, {}).spellings(frame.columns)
+    frame.columns = ColumnSelection(first.frame.columns, {}).spellings(frame.columns)
     frame = picked(frame, first.frame.columns)
     for known, column in zip(first.frame, frame, strict=True):
         if known.dtype != column.dtype and not (

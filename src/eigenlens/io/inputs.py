@@ -17,12 +17,12 @@ from eigenlens.data.arrays import (
     on_host,
     sent_home,
 )
-from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.blockwise import by_block
+from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.dense import Source
 from eigenlens.data.frames import is_frame
 from eigenlens.data.stores import Describe, drained, is_store, of_iterable, of_lazy_frame, of_store
 from eigenlens.data.weights import Weights
-from eigenlens.engine.standard_units import by_block
 from eigenlens.errors import InputError
 from eigenlens.io.paths import names_files
 from eigenlens.io.readers import file_data
@@ -34,7 +34,7 @@ def as_data(data: Any, *, may_be_empty: bool = False, describe: Describe | None 
     in_memory = as_block if may_be_empty else as_source
     if type(data) is np.ndarray:
         return in_memory(data)
-    if isinstance(data, Source | Parts):
+    if isinstance(data, Source | ChunkedSource):
         return data
     if names_files(data):
         return file_data(data)

@@ -9,7 +9,7 @@ import polars as pl
 
 from eigenlens.errors import InputError, listed
 from eigenlens.io.chunks import Chunk, ChunkedFile, decoded
-from eigenlens.io.table import Choice, Stretch, Table, distinct_names, matches
+from eigenlens.io.table import ColumnSelection, Stretch, Table, distinct_names, matches
 from eigenlens.support.limits import COLUMNS, require_within
 from eigenlens.support.memory import require_memory
 from eigenlens.support.threads import read_ahead
@@ -24,7 +24,7 @@ class JsonLinesFile(ChunkedFile):
 
     quoted = False
 
-    def frames(self, choice: Choice, stretch: Stretch) -> Iterator[pl.DataFrame]:
+    def frames(self, choice: ColumnSelection, stretch: Stretch) -> Iterator[pl.DataFrame]:
         line = 0
         for data, _ in read_ahead(self._chunks()):
             frame = _frame(data, line)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens.data.arrays import as_block, as_source
-from eigenlens.data.chunked import Data, Parts, Piece, naming
+from eigenlens.data.chunked import ChunkedSource, Data, Piece, naming
 from eigenlens.data.dense import Source
 from eigenlens.data.picture import Picture
 from eigenlens.data.stores import is_store, of_store, row_ranges
@@ -37,7 +37,7 @@ def matrix_data(inputs: list[Input], key: str | None, notes: list[str]) -> Data:
     if len(inputs) == 1:
         return data
     pieces = [Piece(name, _blocks, (path.absolute(), kind, key)) for name, path, kind in inputs]
-    return Parts(pieces, as_block(next(_blocks(first.path, first.format, key))), None)
+    return ChunkedSource(pieces, as_block(next(_blocks(first.path, first.format, key))), None)
 
 
 def flattened(array: Any, notes: list[str]) -> Any:
@@ -60,7 +60,7 @@ def mapped(path: Path) -> Array:
         return np.lib.format.open_memmap(path, mode="r")
 
 
-def _npy_parts(inputs: list[Input], notes: list[str]) -> Parts:
+def _npy_parts(inputs: list[Input], notes: list[str]) -> ChunkedSource:
     pieces, total = [], 0
     for name, path, _ in reversed(inputs):
         with naming(name):
@@ -74,7 +74,7 @@ def _npy_parts(inputs: list[Input], notes: list[str]) -> Parts:
     in_place = len(inputs) == 1 and (array.ndim == 2 or array.flags.c_contiguous)
     whole = examples(array, []) if in_place else None
     first.picture = Picture.of(array) if whole is None else whole.picture
-    return Parts(pieces[::-1], first, total, whole=whole)
+    return ChunkedSource(pieces[::-1], first, total, whole=whole)
 
 
 def _npy_rows(path: Path, rows: slice) -> Iterator[Array]:

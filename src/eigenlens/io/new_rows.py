@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from eigenlens.data.arrays import as_block, as_source
-from eigenlens.data.chunked import Data, Parts, naming
+from eigenlens.data.chunked import ChunkedSource, Data, naming
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.frames import is_frame
@@ -17,7 +17,7 @@ from eigenlens.io.inputs import as_data
 from eigenlens.io.matrices import examples, mapped
 from eigenlens.io.paths import inputs_of, names_files
 from eigenlens.io.readers import opened
-from eigenlens.io.schema import TableNotes, has_names, matching_choice
+from eigenlens.io.schema import Schema, has_names, matching_choice
 from eigenlens.io.table import ReadOptions, Table
 
 if TYPE_CHECKING:
@@ -58,10 +58,10 @@ def open_data(data: Any, options: ReadOptions, notes: list[str]) -> Opened:
         return _without_codes(numbers, options.na)
     from eigenlens.io.user_frames import Frames, of_frame
 
-    return Frames(numbers, frames[0]) if isinstance(numbers, Parts) else of_frame(data)
+    return Frames(numbers, frames[0]) if isinstance(numbers, ChunkedSource) else of_frame(data)
 
 
-def options_for(columns: Columns, notes: TableNotes | None, options: ReadOptions) -> ReadOptions:
+def options_for(columns: Columns, notes: Schema | None, options: ReadOptions) -> ReadOptions:
     """What the model knows of its table settles the same questions about a new one."""
     names = tuple(map(str, columns.names or ())) if has_names(columns, notes) else ()
     known = None if notes and notes.transposed else names
@@ -71,13 +71,13 @@ def options_for(columns: Columns, notes: TableNotes | None, options: ReadOptions
 def matched(
     data: Opened,
     columns: Columns,
-    notes: TableNotes | None,
+    notes: Schema | None,
     options: ReadOptions,
     labels: Sequence[str] = (),
     excluded: Sequence[str] = (),
 ) -> Data:
     """The model's columns, in its order. Blocks of a table carry their labels."""
-    if isinstance(data, Source | Parts):
+    if isinstance(data, Source | ChunkedSource):
         if data.columns.width != columns.width:
             raise InputError(
                 f"The model takes {columns.width:,} columns, and the data has "
@@ -105,11 +105,11 @@ def require_pictures(data: Data, picture: Picture | None) -> Data:
 
 def _without_codes(data: Opened, na: Sequence[str]) -> Opened:
     """A bare matrix with NaN for the numbers that stand for a missing cell."""
-    if not na or not isinstance(data, Source | Parts):
+    if not na or not isinstance(data, Source | ChunkedSource):
         return data
     from eigenlens.io.numbers import codes_among
 
-    whole, codes = data.whole if isinstance(data, Parts) else data, codes_among(na)
+    whole, codes = data.whole if isinstance(data, ChunkedSource) else data, codes_among(na)
     if not codes:
         return data
     if whole is None or whole.kind != "dense":

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from eigenlens.data.stores import block_rows
 from eigenlens.io.arrow import CELL_BYTES, Schema, readable
-from eigenlens.io.table import Choice, Stretch, Table, picked
+from eigenlens.io.table import ColumnSelection, Stretch, Table, picked
 
 _COLUMN_BYTES = 2**22  # what the reader holds of a column at most: a dictionary and a page or two
 _READER_BYTES = 2**26
@@ -51,7 +51,7 @@ class ParquetFile:
         with self._opened() as file:
             return self._schema.table([file.read()])
 
-    def stretches(self, choice: Choice) -> list[Stretch]:
+    def stretches(self, choice: ColumnSelection) -> list[Stretch]:
         """Runs of whole row groups, since a reader cannot start in the middle of one."""
         most = block_rows(CELL_BYTES * len(choice.names))
         runs: list[Stretch] = []
@@ -65,7 +65,7 @@ class ParquetFile:
             row += rows
         return [run for run in runs if run.rows]
 
-    def frames(self, choice: Choice, stretch: Stretch) -> Iterator[pl.DataFrame]:
+    def frames(self, choice: ColumnSelection, stretch: Stretch) -> Iterator[pl.DataFrame]:
         stored, rows, groups = self._schema.chosen(choice), stretch.rows or 0, list(stretch.groups)
         step = block_rows(CELL_BYTES * len(stored))
         panels = _panels(stored, rows)

@@ -12,7 +12,7 @@ import polars as pl
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from eigenlens.data.arrays import as_block
-from eigenlens.data.chunked import Data, Parts, Piece, naming
+from eigenlens.data.chunked import ChunkedSource, Data, Piece, naming
 from eigenlens.data.dense import Source
 from eigenlens.data.picture import Picture
 from eigenlens.data.stores import row_ranges
@@ -63,7 +63,7 @@ def picture_data(inputs: list[Input], notes: list[str]) -> Data:
     (block,) = _blocks(*head.inputs)
     if whole:
         return block
-    return Parts(
+    return ChunkedSource(
         [piece(rows) for rows in row_ranges(len(inputs), first.nbytes)], block, len(inputs)
     )
 

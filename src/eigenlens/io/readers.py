@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from eigenlens.data.chunked import Data, Parts, naming
+from eigenlens.data.chunked import ChunkedSource, Data, naming
 from eigenlens.data.dense import Source
 from eigenlens.errors import InputError
 from eigenlens.io.matrices import matrix_data
@@ -47,7 +47,7 @@ def file_data(data: object) -> Data:
     """Every column of the files that `data` names."""
     inputs = inputs_of(data)
     files = opened(inputs, ReadOptions(), [])
-    if isinstance(files, Source | Parts):
+    if isinstance(files, Source | ChunkedSource):
         return files
     from eigenlens.io.blocks import every_column
 

@@ -9,8 +9,8 @@ from eigenlens.data.dense import Source
 from eigenlens.errors import InputError, listed
 from eigenlens.io.blocks import block_of, numeric_columns
 from eigenlens.io.dataset import Dataset, Roles, rescaled_weights, resolved
-from eigenlens.io.schema import TableNotes
-from eigenlens.io.table import Choice, ReadOptions, Table, by_name
+from eigenlens.io.schema import Schema
+from eigenlens.io.table import ColumnSelection, ReadOptions, Table, by_name
 from eigenlens.io.totals import Totals
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.])?id)|.*[a-z](Id|ID)")
@@ -32,7 +32,7 @@ def assign_roles(
     *,
     transpose: bool = False,
     head_only: bool = False,
-) -> tuple[Dataset, Choice, str | None]:
+) -> tuple[Dataset, ColumnSelection, str | None]:
     """The dataset, how to read more rows like these, and the weights' column.
 
     With `head_only`, such rows follow.
@@ -101,7 +101,7 @@ def assign_roles(
     carried = list(
         dict.fromkeys([*filter(None, [id_column]), *filter(aside.__contains__, columns)])
     )
-    choice = Choice(
+    choice = ColumnSelection(
         [name for name in columns if name not in table.row_names],
         {name: column.dtype for name, column in numbers.items()},
         carried,
@@ -115,7 +115,7 @@ def assign_roles(
     ignored = [
         name for name in columns if name not in numbers and name not in aside and name != id_column
     ]
-    notes = TableNotes(
+    notes = Schema(
         carried,
         ignored,
         {},

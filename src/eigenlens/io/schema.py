@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from eigenlens.data.columns import Columns
 from eigenlens.errors import InputError, listed
-from eigenlens.io.table import Choice, ReadOptions, Table, matches, plain_name
+from eigenlens.io.table import ColumnSelection, ReadOptions, Table, matches, plain_name
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 @dataclass(frozen=True)
-class TableNotes:
+class Schema:
     """How `analyze` read the table that a model was fitted on."""
 
     labels: list[str] = field(default_factory=list)  # the id first, if there is one
@@ -29,7 +29,7 @@ class TableNotes:
     id: str = ""
 
     @classmethod
-    def from_json(cls, notes: dict[str, Any]) -> "TableNotes":
+    def from_json(cls, notes: dict[str, Any]) -> "Schema":
         """It raises TypeError for anything else."""
         found = cls(**notes)
         for name, default in asdict(cls()).items():
@@ -43,7 +43,7 @@ class TableNotes:
         return found
 
 
-def has_names(columns: Columns, notes: TableNotes | None) -> bool:
+def has_names(columns: Columns, notes: Schema | None) -> bool:
     """A frame made from a bare array, like a file with no header, has none to go by."""
     names = columns.names
     return names not in (None, tuple(range(columns.width))) and (notes is None or notes.header)
@@ -64,15 +64,15 @@ def found_names(wanted: Sequence[Hashable], names: Sequence[str]) -> list[str]:
 def matching_choice(
     head: Table,
     columns: Columns,
-    notes: TableNotes | None,
+    notes: Schema | None,
     options: ReadOptions,
     labels: Sequence[str] = (),
     excluded: Sequence[str] = (),
-) -> Choice:
+) -> ColumnSelection:
     """By name where both sides have names, and else by position among the numeric columns."""
     from eigenlens.io.blocks import numeric_columns
 
-    frame, known = head.frame, notes or TableNotes()
+    frame, known = head.frame, notes or Schema()
     present = frame.columns
     carried = [*labels, *filter(None, matches(known.labels, present)), *head.row_names]
     left_out = {*excluded, *matches([*known.ignored, *known.constants], present)} - {*labels}
@@ -108,7 +108,7 @@ def matching_choice(
         _require_no_rivals(names, [name for name in present if name not in settled])
     carried += [each.name for each in frame if each.name not in settled and _is_label(each, notes)]
     used = {*names, *excluded}
-    return Choice(
+    return ColumnSelection(
         [name for name in present if name not in head.row_names],
         {name: column.dtype for name, column in numbers.items()},
         [name for name in dict.fromkeys(carried) if name not in used],
@@ -127,7 +127,7 @@ def _require_no_rivals(names: list[str], others: list[str]) -> None:
             )
 
 
-def _is_label(column: "pl.Series", notes: TableNotes | None) -> bool:
+def _is_label(column: "pl.Series", notes: Schema | None) -> bool:
     """Of a column that the model has not met. With no notes, any may be the id."""
     import polars as pl
 

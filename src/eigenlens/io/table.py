@@ -63,7 +63,7 @@ class Stretch(NamedTuple):
     groups: tuple[int, ...] = ()  # Parquet's row groups
 
 
-class Choice(NamedTuple):
+class ColumnSelection(NamedTuple):
     """What to read of a table that comes in parts, as decided from its first rows."""
 
     columns: Sequence[str]  # all that it has, but for the rows' names
@@ -107,8 +107,8 @@ class TableFile(Protocol):
 
     def head(self) -> Table: ...
     def whole(self) -> Table: ...
-    def stretches(self, choice: Choice) -> list[Stretch]: ...
-    def frames(self, choice: Choice, stretch: Stretch) -> Iterator["pl.DataFrame"]: ...
+    def stretches(self, choice: ColumnSelection) -> list[Stretch]: ...
+    def frames(self, choice: ColumnSelection, stretch: Stretch) -> Iterator["pl.DataFrame"]: ...
 
 
 def matches(wanted: Iterable[object], names: Sequence[str]) -> list[str | None]:

@@ -10,7 +10,7 @@ import polars as pl
 from eigenlens.io.chunks import Chunk, ChunkedFile, decoded
 from eigenlens.io.delimited import Layout, cells_of, find_table, require_short, without_footer
 from eigenlens.io.numbers import Spelling, parse_numbers
-from eigenlens.io.table import Choice, ReadOptions, Stretch, Table, picked
+from eigenlens.io.table import ColumnSelection, ReadOptions, Stretch, Table, picked
 from eigenlens.support.threads import read_ahead
 
 _COMMON_MARKS = ["NA", "N/A", "#N/A", "null", "NULL", "None", "?", "-", "."]
@@ -21,10 +21,10 @@ class TextFile(ChunkedFile):
         super().__init__(contents, options)
         self._first_notes = notes
 
-    def frames(self, choice: Choice, stretch: Stretch) -> Iterator[pl.DataFrame]:
+    def frames(self, choice: ColumnSelection, stretch: Stretch) -> Iterator[pl.DataFrame]:
         return read_ahead(self._frames(choice))
 
-    def _frames(self, choice: Choice) -> Iterator[pl.DataFrame]:
+    def _frames(self, choice: ColumnSelection) -> Iterator[pl.DataFrame]:
         options, layout = self._options, None
         line = row = 0
         mark = options.decimal  # `choice` has that of the first file, which only breaks a tie
@@ -66,7 +66,7 @@ class TextFile(ChunkedFile):
 
 
 def _typed_cells(
-    chunk: Chunk, layout: Layout, choice: Choice, mark: str | None
+    chunk: Chunk, layout: Layout, choice: ColumnSelection, mark: str | None
 ) -> pl.DataFrame | None:
     """Polars reads plain numbers several times as fast. None, where the chunk has any other."""
     data, separator = chunk.data, layout.separator

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenlens.data.chunked import Data, Parts, naming
+from eigenlens.data.chunked import ChunkedSource, Data, naming
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.errors import InputError
 from eigenlens.io.dataset import Dataset, Roles, of_bare, rescaled_weights
 from eigenlens.io.new_rows import Opened, open_data
 from eigenlens.io.paths import names_files
-from eigenlens.io.table import Choice, ReadOptions, Table
+from eigenlens.io.table import ColumnSelection, ReadOptions, Table
 
 if TYPE_CHECKING:
     from eigenlens.io.files import Tables
@@ -32,7 +32,12 @@ def load(
 ) -> Dataset:
     """`whole` says whether files must be read whole or in parts; None goes by their size."""
     found = open_data(data, options, decisions)
-    if isinstance(found, Parts) and names_files(data) and found.whole and whole is not False:
+    if (
+        isinstance(found, ChunkedSource)
+        and names_files(data)
+        and found.whole
+        and whole is not False
+    ):
         found = found.whole if found.whole.values.nbytes <= MAPPED_BYTES else found
     return dataset_of(found, roles, options, transpose=transpose, whole=whole, decisions=decisions)
 
@@ -46,7 +51,7 @@ def dataset_of(
     whole: bool | None,
     decisions: list[str],
 ) -> Dataset:
-    if isinstance(found, Source | Parts):
+    if isinstance(found, Source | ChunkedSource):
         return of_bare(found, roles, transpose)
     from eigenlens.io.roles import assign_roles
 
@@ -92,7 +97,9 @@ def _in_parts(
     if weight is not None:
         if source.once:
             raise InputError("A weight column takes a pass of its own. Give a list of frames.")
-        only = Choice(choice.columns, {weight: pl.Float64}, decimal=choice.decimal, na=choice.na)
+        only = ColumnSelection(
+            choice.columns, {weight: pl.Float64}, decimal=choice.decimal, na=choice.na
+        )
         column = tables.parts(only).map(lambda block: block.read(Origin())[:, 0])
         weights = rescaled_weights(np.concatenate(list(column)), weight)
     return replace(
@@ -100,12 +107,12 @@ def _in_parts(
     )
 
 
-def on_cluster(source: Data) -> Parts:
-    from eigenlens.data.distributed import DaskParts
+def on_cluster(source: Data) -> ChunkedSource:
+    from eigenlens.data.distributed import DaskSource
 
-    if not isinstance(source, Parts) or source.once:
+    if not isinstance(source, ChunkedSource) or source.once:
         raise InputError(
             "--scheduler reads files or a Dask collection in parts. It cannot be used with data "
             "in memory, --transpose or --scale mad."
         )
-    return source if isinstance(source, DaskParts) else DaskParts.of(source)
+    return source if isinstance(source, DaskSource) else DaskSource.of(source)

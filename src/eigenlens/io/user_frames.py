@@ -11,12 +11,12 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eigenlens.data.chunked import Parts
+from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.dense import Source
 from eigenlens.data.frames import column_values, is_frame, is_plain
 from eigenlens.errors import InputError
 from eigenlens.io.blocks import block_of, no_rows
-from eigenlens.io.table import Choice, Table, distinct_names
+from eigenlens.io.table import ColumnSelection, Table, distinct_names
 from eigenlens.support.forks import require_polars_threads
 from eigenlens.support.precision import Array
 
@@ -28,7 +28,7 @@ class Frames:
 
     name: str | None = None
 
-    def __init__(self, raw: Parts, first: Any) -> None:
+    def __init__(self, raw: ChunkedSource, first: Any) -> None:
         self._raw, self._head = raw, of_frame(first, is_part=True)
 
     def is_smaller(self, size: int) -> bool:
@@ -44,7 +44,7 @@ class Frames:
     def head(self) -> Table:
         return self._head
 
-    def parts(self, choice: Choice, *, keep: bool = False) -> Parts:
+    def parts(self, choice: ColumnSelection, *, keep: bool = False) -> ChunkedSource:
         parts = self._raw.reading(partial(_blocks, choice))
         parts.describe(no_rows(choice))
         return parts
@@ -53,7 +53,9 @@ class Frames:
         return []
 
 
-def _blocks(choice: Choice, read: Callable[..., Iterable[Any]], *inputs: Any) -> Iterator[Source]:
+def _blocks(
+    choice: ColumnSelection, read: Callable[..., Iterable[Any]], *inputs: Any
+) -> Iterator[Source]:
     for block in read(*inputs):
         if not is_frame(block):
             raise InputError(

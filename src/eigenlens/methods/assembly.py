@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.engine.imputer import Filling
+from eigenlens.engine.imputer import Imputer
 from eigenlens.engine.known_cells import Known
 from eigenlens.engine.model import Model
 from eigenlens.engine.moments import Moments, Point
 from eigenlens.engine.rank_rules import RULES
-from eigenlens.engine.rank_target import Goal
+from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers.direct import solve_direct
 from eigenlens.engine.solvers.planner import Plan
 from eigenlens.engine.solvers.spectrum import Spectrum, Task
-from eigenlens.engine.solvers.spectrum_estimate import Outlook
+from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.methods.eigenvectors import above_single_rounding, completed, real_axes, with_signs
 from eigenlens.methods.settings import Settings
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, result_type
@@ -33,58 +33,60 @@ class Fit(NamedTuple):
     coverage: float = 1.0  # the share of its rows that the evidence of such a table is worth
     converged: bool = True  # of EM
 
-    def imputed(self, filling: Filling, form: str, iterations: int, converged: bool) -> "Fit":
+    def imputed(self, imputer: Imputer, form: str, iterations: int, converged: bool) -> "Fit":
         """Return the fit with the model that imputed its missing cells."""
         ending = "converged in" if converged else "stopped short of convergence after"
         reason = f"missing values were imputed under {form}; EM {ending} {iterations} iterations"
-        model, plan = replace(self.model, filling=filling), replace(self.plan, reason=reason)
+        model, plan = replace(self.model, imputer=imputer), replace(self.plan, reason=reason)
         return self._replace(model=model, plan=plan, converged=converged)
 
 
 def model_of(
     task: Task, spectrum: Spectrum, moments: Moments, scale: Array | None, settings: Settings
 ) -> Model:
-    operator, goal, weights = task.operator, task.goal, moments.weights
+    operator, target, weights = task.operator, task.target, moments.weights
     rows, columns = operator.shape
     dtype = result_type(moments.data_type)
-    singular_values, axes = real_axes(task, spectrum)
+    singular_values, components = real_axes(task, spectrum)
     if dtype == SINGLE:
-        real = above_single_rounding(singular_values, axes, operator.raw_sizes)
-        singular_values, axes = singular_values[:real], axes[:real]
-    dropped = _dropped_squares(task, spectrum, axes)
+        real = above_single_rounding(singular_values, components, operator.raw_sizes)
+        singular_values, components = singular_values[:real], components[:real]
+    dropped = _dropped_squares(task, spectrum, components)
 
-    count = len(singular_values) if goal.share or goal.rule else goal.count
+    count = len(singular_values) if target.share or target.rule else target.count
     to_spread = operator.magnitude / weights.divisor(settings.ddof, rows) ** 0.5
-    spreads = np.zeros(count)
-    spreads[: len(singular_values)] = singular_values * to_spread
+    sdev = np.zeros(count)
+    sdev[: len(singular_values)] = singular_values * to_spread
     zeros = np.zeros(columns)
     model = Model(
         mean=moments.point(moments.remainder) if settings.center else Point(zeros, zeros),
         scale=zeros + 1 if scale is None else scale,
-        axes=with_signs(completed(axes, count, operator.column_sizes), dtype),
-        spreads=spreads,
-        dropped_spread=dropped**0.5 * to_spread,
-        column_spreads=operator.column_sizes * to_spread,
+        components=with_signs(completed(components, count, operator.column_sizes), dtype),
+        sdev=sdev,
+        dropped_sdev=dropped**0.5 * to_spread,
+        column_sdev=operator.column_sizes * to_spread,
         count=weights.total,
         ddof=settings.ddof,
         dtype=dtype,
     )
-    if goal.rule in RULES:
-        return model.truncated(RULES[goal.rule](model.shares))
+    if target.rule in RULES:
+        return model.truncated(RULES[target.rule](model.shares))
     return model
 
 
-def _dropped_squares(task: Task, spectrum: Spectrum, axes: Array) -> float:
+def _dropped_squares(task: Task, spectrum: Spectrum, components: Array) -> float:
     """The sum of squares off the kept axes."""
-    operator, real = task.operator, len(axes)
+    operator, real = task.operator, len(components)
     if real < len(spectrum.values) or real == operator.rank_bound:
         return 0.0
     dropped = operator.total - float(spectrum.values.sum())
     if dropped > SUBTRACTION_LIMIT[task.dtype] * operator.total:
         return dropped
     if operator.data is None:
-        whole = task._replace(goal=Goal(operator.size), outlook=Outlook(operator.size))
+        whole = task._replace(
+            target=RankTarget(operator.size), estimate=SpectrumEstimate(operator.size)
+        )
         dropped = float(solve_direct(whole).values[real:].sum())
     else:
-        dropped = operator.squares_off(axes)
+        dropped = operator.squares_off(components)
     return dropped if dropped > task.null_level(spectrum.values[0]) else 0.0

@@ -44,13 +44,13 @@ def intervals(
 ) -> Intervals:
     """`weights` are those that `model` was fitted with, and 0 for a row that was left out."""
     check_request(resamples, level)
-    count, columns = model.axes.shape
+    count, columns = model.components.shape
     memory.require_memory(
         10 * resamples * count * columns, "The bootstrap", "Ask for fewer resamples or components."
     )
     used = np.flatnonzero(weights)
     settings = settings._replace(n_components=min(count + _SPARE_AXES, columns, len(used)))
-    spreads, loadings = np.zeros((resamples, count)), np.zeros((resamples, count, columns))
+    sdev, loadings = np.zeros((resamples, count)), np.zeros((resamples, count, columns))
     random = np.random.default_rng(0)
     advance = progress.begin("Resampling", resamples)
     for at in range(resamples):
@@ -58,28 +58,28 @@ def intervals(
         drawn = repeats * weights
         with progress.muted(), suppress(NoVarianceError):  # its variances are then 0
             refit = dispatch.fit(data, drawn * (model.count / drawn.sum()), settings).model
-            order, signs = _matched(model.axes, refit.axes)
-            spreads[at] = refit.spreads[order]
-            loadings[at] = refit.axes[order] * (signs * spreads[at])[:, None]
+            order, signs = _matched(model.components, refit.components)
+            sdev[at] = refit.sdev[order]
+            loadings[at] = refit.components[order] * (signs * sdev[at])[:, None]
         if advance:
             advance(1)
     with np.errstate(over="ignore"):
-        variances = np.square(_ends(spreads, model.spreads, level))
+        variances = np.square(_ends(sdev, model.sdev, level))
     ends = _ends(loadings, model.loadings, level)
     return Intervals(variances, ends, resamples, level)
 
 
-def _matched(axes: Array, others: Array) -> tuple[Array, Array]:
+def _matched(components: Array, others: Array) -> tuple[Array, Array]:
     """For each axis its counterpart and that one's sign. The most alike are paired first."""
-    cosines = axes @ others.T
+    cosines = components @ others.T
     free = np.abs(cosines)
     order = free.argmax(axis=1)
     if len(set(order.tolist())) < len(order):
-        for _ in axes:
+        for _ in components:
             own, other = np.unravel_index(free.argmax(), free.shape)
             order[own] = other
             free[own], free[:, other] = -1, -1
-    return order, np.where(cosines[np.arange(len(axes)), order] < 0, -1.0, 1.0)
+    return order, np.where(cosines[np.arange(len(components)), order] < 0, -1.0, 1.0)
 
 
 def _ends(draws: Array, estimate: Array, level: float) -> Array:

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights
 from eigenlens.engine.divisors import divisors, median_divisors
 from eigenlens.engine.model import Model
-from eigenlens.engine.moment_pass import Wanted
+from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Moments
 from eigenlens.engine.operator import Operator
-from eigenlens.engine.rank_target import Goal, goal_of
-from eigenlens.engine.solvers.costs import Medium
+from eigenlens.engine.rank_target import RankTarget, rank_target
+from eigenlens.engine.solvers.costs import Storage
 from eigenlens.engine.solvers.direct import solve_direct
 from eigenlens.engine.solvers.krylov import solve_krylov
 from eigenlens.engine.solvers.planner import (
@@ -26,7 +26,11 @@ from eigenlens.engine.solvers.planner import (
     memory_needed,
 )
 from eigenlens.engine.solvers.spectrum import Spectrum, Task, TooCoarse, TooSlow
-from eigenlens.engine.solvers.spectrum_estimate import Outlook, blind_outlook, sampled_outlook
+from eigenlens.engine.solvers.spectrum_estimate import (
+    SpectrumEstimate,
+    default_estimate,
+    sampled_estimate,
+)
 from eigenlens.engine.solvers.svd import solve_svd
 from eigenlens.errors import ConvergenceError, InputError, NoVarianceError
 from eigenlens.methods.assembly import Fit, model_of
@@ -41,7 +45,7 @@ MOST_PRODUCTS = 20_000  # noise takes about a thousand
 
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
-    if isinstance(data, Parts) and data.once:
+    if isinstance(data, ChunkedSource) and data.once:
         wanted = stream_wanted(data.columns.width, settings)
         data.use(sample_weight, settings.drop)
         return fit_moments(moments_of(data, None, DOUBLE, wanted), settings)
@@ -56,13 +60,15 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
         return _fit_by_plans(job, settings, cores, passes_before if job.read is data else 0)
 
 
-def stream_wanted(columns: int, settings: Settings) -> Wanted:
+def stream_wanted(columns: int, settings: Settings) -> MomentSpec:
     """What a stream must keep of its rows. One that could not be fitted is refused at once."""
     refuse_mad(settings)
     refuse_rereading(settings)
-    goal = goal_of(settings.n_components, (None, columns))
+    target = rank_target(settings.n_components, (None, columns))
     memory.require_memory(
-        memory_needed((columns, columns), blind_outlook(goal, columns), "covariance", stored=True),
+        memory_needed(
+            (columns, columns), default_estimate(target, columns), "covariance", stored=True
+        ),
         f"A stream that is read once must keep a covariance matrix, which for {columns:,} columns",
         "Give fit data that it can read several times, and it takes the multi-pass Krylov route: "
         "a list of blocks, a path or glob, a memory map, an HDF5 or Zarr array, or a Dask array.",
@@ -79,42 +85,44 @@ def refuse_rereading(settings: Settings) -> None:
         )
 
 
-def fit_moments(moments: Moments, settings: Settings, data: Parts | None = None) -> Fit:
+def fit_moments(moments: Moments, settings: Settings, data: ChunkedSource | None = None) -> Fit:
     """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
-    goal = settings.goal((moments.rows, len(moments.squares)), moments.weights)
+    target = settings.target((moments.rows, len(moments.squares)), moments.weights)
     operator, scale = _operator(data, moments.weights, moments, settings, transposed=False)
-    task = _task(operator, moments, goal, DOUBLE, blind_outlook(_sought(goal), operator.size))
+    task = _task(
+        operator, moments, target, DOUBLE, default_estimate(_sought(target), operator.size)
+    )
     with serial_blas():
         spectrum = solve_direct(task)
     reason = "a stream is read once, so its covariance matrix is kept" if data is None else IN_PARTS
     plan = Plan("covariance", reason, passes=1, residual=float(spectrum.residual))
     return Fit(
-        _model(task, spectrum, moments, scale, settings, goal), plan, moments, spectrum.matrix
+        _model(task, spectrum, moments, scale, settings, target), plan, moments, spectrum.matrix
     )
 
 
 def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) -> Fit:
     data = job.data
-    medium = Medium(data.density, isinstance(data, Parts), cores)
+    storage = Storage(data.density, isinstance(data, ChunkedSource), cores)
     if isinstance(data, Source):
-        outlook = sampled_outlook(data, _sought(job.goal), settings.scale, settings.center)
+        estimate = sampled_estimate(data, _sought(job.target), settings.scale, settings.center)
     else:
-        outlook = blind_outlook(_sought(job.goal), min(job.shape))
+        estimate = default_estimate(_sought(job.target), min(job.shape))
     single = data.kind in ("dense", "sparse")
     iterate = not settings.wants_matrix
     setbacks = ""
     while True:
         plan = choose(
             job.shape,
-            outlook,
+            estimate,
             data.dtype,
             settings.route,
             single=single,
             iterate=iterate,
-            medium=medium,
+            storage=storage,
         )
         try:
-            found = _follow(plan, job, outlook, medium, settings)
+            found = _follow(plan, job, estimate, storage, settings)
             break
         except TooCoarse:
             single = False
@@ -126,11 +134,15 @@ def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) 
     return found._replace(plan=replace(found.plan, reason=plan.reason + setbacks, passes=passes))
 
 
-def _follow(plan: Plan, job: Job, outlook: Outlook, medium: Medium, settings: Settings) -> Fit:
-    data, weights, (rows, columns), goal, _ = job
-    needed = memory_needed(job.shape, outlook, plan.route, stored=medium.stored)
+def _follow(
+    plan: Plan, job: Job, estimate: SpectrumEstimate, storage: Storage, settings: Settings
+) -> Fit:
+    data, weights, (rows, columns), target, _ = job
+    needed = memory_needed(job.shape, estimate, plan.route, stored=storage.stored)
     if not memory.fits(needed):
-        size = f"{columns:,} columns" if medium.stored else f"{rows:,} rows and {columns:,} columns"
+        size = (
+            f"{columns:,} columns" if storage.stored else f"{rows:,} rows and {columns:,} columns"
+        )
         route = "" if settings.route == "auto" else ', with svd_solver="auto"'
         advice = f"Ask for fewer components{route}."
         memory.require_memory(needed, f"The {plan.route} route on {size}", advice)
@@ -140,20 +152,20 @@ def _follow(plan: Plan, job: Job, outlook: Outlook, medium: Medium, settings: Se
     moments = moments_of(data, weights, DOUBLE if polished else products, wanted)
     if weights is None:
         weights = moments.weights
-        goal = settings.goal((moments.rows, columns), weights)
+        target = settings.target((moments.rows, columns), weights)
     transposed = plan.route == "gram" or (plan.route != "covariance" and rows < columns)
     operator, scale = _operator(data, weights, moments, settings, transposed=transposed)
-    task = _task(operator, moments, goal, products, outlook)
+    task = _task(operator, moments, target, products, estimate)
     if plan.route == "krylov":
-        spectrum = _iterate(task, job, medium, may_give_up=settings.route == "auto")
+        spectrum = _iterate(task, job, storage, may_give_up=settings.route == "auto")
     else:
         spectrum = solve_svd(task) if plan.route == "svd" else solve_direct(task)
-    model = _model(task, spectrum, moments, scale, settings, goal)
+    model = _model(task, spectrum, moments, scale, settings, target)
     return Fit(model, replace(plan, residual=float(spectrum.residual)), moments, spectrum.matrix)
 
 
-def _sought(goal: Goal) -> Goal:
-    return goal if goal.count else Goal(1)
+def _sought(target: RankTarget) -> RankTarget:
+    return target if target.count else RankTarget(1)
 
 
 def _operator(
@@ -187,12 +199,16 @@ def no_variance(*, center: bool) -> NoVarianceError:
 
 
 def _task(
-    operator: Operator, moments: Moments, goal: Goal, products: DType, outlook: Outlook
+    operator: Operator,
+    moments: Moments,
+    target: RankTarget,
+    products: DType,
+    estimate: SpectrumEstimate,
 ) -> Task:
     if products == SINGLE and not operator.suits_single():
         raise TooCoarse
     contract = CONTRACTS[result_type(moments.data_type)]
-    return Task(operator, _sought(goal), contract, products, outlook)
+    return Task(operator, _sought(target), contract, products, estimate)
 
 
 def _model(
@@ -201,20 +217,20 @@ def _model(
     moments: Moments,
     scale: Array | None,
     settings: Settings,
-    goal: Goal,
+    target: RankTarget,
 ) -> Model:
     model = model_of(task, spectrum, moments, scale, settings)
-    return model if goal.count else model.truncated(0)
+    return model if target.count else model.truncated(0)
 
 
-def _iterate(task: Task, job: Job, medium: Medium, *, may_give_up: bool) -> Spectrum:
-    direct = memory_needed(job.shape, task.outlook, direct_route(job.shape), stored=medium.stored)
+def _iterate(task: Task, job: Job, storage: Storage, *, may_give_up: bool) -> Spectrum:
+    direct = memory_needed(job.shape, task.estimate, direct_route(job.shape), stored=storage.stored)
     if may_give_up and memory.fits(direct):
-        budget = krylov_budget(job.shape, task.outlook, job.data.dtype, task.dtype, medium)
-        return solve_krylov(task, medium, budget, may_give_up=True)
-    most = MOST_PRODUCTS + 100 * task.goal.count
+        budget = krylov_budget(job.shape, task.estimate, job.data.dtype, task.dtype, storage)
+        return solve_krylov(task, storage, budget, may_give_up=True)
+    most = MOST_PRODUCTS + 100 * task.target.count
     try:
-        return solve_krylov(task, medium, most, may_give_up=False)
+        return solve_krylov(task, storage, most, may_give_up=False)
     except TooSlow:
         raise ConvergenceError(
             f"The Krylov route did not converge within {most:,} vectors, as too many variances lie "

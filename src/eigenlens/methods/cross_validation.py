@@ -2,17 +2,12 @@
 
 import numpy as np
 
+from eigenlens.data.blockwise import DENSE_CELLS, in_order, row_count
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.engine.model import Model
 from eigenlens.engine.rank_rules import few_redundant
-from eigenlens.engine.standard_units import (
-    DENSE_CELLS,
-    in_order,
-    row_count,
-    standard_filling,
-    standardised,
-)
+from eigenlens.engine.standard_units import standard_imputer, standardised
 from eigenlens.errors import InputError
 from eigenlens.methods import classical
 from eigenlens.methods.correlations import correlation_matrix, redundancies
@@ -38,7 +33,7 @@ def cross_validated_count(
             "the variance such as 0.95."
         )
     folds = _folds(model, data, weights)
-    columns = _own_columns(folds, np.flatnonzero(model.column_spreads), model.count)
+    columns = _own_columns(folds, np.flatnonzero(model.column_sdev), model.count)
     folds = [fold[:, np.append(columns, -1)] for fold in folds]
     rows = sum(map(len, folds)) - max(map(len, folds))
     most = min(rows, len(columns)) - 1
@@ -68,8 +63,8 @@ def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
 
     def weighted(place: slice, source: Source) -> Array:
         cells = standardised(model, source)
-        if model.filling is not None:  # a conditional mean would be predicted too well
-            cells = standard_filling(model).drawn(cells, random)
+        if model.imputer is not None:  # a conditional mean would be predicted too well
+            cells = standard_imputer(model).drawn(cells, random)
         cells = np.column_stack([cells, np.ones(len(cells))])
         if weights is not None:
             cells *= np.sqrt(weights[place, None])
@@ -111,9 +106,9 @@ def _errors(folds: list[Array], held: int, count: int, center: bool) -> Array:
     if not training.any():
         return errors
     model = classical.fit(Source(training), None, Settings(count, center=False)).model
-    axes = model.axes * (model.spreads > 0)[:, None]
+    components = model.components * (model.sdev > 0)[:, None]
     free = np.ones(rest.shape[1])
-    for number, (axis, scores) in enumerate(zip(axes, axes @ rest.T, strict=True), 1):
+    for number, (axis, scores) in enumerate(zip(components, components @ rest.T, strict=True), 1):
         rest -= scores[:, None] * axis
         free -= axis**2
         errors[number] = np.einsum("ij,ij->j", rest, rest) @ np.maximum(free, 1e-12) ** -2

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from eigenlens.data.chunked import Data, Parts
+from eigenlens.data.blockwise import by_block, row_count
+from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.weights import checked_weights
-from eigenlens.engine.standard_units import by_block, row_count, without_gaps
+from eigenlens.engine.standard_units import imputed_view
 from eigenlens.errors import InputError
 from eigenlens.methods import classical
 from eigenlens.methods.assembly import Fit
@@ -17,7 +18,7 @@ from eigenlens.methods.settings import Settings
 
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
-    if isinstance(data, Parts) and data.once:
+    if isinstance(data, ChunkedSource) and data.once:
         classical.refuse_rereading(settings)
     if settings.robust:
         return _robust_fit(data, sample_weight, settings)
@@ -41,7 +42,7 @@ def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     usable, filled = np.concatenate(list(blocks)), data
     if settings.impute and not usable.all():
         rough = plain._replace(n_components=1)
-        filled = without_gaps(fit(data, weights, rough).model, data)
+        filled = imputed_view(fit(data, weights, rough).model, data)
         usable = np.concatenate(list(by_block(filled, lambda rows: rows.finite_rows())))
     asked = settings.n_components if settings.robust_rank is None else settings.robust_rank
     odd = usable & ~regular_rows(filled, weights, settings._replace(n_components=asked))

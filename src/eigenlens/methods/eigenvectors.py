@@ -21,40 +21,40 @@ def real_axes(task: Task, spectrum: Spectrum) -> tuple[Array, Array]:
     return np.sqrt(values[:count]), orthonormalise(images[:count])
 
 
-def above_single_rounding(singular_values: Array, axes: Array, raw_sizes: Array) -> int:
+def above_single_rounding(singular_values: Array, components: Array, raw_sizes: Array) -> int:
     """How many components are more than the rounding that float32 storage put into the data.
 
     `raw_sizes` are the columns' norms about zero. A small component of small columns is real.
     """
     faint = singular_values < CONTRACTS[SINGLE].floor / 2 * singular_values[0]
     if faint.any():
-        faint &= singular_values < np.finfo(SINGLE).eps * (np.abs(axes) @ raw_sizes)
+        faint &= singular_values < np.finfo(SINGLE).eps * (np.abs(components) @ raw_sizes)
     return int(np.flatnonzero(~faint)[-1]) + 1
 
 
-def completed(axes: Array, count: int, column_sizes: Array) -> Array:
+def completed(components: Array, count: int, column_sizes: Array) -> Array:
     """Add null axes up to `count`. Constant columns come last, each as its own axis."""
-    missing = count - len(axes)
+    missing = count - len(components)
     if missing == 0:
-        return axes
+        return components
     live = np.flatnonzero(column_sizes)
-    mixed = min(missing, len(live) - len(axes))
-    null_axes = np.zeros((missing, axes.shape[1]))
+    mixed = min(missing, len(live) - len(components))
+    null_axes = np.zeros((missing, components.shape[1]))
     if mixed:
         random = np.random.default_rng(0)
         candidates = random.standard_normal((mixed, len(live)))
-        null_axes[:mixed, live] = extend_basis(axes[:, live], candidates, random)
+        null_axes[:mixed, live] = extend_basis(components[:, live], candidates, random)
     constant = np.flatnonzero(column_sizes == 0)[: missing - mixed]
     null_axes[np.arange(mixed, missing), constant] = 1.0
-    return np.concatenate([axes, null_axes])
+    return np.concatenate([components, null_axes])
 
 
-def with_signs(axes: Array, dtype: DType) -> Array:
+def with_signs(components: Array, dtype: DType) -> Array:
     """Make the largest entry of each axis positive; the first of them, where several tie."""
-    axes = np.ascontiguousarray(axes)
-    highs, lows = axes.max(axis=1).tolist(), axes.min(axis=1).tolist()
-    for axis, high, low in zip(axes, highs, lows, strict=True):
+    components = np.ascontiguousarray(components)
+    highs, lows = components.max(axis=1).tolist(), components.min(axis=1).tolist()
+    for axis, high, low in zip(components, highs, lows, strict=True):
         least = max(high, -low) * (1 - _TIE[dtype])
         if -low >= least and (high < least or axis[(np.abs(axis) >= least).argmax()] < 0):
             np.subtract(0.0, axis, out=axis)  # unlike negation, this leaves no -0.0
-    return axes
+    return components

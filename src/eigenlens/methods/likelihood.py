@@ -17,26 +17,24 @@ from eigenlens.support.precision import CONTRACTS, Array, result_type
 
 def covariance_matrix(model: Model) -> Array:
     with np.errstate(over="ignore"):
-        return _spectral_matrix(model, model.spreads, model.noise_spread, model.scale)
+        return _spectral_matrix(model, model.sdev, model.noise_sdev, model.scale)
 
 
 def precision_matrix(model: Model) -> Array:
     """The inverse of the covariance matrix; where that is singular, its inverse on the axes."""
-    inverses = np.divide(
-        1, model.spreads, out=np.zeros(len(model.spreads)), where=model.spreads > 0
-    )
-    noise = 1 / model.noise_spread if model.noise_spread else 0.0
+    inverses = np.divide(1, model.sdev, out=np.zeros(len(model.sdev)), where=model.sdev > 0)
+    noise = 1 / model.noise_sdev if model.noise_sdev else 0.0
     with np.errstate(over="ignore"):
         return _spectral_matrix(model, inverses, noise, 1 / model.scale)
 
 
 def _spectral_matrix(model: Model, roots: Array, noise_root: float, factors: Array) -> Array:
     """Eigenvalues `roots²` on the axes and `noise_root²` elsewhere, between column factors."""
-    columns = model.axes.shape[1]
-    matrix = new_output(columns, columns, model.axes.dtype)
+    columns = model.components.shape[1]
+    matrix = new_output(columns, columns, model.components.dtype)
     size = max(roots.max(initial=0.0), noise_root)
     noise = (noise_root / size) ** 2
-    np.matmul(model.axes.T * ((roots / size) ** 2 - noise), model.axes, out=matrix)
+    np.matmul(model.components.T * ((roots / size) ** 2 - noise), model.components, out=matrix)
     matrix.flat[:: columns + 1] += noise
     matrix *= factors * size
     matrix *= factors[:, None] * size
@@ -44,23 +42,23 @@ def _spectral_matrix(model: Model, roots: Array, noise_root: float, factors: Arr
 
 
 def log_likelihoods(model: Model, source: Source, *, allow_nan: bool) -> Array:
-    total = model.total_spread
-    spreads = model.spreads[model.spreads > 0] / total
-    noise = model.noise_spread / total
-    columns = model.axes.shape[1]
-    dimensions = columns if noise else len(spreads)
-    log_volume = np.log(spreads).sum() + dimensions * (math.log(total) + math.log(math.tau) / 2)
+    total = model.total_sdev
+    sdev = model.sdev[model.sdev > 0] / total
+    noise = model.noise_sdev / total
+    columns = model.components.shape[1]
+    dimensions = columns if noise else len(sdev)
+    log_volume = np.log(sdev).sum() + dimensions * (math.log(total) + math.log(math.tau) / 2)
     if noise:
-        log_volume += (columns - len(spreads)) * math.log(noise)
+        log_volume += (columns - len(sdev)) * math.log(noise)
     if dimensions == columns:
         log_volume += np.log(model.scale).sum()
     else:
-        stretched = model.axes[: len(spreads)] * model.scale
+        stretched = model.components[: len(sdev)] * model.scale
         log_volume += np.log(np.linalg.svd(stretched, compute_uv=False)).sum()
     off_subspace = CONTRACTS[model.dtype].variance
 
     def summary(scores: Array, misses: Array) -> Array:
-        distances = np.square(scores / spreads).sum(axis=1)
+        distances = np.square(scores / sdev).sum(axis=1)
         if noise:
             distances += misses / noise**2
         elif dimensions < columns:

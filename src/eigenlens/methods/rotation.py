@@ -32,8 +32,8 @@ def checked_method(method: object) -> str:
 
 def rotated(model: Model, method: str) -> Rotation:
     """Ordered by variance, with the largest loading of each positive. Null ones stay null."""
-    count, real = len(model.spreads), int(np.count_nonzero(model.spreads))
-    loadings = model.axes[:real].T * np.sqrt(model.ratios[:real])
+    count, real = len(model.sdev), int(np.count_nonzero(model.sdev))
+    loadings = model.components[:real].T * np.sqrt(model.ratios[:real])
     turn = _varimax(loadings)
     if method == "promax":
         turn = turn @ _promax(loadings @ turn)
@@ -46,10 +46,10 @@ def rotated(model: Model, method: str) -> Rotation:
     nulls = (0, count - real)
     return Rotation(
         method,
-        np.pad((loadings @ turn).T * model.total_spread, (nulls, (0, 0))),
+        np.pad((loadings @ turn).T * model.total_sdev, (nulls, (0, 0))),
         np.pad(inverse @ inverse.T, nulls),
         np.pad(shares[order], nulls),
-        np.pad(inverse.T / model.spreads[:real, None], nulls),
+        np.pad(inverse.T / model.sdev[:real, None], nulls),
     )
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from eigenlens.data.weights import Weights
 from eigenlens.engine.divisors import Scale
 from eigenlens.engine.known_cells import Known
-from eigenlens.engine.moment_pass import Wanted
-from eigenlens.engine.rank_target import Goal, goal_of
+from eigenlens.engine.moment_pass import MomentSpec
+from eigenlens.engine.rank_target import RankTarget, rank_target
 from eigenlens.errors import InputError
 
 
@@ -31,13 +31,15 @@ class Settings(NamedTuple):
     def scales_by(self, method: str) -> bool:
         return isinstance(self.scale, str) and self.scale == method
 
-    def wanted(self, *, pairs: bool) -> Wanted:
-        return Wanted(pairs, every_column=self.scale is not None, bounds=self.scales_by("range"))
+    def wanted(self, *, pairs: bool) -> MomentSpec:
+        return MomentSpec(
+            pairs, every_column=self.scale is not None, bounds=self.scales_by("range")
+        )
 
-    def streamed(self) -> Wanted:
-        return Wanted(pairs=True, bounds=self.scales_by("range"), closely=True)
+    def streamed(self) -> MomentSpec:
+        return MomentSpec(pairs=True, bounds=self.scales_by("range"), closely=True)
 
-    def goal(self, shape: tuple[int, int], weights: Weights) -> Goal:
+    def target(self, shape: tuple[int, int], weights: Weights) -> RankTarget:
         """It fails if there are too few rows."""
         if shape[0] == 1:
             raise InputError(
@@ -45,4 +47,4 @@ class Settings(NamedTuple):
                 "two rows. If your examples are stored as columns, transpose the data."
             )
         weights.divisor(self.ddof, shape[0])
-        return goal_of(self.n_components, shape, max(weights.total, weights.rows))
+        return rank_target(self.n_components, shape, max(weights.total, weights.rows))

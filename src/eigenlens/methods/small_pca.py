@@ -42,8 +42,8 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
     ):
         return None
     weights = Weights(rows, rows)
-    goal = settings.goal(source.shape, weights)
-    if goal.rule or not goal.count:
+    target = settings.target(source.shape, weights)
+    if target.rule or not target.count:
         return None
     with np.errstate(all="ignore"):
         moments, uncentred, passes = _moments(cells, weights)
@@ -66,7 +66,7 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
         matrix = matrix.take(live, 0).take(live, 1)
     values, vectors = descending_eigh(matrix)
     dtype = result_type(cells.dtype)
-    count = goal.needed(values, total, CONTRACTS[dtype])
+    count = target.needed(values, total, CONTRACTS[dtype])
     if count > len(live):
         return None
     kept = values[:count].tolist()
@@ -76,15 +76,15 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
     ):
         return None
     if len(live) < columns:
-        axes = np.zeros((count, columns))
-        axes[:, live] = vectors[:count]
+        components = np.zeros((count, columns))
+        components[:, live] = vectors[:count]
     else:
-        axes = vectors[:count].copy()
+        components = vectors[:count].copy()
     divisor = weights.divisor(settings.ddof, rows)
     model = Model(
         moments.point(moments.remainder),
         _ONES[:columns].copy() if scale is None else scale,
-        with_signs(axes, dtype),
+        with_signs(components, dtype),
         np.sqrt(values[:count] / divisor),
         (dropped / divisor) ** 0.5,
         np.sqrt(squares / divisor),

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.data.arrays import joined, rows_in_use
-from eigenlens.data.chunked import BLOCK_BYTES, Data, Parts
+from eigenlens.data.chunked import BLOCK_BYTES, ChunkedSource, Data
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights, checked_weights
-from eigenlens.engine.accumulator import Tally
-from eigenlens.engine.moment_pass import Wanted, measure
+from eigenlens.engine.accumulator import MomentAccumulator
+from eigenlens.engine.moment_pass import MomentSpec, measure
 from eigenlens.engine.moments import Moments
-from eigenlens.engine.rank_target import Goal, goal_of
+from eigenlens.engine.rank_target import RankTarget, rank_target
 from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS, likely_basis
-from eigenlens.engine.solvers.spectrum_estimate import blind_outlook
+from eigenlens.engine.solvers.spectrum_estimate import default_estimate
 from eigenlens.errors import InputError
 from eigenlens.methods.settings import Settings
 from eigenlens.support import memory
@@ -28,7 +28,7 @@ class Job(NamedTuple):
     data: Data
     weights: Weights | None  # parts carry their own
     shape: tuple[int, int]  # to plan by; parts are always solved on the side of their columns
-    goal: Goal
+    target: RankTarget
     read: Data  # whose passes are reported
 
 
@@ -36,7 +36,7 @@ def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
     if isinstance(data, Source):
         return _in_memory(*complete_rows(data, sample_weight, settings.drop), settings)
     columns = data.columns.width
-    goal = goal_of(settings.n_components, (None, columns))
+    target = rank_target(settings.n_components, (None, columns))
     data.use(sample_weight, settings.drop)
     rows = data.count_rows() if columns > ONE_PASS_COLUMNS else data.rows or LIKELY_ROWS
     by_columns = settings.route == "gram" or settings.scales_by("mad")
@@ -44,7 +44,7 @@ def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
         return gathered(data.whole, sample_weight, settings)
     refuse_mad(settings)
     row_bytes = columns * (data.dtype.itemsize if data.density is None else 16 * data.density)
-    basis_bytes = 8 * columns * likely_basis(blind_outlook(goal, columns).k, stored=True)
+    basis_bytes = 8 * columns * likely_basis(default_estimate(target, columns).k, stored=True)
     # Few rows take no more room than the Krylov basis would, and need one pass.
     if by_columns or (rows < columns and rows * row_bytes <= max(basis_bytes, 2 * BLOCK_BYTES)):
         memory.require_memory(
@@ -53,7 +53,7 @@ def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
         source, weights = joined(data.reduce(partial(_copied, settings.impute), add))
         source.home, source.columns = data.home, data.columns
         return _in_memory(source, weights, settings)._replace(read=data)
-    return Job(data, None, (max(rows, columns), columns), goal, data)
+    return Job(data, None, (max(rows, columns), columns), target, data)
 
 
 def complete_rows(source: Source, sample_weight: object, drop: bool) -> tuple[Source, Weights]:
@@ -78,25 +78,30 @@ def refuse_mad(settings: Settings) -> None:
         )
 
 
-def moments_of(data: Data, weights: Weights | None, dtype: DType, wanted: Wanted) -> Moments:
+def moments_of(data: Data, weights: Weights | None, dtype: DType, wanted: MomentSpec) -> Moments:
     """Parts are measured in float64, so that one pass is enough."""
-    if isinstance(data, Parts):
-        return data.reduce(partial(Tally.of, wanted), Tally.merge).moments()
+    if isinstance(data, ChunkedSource):
+        return data.reduce(partial(MomentAccumulator.of, wanted), MomentAccumulator.merge).moments()
     assert weights is not None
     return measure(data, weights, dtype, wanted)
 
 
 def weighted_moments(
-    data: Data, sample_weight: object, wanted: Wanted, dtype: DType = DOUBLE, *, drop: bool = False
+    data: Data,
+    sample_weight: object,
+    wanted: MomentSpec,
+    dtype: DType = DOUBLE,
+    *,
+    drop: bool = False,
 ) -> Moments:
-    if isinstance(data, Parts):
+    if isinstance(data, ChunkedSource):
         data.use(sample_weight, drop)
         return moments_of(data, None, dtype, wanted)
     return moments_of(*complete_rows(data, sample_weight, drop), dtype, wanted)
 
 
 def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:
-    return Job(source, weights, source.shape, settings.goal(source.shape, weights), source)
+    return Job(source, weights, source.shape, settings.target(source.shape, weights), source)
 
 
 def _copied(allow_nan: bool, source: Source, weights: Weights) -> list[tuple[Source, Weights]]:

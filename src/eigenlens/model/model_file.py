@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from eigenlens.engine.imputer import Filling
+from eigenlens.engine.imputer import Imputer
 from eigenlens.engine.model import Model
 from eigenlens.engine.moments import Point
 from eigenlens.errors import InputError
@@ -27,24 +27,24 @@ class Stored(NamedTuple):
 
 
 def write_model(file: IO[bytes], stored: Stored) -> None:
-    model, filling = stored.model, stored.model.filling
+    model, imputer = stored.model, stored.model.imputer
     index = {
         "format": FORMAT,
         "version": VERSION,
-        "width": model.axes.shape[1],
-        "components": len(model.axes),
+        "width": model.components.shape[1],
+        "components": len(model.components),
         "dtype": model.dtype.name,
         "count": float(model.count),
         "ddof": model.ddof,
-        "dropped_spread": model.dropped_spread,
+        "dropped_spread": model.dropped_sdev,
         "filled_cells": model.filled_cells,
-        "filling": filling and {"components": len(filling.axes), "noise": filling.noise},
+        "filling": imputer and {"components": len(imputer.components), "noise": imputer.noise},
         "limits": None if model.limits is None else model.limits.shape[1],
         **stored.notes,
     }
-    arrays = {**_arrays("", model), "column_spreads": model.column_spreads}
-    if filling is not None:
-        arrays |= _arrays("filling/", filling)
+    arrays = {**_arrays("", model), "column_spreads": model.column_sdev}
+    if imputer is not None:
+        arrays |= _arrays("filling/", imputer)
     if model.limits is not None:
         arrays["limits"] = model.limits
     require_within(MODEL_BYTES, sum(array.nbytes for array in arrays.values()))
@@ -56,9 +56,9 @@ def write_model(file: IO[bytes], stored: Stored) -> None:
                 np.lib.format.write_array(member, np.ascontiguousarray(array, "<f8"), (1, 0))
 
 
-def _arrays(prefix: str, part: Model | Filling) -> dict[str, Array]:
+def _arrays(prefix: str, part: Model | Imputer) -> dict[str, Array]:
     arrays = {"mean": part.mean.shift, "mean_remainder": part.mean.remainder, "scale": part.scale}
-    arrays |= {"axes": part.axes, "spreads": part.spreads}
+    arrays |= {"axes": part.components, "spreads": part.sdev}
     return {prefix + name: array for name, array in arrays.items()}
 
 
@@ -115,18 +115,18 @@ def _model(archive: zipfile.ZipFile, index: dict[str, Any]) -> Model:
         shift, remainder, scale = (
             _array(archive, prefix + name, (width,)) for name in ("mean", "mean_remainder", "scale")
         )
-        spreads = _array(archive, prefix + "spreads", (count,))
-        if count > width or not (scale > 0).all() or (np.diff(spreads, append=0) > 0).any():
+        sdev = _array(archive, prefix + "spreads", (count,))
+        if count > width or not (scale > 0).all() or (np.diff(sdev, append=0) > 0).any():
             raise ValueError("its scales or spreads are impossible")
-        axes = _array(archive, prefix + "axes", (count, width))
-        if np.abs(axes).max(initial=0) > 1.001:
+        components = _array(archive, prefix + "axes", (count, width))
+        if np.abs(components).max(initial=0) > 1.001:
             raise ValueError("its axes are not of unit length")
         # In some files the first of the two is a training row, which must not be saved again.
-        return Point(shift, remainder).canonical(), scale, axes, spreads
+        return Point(shift, remainder).canonical(), scale, components, sdev
 
-    filling = None
+    imputer = None
     if (notes := index["filling"]) is not None:
-        filling = Filling.of(
+        imputer = Imputer.of(
             *shared("filling/", _count(notes["components"])), _size(notes["noise"])
         )
     limits = None
@@ -138,16 +138,16 @@ def _model(archive: zipfile.ZipFile, index: dict[str, Any]) -> Model:
         raise ValueError("its type is unknown")
     model = Model(
         *shared("", _count(index["components"])),
-        dropped_spread=_size(index["dropped_spread"]),
-        column_spreads=_array(archive, "column_spreads", (width,)),
+        dropped_sdev=_size(index["dropped_spread"]),
+        column_sdev=_array(archive, "column_spreads", (width,)),
         count=_size(index["count"]),
         ddof=_size(index["ddof"]),
         dtype=np.dtype(index["dtype"]),
-        filling=filling,
+        imputer=imputer,
         filled_cells=_count(index["filled_cells"]),
         limits=limits,
     )
-    if not (width and model.total_spread and model.count > model.ddof):
+    if not (width and model.total_sdev and model.count > model.ddof):
         raise ValueError("it describes no variance")
     return model
 

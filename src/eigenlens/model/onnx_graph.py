@@ -36,7 +36,7 @@ def onnx_graph(
         from onnx import helper, numpy_helper
     except ImportError:
         raise MissingExtraError("Export to ONNX", "onnx") from None
-    width = model.axes.shape[1]
+    width = model.components.shape[1]
     steps = Projection(model, whiten, Source(np.empty((0, width), dtype))).steps
     inner = steps.matrix.dtype
     operands: dict[str, tuple[str, Array | None]] = {
@@ -57,7 +57,7 @@ def onnx_graph(
     nodes.append(helper.make_node("Cast", [nodes[-1].output[0]], ["scores"], to=outer_type))
     given, made = (
         [helper.make_tensor_value_info(name, outer_type, ["rows", size])]
-        for name, size in (("X", width), ("scores", model.axes.shape[whiten == "zca"]))
+        for name, size in (("X", width), ("scores", model.components.shape[whiten == "zca"]))
     )
     caveats = [_FLOAT64_INSIDE] * (inner != dtype) + [_NO_IMPUTATION] * imputes
     graph = helper.make_model(

@@ -9,9 +9,10 @@ from eigenlens.diagnostics.drivers import contrast, drivers
 from eigenlens.diagnostics.overview import DESCRIBED, ENDS, NAMED, largest
 from eigenlens.diagnostics.study import Study
 from eigenlens.methods.correlations import Redundancy
-from eigenlens.present.phrases import counted, fault, joined, percent, short, verdict
+from eigenlens.present.phrases import fault, verdict
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
+from eigenlens.support.text import counted, joined, percent, short
 
 _SEPARATES = 0.2  # the share of a component that a label must explain
 _BY_CHANCE = 0.001
@@ -20,18 +21,18 @@ _LOW_KMO = 0.5
 
 
 def headline(study: Study) -> str:
-    count, model = len(study.model.spreads), study.model
+    count, model = len(study.model.sdev), study.model
     return (
         f"{counted(study.found.rows, 'row')}, {counted(len(study.columns), 'column')}: "
         f"{counted(count, 'component')} keep{'s' * (count == 1)} "
-        f"{percent(1 - model.dropped_share)} of the variance"
+        f"{percent(1 - model.dropped_ratio)} of the variance"
         f"{', and the cap on k was reached' * study.found.capped}."
     )
 
 
 def findings(study: Study, described: int = DESCRIBED) -> list[str]:
     """One paragraph each: what spoils the rest, the components, then columns and rows."""
-    count = min(described, int(np.count_nonzero(study.model.spreads)))
+    count = min(described, int(np.count_nonzero(study.model.sdev)))
     paragraphs = [
         _no_structure(study),
         _dominant(study),
@@ -39,7 +40,7 @@ def findings(study: Study, described: int = DESCRIBED) -> list[str]:
         _too_close(study, count),
         _rotated(study, count),
         _redundant(study),
-        _odd_rows(study),
+        _outliers(study),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
 
@@ -74,7 +75,7 @@ def _dominant(study: Study) -> str:
     model = study.model
     if study.scale != "none" or len(study.columns) < 2:
         return ""
-    shares = np.square(model.column_spreads / model.total_spread)
+    shares = np.square(model.column_sdev / model.total_sdev)
     order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     for count in range(1, min(4, len(order))):
         held = float(shares[order[:count]].sum())
@@ -144,7 +145,7 @@ def _labels(study: Study, at: int) -> list[str]:
 
 def _too_close(study: Study, count: int) -> str:
     whole = study.whole
-    shares = study.found.widest.ratios if whole is None else whole.shares.components
+    shares = study.found.widest.ratios if whole is None else whole.shares.ratios
     close = _cannot_be_told_apart(shares[shares > 0][: count + 1], study.found.evidence)
     spans = []
     for tied, run in groupby(range(len(close)), close.__getitem__):
@@ -171,11 +172,11 @@ def _rotated(study: Study, count: int) -> str:
     rotation = study.rotation
     if rotation is None:
         return ""
-    spreads = np.where(study.model.column_spreads > 0, study.model.column_spreads, np.inf)
+    sdev = np.where(study.model.column_sdev > 0, study.model.column_sdev, np.inf)
     clauses = []
     for at, loadings in enumerate(rotation.loadings[:count]):
         found = drivers(loadings / np.abs(loadings).max(), study.ordered)
-        what = contrast(found, study.captions, loadings / spreads)
+        what = contrast(found, study.captions, loadings / sdev)
         clauses.append(f"RC{at + 1} ({percent(rotation.shares[at])}) {what}.")
     links = np.triu(rotation.correlations, 1)
     if rotation.method == "promax" and len(links) > 1:
@@ -191,7 +192,7 @@ def _redundant(study: Study) -> str:
     found = study.redundancies
     if not found:
         return ""
-    names = [short(study.captions[at]) for at in np.flatnonzero(study.model.column_spreads)]
+    names = [short(study.captions[at]) for at in np.flatnonzero(study.model.column_sdev)]
     if study.ordered and len(found) > 3:
         return f"At least {len(found):,} of the {len(names):,} columns are redundant."
 
@@ -210,7 +211,7 @@ def _redundant(study: Study) -> str:
     return f"Redundant columns: {'; '.join(map(clause, found[:3]))}{more}."
 
 
-def _odd_rows(study: Study) -> str:
+def _outliers(study: Study) -> str:
     verdicts = study.verdicts
     if verdicts is None:
         return ""

@@ -1,11 +1,7 @@
 """Small pieces of sentences."""
 
-import difflib
-from collections import Counter
-from collections.abc import Sequence
-
 from eigenlens.diagnostics.outliers import Outlier
-from eigenlens.errors import listed, printable
+from eigenlens.support.text import counted, joined, short, times
 
 RULE_LABELS = {
     "share": "share of variance",
@@ -16,64 +12,6 @@ RULE_LABELS = {
     "mle": "Minka",
     "cv": "cross-validation",
 }
-_NAME_LENGTH = 40
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def short(name: str, most: int = _NAME_LENGTH) -> str:
-    """Users' text, safe for a terminal. The ends of a long name are what tell it from others."""
-    name = printable(name)
-    half = (most - 3) // 2
-    return name if len(name) <= most else f"{name[: most - 3 - half]}...{name[-half:]}"
-
-
-def suggestion(typed: str, names: Sequence[str]) -> str:
-    """For a name that is none of these."""
-    close = difflib.get_close_matches(typed, names[:2000], 1)
-    return f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(names, 12)}."
-
-
-def without_shared_words(names: list[str]) -> list[str]:
-    """Long names that repeat their wording, as a survey's questions do, keep what differs."""
-    if not 3 < len(names) <= 1000 or max(map(len, names)) <= _NAME_LENGTH:
-        return names
-    counts = Counter(word for name in names for word in set(name.split()))
-    shorter = [
-        " ".join(word for word in name.split() if counts[word] <= len(names) / 2) for name in names
-    ]
-    return shorter if all(shorter) and len(set(shorter)) == len(names) else names
-
-
-def joined(items: Sequence[str], most: int = 4, noun: str = "more") -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1:,} {noun}"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def percent(share: float) -> str:
-    if 0.9995 <= share < 1 - 1e-6:
-        return "over 99.9%"
-    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
-
-
-def figure(value: float) -> str:
-    if value == 0 or 1e3 <= value < 1e11:
-        return f"{value:,.0f}"
-    return f"{value:.4f}" if 0.01 <= value < 1e3 else f"{value:.3e}"
-
-
-def size_of(size: float) -> str:
-    power = min(max(len(str(round(size))) - 1, 0) // 3, 4)
-    return f"{size / 1000**power:.{int(power > 0)}f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
-
-
-def times(ratio: float) -> str:
-    if ratio >= 1e6:
-        return "over a million"
-    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}" if ratio >= 1.1 else f"{ratio:.2f}"
 
 
 def verdict(count: int, rows: int, alpha: float, *, exact: bool = True) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from eigenlens.data.blockwise import chosen_rows
 from eigenlens.data.origin import Origin
 from eigenlens.diagnostics.drivers import drivers as drivers_of
 from eigenlens.diagnostics.drivers import name_of, positions
@@ -15,11 +16,11 @@ from eigenlens.diagnostics.overview import SCORED, Overview, largest
 from eigenlens.diagnostics.statistics import measured
 from eigenlens.diagnostics.study import Study
 from eigenlens.engine.rank_rules import hard_threshold
-from eigenlens.engine.standard_units import chosen_rows
 from eigenlens.errors import InputError
 from eigenlens.io.alignment import places_by_id
-from eigenlens.present.phrases import RULE_LABELS, counted, percent, short, suggestion
+from eigenlens.present.phrases import RULE_LABELS
 from eigenlens.support.precision import Array
+from eigenlens.support.text import counted, percent, short, suggestion
 
 if TYPE_CHECKING:
     from eigenlens.diagnostics.supplementary_columns import Label
@@ -82,14 +83,14 @@ class Scene:
 
     def __init__(self, study: Study) -> None:
         self.study, self.model = study, study.model
-        self.count = int(np.count_nonzero(self.model.spreads))
+        self.count = int(np.count_nonzero(self.model.sdev))
         # Beside two components, a third that was not kept still lets the rows be seen in depth.
-        third = self.count == 2 and study.found.widest.spreads[2:].any()
+        third = self.count == 2 and study.found.widest.sdev[2:].any()
         self.viewed = study.found.widest.truncated(3) if third else self.model
         self.depth = self.count + int(third)
-        power = round(math.log10(self.model.total_spread))
+        power = round(math.log10(self.model.total_sdev))
         power = power if abs(power) > 9 else 0  # drawing needs squares to stay in range
-        self.unit = self.model.total_spread / 10.0**power
+        self.unit = self.model.total_sdev / 10.0**power
         self.unit_note = f" ×1e{power}" if power else ""
 
     @property
@@ -104,7 +105,7 @@ class Scene:
         title = f"PC{component + 1} ({share}){self.unit_note}"
         if not drivers:
             return title
-        found, length = drivers_of(self.viewed.axes[component], self.study.ordered), 0
+        found, length = drivers_of(self.viewed.components[component], self.study.ordered), 0
         sides: dict[str, list[str]] = {"high": [], "low": []}
         for at, each in enumerate(found[:drivers]):
             name = name_of(each, self.study.captions, 22)
@@ -136,7 +137,7 @@ class Scene:
 
     def beside_one(self) -> tuple[str, Array]:
         """The second direction, where there is only one component to draw."""
-        if not self.model.dropped_spread:
+        if not self.model.dropped_sdev:
             return "Row", self.rows.numbers + 1.0
         title = "Distance from PC1" if self.count == 1 else "Distance from the kept components"
         return title + self.unit_note, np.sqrt(self.rows.lines[1]) * self.unit
@@ -150,7 +151,7 @@ class Scene:
     @property
     def held_out_note(self) -> str:
         verdicts = self.study.verdicts
-        exact = verdicts is not None and verdicts.as_new.exact is not None
+        exact = verdicts is not None and verdicts.left_out.exact is not None
         return "Each row is measured against the fit without it." * exact
 
     def best_label(self) -> str | None:
@@ -230,9 +231,9 @@ class Scene:
         return None
 
     def scree(self) -> Scree:
-        study, kept = self.study, len(self.model.spreads)
+        study, kept = self.study, len(self.model.sdev)
         whole = study.whole
-        shares = study.found.widest.ratios if whole is None else whole.shares.components
+        shares = study.found.widest.ratios if whole is None else whole.shares.ratios
         shown = max(12, math.ceil(1.1 * max([kept, *study.rules.values()])) + 1)
         noise, name = study.noise_line, "Noise, by parallel analysis"
         if noise is None and whole is not None:

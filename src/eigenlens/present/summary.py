@@ -9,7 +9,7 @@ import numpy as np
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
 from eigenlens.present.findings import findings, headline
-from eigenlens.present.phrases import figure, short
+from eigenlens.support.text import figure, short
 
 BAR = "█"
 
@@ -30,7 +30,7 @@ def summary(study: Study) -> str:
         if title.startswith("PC"):
             at, width = int(title[2:]) - 1, min(_BAR_WIDTH, _WIDTH - 13 - len(line))
             line += "  " + BAR * round(width * float(ratios[at] / ratios[0]))
-            line = line.rstrip() + " (not kept)" * (at >= len(study.model.spreads))
+            line = line.rstrip() + " (not kept)" * (at >= len(study.model.sdev))
         lines.append(line.rstrip())
     lines += [*wrapped(filter(None, [rules_line(study)]), "  "), "", "Decisions"]
     return "\n".join(lines + wrapped(study.decisions))
@@ -48,22 +48,22 @@ def rules_line(study: Study) -> str:
 
 def variance_rows(study: Study, most: int) -> list[list[str]]:
     """A header, the first components, and the last that was kept."""
-    widest, count, ends = study.found.widest, len(study.model.spreads), study.intervals
-    shown = list(range(min(len(widest.spreads), most)))
+    widest, count, ends = study.found.widest, len(study.model.sdev), study.intervals
+    shown = list(range(min(len(widest.sdev), most)))
     shown += [count - 1] * (count > len(shown))
-    held, spreads = np.cumsum(widest.ratios), widest.spreads.tolist()
+    held, sdev = np.cumsum(widest.ratios), widest.sdev.tolist()
     rows = [["", "variance", *([f"{ends.level:.0%} interval"] if ends else []), "share", "total"]]
     for at in shown:
         if at > most:
             rows.append(["...", *[""] * (len(rows[0]) - 1)])
         interval = [" to ".join(map(figure, ends.variances[:, at : at + 1].flat))] if ends else []
         shares = [f"{widest.ratios[at]:.1%}", f"{held[at]:.1%}"]
-        rows.append([f"PC{at + 1}", figure(spreads[at] * spreads[at]), *interval, *shares])
+        rows.append([f"PC{at + 1}", figure(sdev[at] * sdev[at]), *interval, *shares])
     return rows
 
 
 def notebook_html(study: Study) -> str:
-    count = min(len(study.model.spreads), _MOST_VARIANCES)
+    count = min(len(study.model.sdev), _MOST_VARIANCES)
     correlations = study.correlations(slice(count))
     shown = np.argsort(-np.square(correlations).sum(axis=0), kind="stable")[:_NOTEBOOK_COLUMNS]
     columns = [["correlation with", *(f"PC{at + 1}" for at in range(count))]]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.statistics import measured
 from eigenlens.diagnostics.study import Study
-from eigenlens.engine.standard_units import DENSE_CELLS, in_order
 from eigenlens.errors import InputError, listed
 from eigenlens.io.table import distinct_names
 from eigenlens.io.writers import Rows, write_table
@@ -32,10 +32,10 @@ def sheets(study: Study) -> dict[str, Callable[[], Sheet]]:
     by_column = partial(_by_column, study)
     found: dict[str, Callable[[], Sheet]] = {
         "variances": partial(_variances, study),
-        "components": lambda: by_column(model.axes),
+        "components": lambda: by_column(model.components),
         "loadings": lambda: by_column(model.loadings),
         "correlations": lambda: by_column(study.correlations()),
-        "contributions": lambda: by_column(100 * np.square(model.axes)),
+        "contributions": lambda: by_column(100 * np.square(model.components)),
         "cos2": lambda: by_column(np.square(study.correlations())),
     }
     if rotation is not None:
@@ -100,10 +100,10 @@ def _by_column(study: Study, values: Array, prefix: str = "PC") -> Sheet:
 def _variances(study: Study) -> Sheet:
     widest = study.found.widest
     with np.errstate(over="ignore"):
-        columns = {"variance": np.square(widest.spreads), "share": widest.ratios}
+        columns = {"variance": np.square(widest.sdev), "share": widest.ratios}
     columns["total"] = np.cumsum(widest.ratios)
     if study.intervals is not None:
-        missing = len(widest.spreads) - len(study.model.spreads)
+        missing = len(widest.sdev) - len(study.model.sdev)
         ends = np.pad(study.intervals.variances, ((0, 0), (0, missing)), constant_values=np.nan)
         columns |= {"low": ends[0], "high": ends[1]}
     numbers = np.column_stack(list(columns.values()))
@@ -118,16 +118,16 @@ def _intervals(study: Study) -> Sheet:
 
 
 def _by_row(study: Study, kind: str) -> Sheet:
-    model, count = study.model, len(study.model.spreads)
+    model, count = study.model, len(study.model.sdev)
 
     def rows(place: slice, piece: Source) -> Rows:
         lines = measured(model, study.found.prepare(piece), count, exactly=True)
-        scores, squares = lines[2:].T * model.total_spread, np.square(lines[2:].T)
+        scores, squares = lines[2:].T * model.total_sdev, np.square(lines[2:].T)
         if kind == "row_cos2":
             lengths = squares.sum(axis=1) + lines[1]
             return Rows(piece.labels, squares / np.where(lengths == 0, 1, lengths)[:, None])
         if kind == "row_contributions":
-            totals = np.where(model.spreads > 0, model.ratios, 1) * (model.count - model.ddof)
+            totals = np.where(model.sdev > 0, model.ratios, 1) * (model.count - model.ddof)
             weights = study.weights_of(np.arange(place.start, place.stop))
             return Rows(piece.labels, 100 * weights[:, None] * squares / totals)
         turn = study.rotation if kind == "rotated_scores" else None
@@ -138,7 +138,7 @@ def _by_row(study: Study, kind: str) -> Sheet:
 
 
 def _by_label(study: Study, labels: dict[str, list[str]], lines: Iterable[Array]) -> Sheet:
-    return _sheet(labels, _titles(len(study.model.spreads)), list(lines))
+    return _sheet(labels, _titles(len(study.model.sdev)), list(lines))
 
 
 def _label_correlations(study: Study) -> Sheet:
@@ -165,7 +165,7 @@ def _group_means(study: Study) -> Sheet:
 
 def _outliers(study: Study) -> Sheet:
     assert study.verdicts is not None
-    every, total = study.verdicts.every, study.model.total_spread
+    every, total = study.verdicts.every, study.model.total_sdev
     labels = {
         "row": pl.Series("row", [each.row for each in every], pl.Int64),
         "id": [each.id for each in every],

@@ -61,8 +61,8 @@ class Contest(NamedTuple):
             model = pca._fit(halves[0], None).model
         decomposing = time.perf_counter() - start
         # A penalty presumes columns of about unit size. The user's own model gets them as they are.
-        spreads = model.column_spreads
-        typical = float(np.median(spreads[spreads > 0]))
+        sdev = model.column_sdev
+        typical = float(np.median(sdev[sdev > 0]))
         unit = typical if self.estimator is None else 1.0
         estimator = learners.default(task.classifies) if self.estimator is None else self.estimator
 
@@ -74,19 +74,19 @@ class Contest(NamedTuple):
             with _tamed(True):
                 return learners.tuned(features, known, task.classifies, self.scorer)
 
-        filling = decomposing * (model.filling is not None)
+        imputer = decomposing * (model.imputer is not None)
         own = self.estimator is not None
         keep_gaps = own and get_tags(self.estimator).input_tags.allow_nan
         centre = not own or self.scale is not None
         raw, seconds = _timed(partial(_raw, model, unit, centre=centre, fill=not keep_gaps), halves)
         yield trial(lambda rows: learners.guessing(task.classifies).fit(rows, known), raw, 0.0)
-        yield trial(fitted, raw, seconds + filling * (not keep_gaps))
-        mixed = halves[0].kind != "sparse" and has_mixed_units(spreads)
+        yield trial(fitted, raw, seconds + imputer * (not keep_gaps))
+        mixed = halves[0].kind != "sparse" and has_mixed_units(sdev)
         if own or mixed:
             del raw
-            units = np.where(spreads > 0, spreads, 1.0) if mixed else typical
+            units = np.where(sdev > 0, sdev, 1.0) if mixed else typical
             raw, seconds = _timed(partial(_raw, model, units, centre=True, fill=True), halves)
-        yield trial(tuned, raw, seconds + filling)
+        yield trial(tuned, raw, seconds + imputer)
         del raw
         scores, seconds = _timed(lambda rows: on_host(pca._projector()(rows)) / float(unit), halves)
         for k in self.grid:
@@ -103,9 +103,9 @@ def _timed(prepare: Callable[[Source], Any], halves: list[Source]) -> tuple[list
         return [first, prepare(halves[1])], seconds
 
 
-def has_mixed_units(spreads: Array) -> bool:
+def has_mixed_units(sdev: Array) -> bool:
     """One penalty cannot suit them all, so the tuned model standardises them."""
-    return bool(spreads.max() > _MIXED * np.median(spreads[spreads > 0]))
+    return bool(sdev.max() > _MIXED * np.median(sdev[sdev > 0]))
 
 
 def _raw(model: Model, units: Array | float, rows: Source, *, centre: bool, fill: bool) -> Any:
@@ -114,7 +114,7 @@ def _raw(model: Model, units: Array | float, rows: Source, *, centre: bool, fill
     if rows.kind == "sparse":
         return rows.values.multiply(1 / model.scale / units).tocsr()
     cells = standardised(model, rows) if centre else rows.read(Origin())
-    cells *= (model.total_spread if centre else 1 / model.scale) / units
+    cells *= (model.total_sdev if centre else 1 / model.scale) / units
     return cells.astype(model.dtype if centre else cells.dtype, copy=False)
 
 

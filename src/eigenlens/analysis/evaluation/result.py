@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.present.phrases import counted, size_of
 from eigenlens.present.summary import wrapped
 from eigenlens.support.precision import Array
+from eigenlens.support.text import counted, size_of
 
 
 class Evaluation:

@@ -8,7 +8,7 @@ from sklearn import metrics, model_selection
 from sklearn.base import is_classifier, is_regressor
 
 from eigenlens.data.arrays import joined, on_host
-from eigenlens.data.chunked import Parts
+from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.data.weights import Weights
@@ -17,9 +17,9 @@ from eigenlens.diagnostics.supplementary_columns import Label
 from eigenlens.errors import InputError, listed
 from eigenlens.io.alignment import places_by_id
 from eigenlens.io.dataset import Dataset
-from eigenlens.io.schema import TableNotes
-from eigenlens.present.phrases import counted
+from eigenlens.io.schema import Schema
 from eigenlens.support.precision import Array
+from eigenlens.support.text import counted
 
 KINDS = ("auto", "classification", "regression")
 LEAST_ROWS = 10
@@ -78,7 +78,7 @@ def _in_memory(dataset: Dataset) -> tuple[Source, dict[str, Array]]:
     def with_texts(block: Source) -> tuple[Source, dict[str, Array]]:
         return block, texts_of(block, np.arange(block.shape[0]))
 
-    if not isinstance(dataset.source, Parts):
+    if not isinstance(dataset.source, ChunkedSource):
         return with_texts(dataset.source)
     if dataset.source.whole is not None:
         return with_texts(dataset.source.whole)
@@ -105,7 +105,7 @@ def _label(
             f"{name} has shape {values.shape}, and the data has {source.shape[0]:,} rows. Give one "
             "value a row."
         )
-    notes = dataset.notes or TableNotes(decimal=".")
+    notes = dataset.notes or Schema(decimal=".")
     return Label.given(values, replace(notes, na=[*notes.na, "NA", "N/A"]))
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from eigenlens.data.algebra import COMPILED_ENTRIES
 from eigenlens.engine.products import SPARSE_PRODUCT_DENSITY
-from eigenlens.engine.solvers.spectrum_estimate import Outlook
+from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.support.precision import DOUBLE, DType
 
 PROBES = 8  # random vectors by which a pass measures an error
@@ -20,7 +20,7 @@ _SPARSE_LINE_NS = 5  # for each vector, on the longer side
 _SPARSE_PAIR_NS = 22  # for each pair of entries in a row
 
 
-class Medium(NamedTuple):
+class Storage(NamedTuple):
     """How the cells are kept, and how many threads read them."""
 
     density: float | None = None  # of sparse data
@@ -33,7 +33,7 @@ class Medium(NamedTuple):
         return min(self.cores, 4)
 
 
-IN_MEMORY = Medium()
+IN_MEMORY = Storage()
 
 
 def product_cost(operations: float, dtype: DType) -> float:
@@ -41,33 +41,33 @@ def product_cost(operations: float, dtype: DType) -> float:
 
 
 def pass_cost(
-    cells: float, operations: float, data: DType, dtype: DType, medium: Medium = IN_MEMORY
+    cells: float, operations: float, data: DType, dtype: DType, storage: Storage = IN_MEMORY
 ) -> float:
     """Read each cell, convert it if need be, and spend `operations` on it in `dtype`."""
     moved = max(data.itemsize, dtype.itemsize) + (data != dtype)  # a conversion stays in cache
     working = product_cost(operations, dtype)
-    if medium.density is not None:
-        cells, moved = cells * medium.density, moved + 4
+    if storage.density is not None:
+        cells, moved = cells * storage.density, moved + 4
         working = operations * _SPARSE_OPERATION_NS[cells >= COMPILED_ENTRIES]
-    return cells * (_STORED_CELL_NS * medium.stored + moved / _BYTES_PER_NS + working)
+    return cells * (_STORED_CELL_NS * storage.stored + moved / _BYTES_PER_NS + working)
 
 
 def step_cost(
-    shape: tuple[int, int], width: int, data: DType, dtype: DType, medium: Medium
+    shape: tuple[int, int], width: int, data: DType, dtype: DType, storage: Storage
 ) -> float:
     """To multiply the data by a block of vectors, and back."""
-    cost = pass_cost(shape[0] * shape[1], 4 * width, data, dtype, medium)
-    if medium.density is not None:
-        cost += medium.serial_factor * _SPARSE_LINE_NS * width * max(shape)
-    return cost + medium.serial_factor * _STEP_NS
+    cost = pass_cost(shape[0] * shape[1], 4 * width, data, dtype, storage)
+    if storage.density is not None:
+        cost += storage.serial_factor * _SPARSE_LINE_NS * width * max(shape)
+    return cost + storage.serial_factor * _STEP_NS
 
 
-def sparse_matrix_cost(cells: float, size: int, medium: Medium) -> float:
+def sparse_matrix_cost(cells: float, size: int, storage: Storage) -> float:
     """To multiply sparse data by itself."""
-    assert medium.density is not None
-    reading = pass_cost(cells, 8, DOUBLE, DOUBLE, medium)
-    if medium.density < SPARSE_PRODUCT_DENSITY:
-        return reading + _SPARSE_PAIR_NS * cells * size * medium.density**2
+    assert storage.density is not None
+    reading = pass_cost(cells, 8, DOUBLE, DOUBLE, storage)
+    if storage.density < SPARSE_PRODUCT_DENSITY:
+        return reading + _SPARSE_PAIR_NS * cells * size * storage.density**2
     return reading + pass_cost(cells, size + 350, DOUBLE, DOUBLE)
 
 
@@ -75,27 +75,27 @@ def eigh_cost(size: float) -> float:
     return 0.06 * size**3 + 45 * size**2
 
 
-def block_width(count: int, dtype: DType, medium: Medium) -> int:
+def block_width(count: int, dtype: DType, storage: Storage) -> int:
     """Narrow blocks need fewer vectors in all; wide ones need fewer passes."""
-    if medium.stored:
+    if storage.stored:
         return min(16 * (count // 16 + 2), 256)
-    narrow = count <= 12 and (dtype == DOUBLE or medium.density is not None)
+    narrow = count <= 12 and (dtype == DOUBLE or storage.density is not None)
     return 8 if narrow else 16 if count <= 128 else 32
 
 
-def expected_vectors(size: int, outlook: Outlook, width: int, digits: float = 1) -> float:
+def expected_vectors(size: int, estimate: SpectrumEstimate, width: int, digits: float = 1) -> float:
     """The products that a Krylov basis takes to converge. float64 asks for more `digits`."""
-    count = outlook.k
-    if outlook.flat:
+    count = estimate.k
+    if estimate.flat:
         # A residual is measured against the largest variance, which is easier far beneath it.
-        return bulk_vectors(size, count, width) * digits * (1 if outlook.depth > 1e-3 else 0.75)
+        return bulk_vectors(size, count, width) * digits * (1 if estimate.depth > 1e-3 else 0.75)
     falling = falling_vectors(count, width) * digits
-    if outlook.drop < 2:
+    if estimate.drop < 2:
         # Several leading variances that are nearly equal are slow to come apart.
-        crowded = outlook.sampled and count <= 12
+        crowded = estimate.sampled and count <= 12
         return (falling + bulk_vectors(size, count, width) * digits) / 2 if crowded else falling
     # Each step gains what a Chebyshev polynomial does across the gap.
-    return min(falling, count + width * (2 + 11 * digits / math.acosh(2 * outlook.drop - 1)))
+    return min(falling, count + width * (2 + 11 * digits / math.acosh(2 * estimate.drop - 1)))
 
 
 def falling_vectors(count: int, width: int) -> float:
@@ -123,11 +123,11 @@ def matrix_vector_cost(size: int) -> float:
     return product_cost(3.5 * size**2, DOUBLE) + 2e3
 
 
-def _matrix_iteration_cost(size: int, outlook: Outlook, serial_factor: float) -> float:
-    width = matrix_block_width(size, outlook.k)
-    vectors = expected_vectors(size, outlook, width, 1.5 if outlook.flat else 1.15) + width
+def _matrix_iteration_cost(size: int, estimate: SpectrumEstimate, serial_factor: float) -> float:
+    width = matrix_block_width(size, estimate.k)
+    vectors = expected_vectors(size, estimate, width, 1.5 if estimate.flat else 1.15) + width
     products = vectors * matrix_vector_cost(size) * (1 if size > 1200 else serial_factor)
-    return products + upkeep_cost(size, outlook.k, vectors, width, serial_factor)
+    return products + upkeep_cost(size, estimate.k, vectors, width, serial_factor)
 
 
 def upkeep_cost(size: int, count: int, vectors: float, width: int, serial_factor: float) -> float:
@@ -142,14 +142,16 @@ def _lapack_cost(size: int, serial_factor: float) -> float:
     return (0.6 + 0.55 * serial_factor) * eigh_cost(size)  # it gains a little from threads
 
 
-def matrix_iteration_pays(size: int, outlook: Outlook) -> bool:
+def matrix_iteration_pays(size: int, estimate: SpectrumEstimate) -> bool:
     factor = IN_MEMORY.serial_factor
-    return size > 128 and _matrix_iteration_cost(size, outlook, factor) < _lapack_cost(size, factor)
+    return size > 128 and _matrix_iteration_cost(size, estimate, factor) < _lapack_cost(
+        size, factor
+    )
 
 
-def matrix_cost(size: int, outlook: Outlook, medium: Medium) -> float:
+def matrix_cost(size: int, estimate: SpectrumEstimate, storage: Storage) -> float:
     """To add up and centre a matrix, and to take the eigenpairs that are wanted of it."""
-    factor = medium.serial_factor
-    if matrix_iteration_pays(size, outlook):
-        return 3 * factor * size**2 + _matrix_iteration_cost(size, outlook, factor)
+    factor = storage.serial_factor
+    if matrix_iteration_pays(size, estimate):
+        return 3 * factor * size**2 + _matrix_iteration_cost(size, estimate, factor)
     return 3 * factor * size**2 + _lapack_cost(size, factor)

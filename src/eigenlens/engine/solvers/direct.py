@@ -60,7 +60,7 @@ def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spect
 def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
     """The eigenpairs that are needed, by iteration where they are few; else all, by LAPACK."""
     size = len(matrix)
-    if costs.matrix_iteration_pays(size, task.outlook):
+    if costs.matrix_iteration_pays(size, task.estimate):
         exact = task.dtype == DOUBLE and task.contract is CONTRACTS[DOUBLE]
         contract = _MATRIX_CONTRACTS[DOUBLE if exact else SINGLE]
         search = Search(
@@ -70,9 +70,9 @@ def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spec
             allowed=contract.allowed,
             residual=contract.residual,
             resolution=2e-6,
-            width=costs.matrix_block_width(size, task.outlook.k),
+            width=costs.matrix_block_width(size, task.estimate.k),
             vector_cost=costs.matrix_vector_cost(size),
-            most_vectors=(0.9 if task.outlook.flat else 0.6) * size,
+            most_vectors=(0.9 if task.estimate.flat else 0.6) * size,
             trace=task.operator.total,
         )
         try:
@@ -149,15 +149,15 @@ def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum
     rough = _leading(task, matrix, with_neighbours)
     noise = PRODUCT_NOISE[SINGLE] * (rough.values[0] + offset_squares)
     last = rough.values[task.needed(rough.values) - 1]
-    axes = rough.vectors[:-1]
+    components = rough.vectors[:-1]
     ceiling = rough.values[-1] + noise  # no eigenvalue off these axes is larger
     if last <= ceiling:
         raise TooCoarse
     # Residuals are measured along a few random directions, at a fraction of the cost of all.
     probes = np.random.default_rng(0).standard_normal((costs.PROBES, len(matrix)))
-    polished = len(axes)
+    polished = len(components)
     sweep = operator.sweep(
-        np.concatenate([axes, probes]),
+        np.concatenate([components, probes]),
         DOUBLE,
         overlaps=True,
         images=polished if operator.transposed else 0,
@@ -167,7 +167,7 @@ def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum
     if count > polished:
         raise TooCoarse
     values, rotation = values[:count], rotation[:count]
-    vectors = rotation @ axes
+    vectors = rotation @ components
     misses = rotation @ sweep.overlaps[:polished, polished:] - values[:, None] * (
         vectors @ probes.T
     )

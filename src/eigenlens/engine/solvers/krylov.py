@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigenlens.engine.solvers import costs
-from eigenlens.engine.solvers.costs import Medium
+from eigenlens.engine.solvers.costs import Storage
 from eigenlens.engine.solvers.lanczos import Found, Search, leading_pairs
 from eigenlens.engine.solvers.spectrum import Spectrum, Task, TooCoarse, audit_single
 from eigenlens.support.precision import DOUBLE, SINGLE, Array
@@ -13,13 +13,15 @@ _DEFLATED_RESOLUTION = 1e-3  # rounding there still scales with the components t
 _CHEAP_CELLS = 1e6  # passes over fewer cost so little that axes may as well be exact
 
 
-def solve_krylov(task: Task, medium: Medium, most_vectors: float, *, may_give_up: bool) -> Spectrum:
+def solve_krylov(
+    task: Task, storage: Storage, most_vectors: float, *, may_give_up: bool
+) -> Spectrum:
     """Iterate on the data. Variances too small to see beside the first are found by deflation."""
     operator = task.operator
     values, residuals = np.empty(0), np.empty(0)
     vectors = np.empty((0, operator.size))
     while True:
-        found = _search_beyond(task, medium, values, vectors, most_vectors, may_give_up)
+        found = _search_beyond(task, storage, values, vectors, most_vectors, may_give_up)
         if task.dtype == SINGLE and not found.complete:
             raise TooCoarse
         values = np.concatenate([values, found.values])
@@ -35,11 +37,16 @@ def solve_krylov(task: Task, medium: Medium, most_vectors: float, *, may_give_up
 
 
 def _search_beyond(
-    task: Task, medium: Medium, known: Array, locked: Array, most_vectors: float, may_give_up: bool
+    task: Task,
+    storage: Storage,
+    known: Array,
+    locked: Array,
+    most_vectors: float,
+    may_give_up: bool,
 ) -> Found:
     operator = task.operator
     cells = operator.length * operator.size
-    residual = 1e-13 if cells < _CHEAP_CELLS and not medium.stored else task.contract.residual / 2
+    residual = 1e-13 if cells < _CHEAP_CELLS and not storage.stored else task.contract.residual / 2
 
     def needed(values: Array) -> int:
         return max(1, task.needed(np.concatenate([known, values])) - len(known))
@@ -54,8 +61,8 @@ def _search_beyond(
         allowed=allowed,
         residual=residual,
         resolution=_DEFLATED_RESOLUTION if len(known) else _RESOLUTION[task.dtype],
-        width=costs.block_width(task.outlook.k, task.dtype, medium),
-        vector_cost=costs.pass_cost(cells, 64, task.dtype, task.dtype, medium) / 16,
+        width=costs.block_width(task.estimate.k, task.dtype, storage),
+        vector_cost=costs.pass_cost(cells, 64, task.dtype, task.dtype, storage) / 16,
         most_vectors=most_vectors,
         trace=operator.total
         if may_give_up and most_vectors < operator.size and not len(known)

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from eigenlens.engine.solvers import costs
-from eigenlens.engine.solvers.costs import IN_MEMORY, Medium
-from eigenlens.engine.solvers.spectrum_estimate import Outlook
+from eigenlens.engine.solvers.costs import IN_MEMORY, Storage
+from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.errors import InputError, listed
 from eigenlens.support.precision import DOUBLE, SINGLE, DType, is_byte, result_type
 
@@ -60,13 +60,13 @@ def direct_route(shape: tuple[int, int]) -> str:
 
 def choose(
     shape: tuple[int, int],
-    outlook: Outlook,
+    estimate: SpectrumEstimate,
     dtype: DType,
     route: str = "auto",
     *,
     single: bool = True,
     iterate: bool = True,
-    medium: Medium = IN_MEMORY,
+    storage: Storage = IN_MEMORY,
 ) -> Plan:
     """The cheapest plan. `single` allows float32 products, and `iterate` the Krylov route."""
     rows, columns = shape
@@ -74,26 +74,26 @@ def choose(
     direct = route if route in ("covariance", "gram") else direct_route(shape)
     if asked:
         reason = "svd_solver asked for it"
-    elif medium.stored:
+    elif storage.stored:
         reason = IN_PARTS
-    elif outlook.k + 1 < rows < columns <= _FEW_COLUMNS * (1 if medium.density is None else 2):
+    elif estimate.k + 1 < rows < columns <= _FEW_COLUMNS * (1 if storage.density is None else 2):
         direct, reason = "covariance", "there are few columns, and their matrix takes one pass"
     elif direct == "covariance":
         reason = "there are no fewer rows than columns, so the covariance matrix is the smaller"
     else:
         reason = "there are fewer rows than columns, so the Gram matrix is the smaller"
-    if route == "svd" or (rows * columns * min(shape) < _SMALL and not outlook.sampled):
+    if route == "svd" or (rows * columns * min(shape) < _SMALL and not estimate.sampled):
         return Plan(route if asked else direct, reason)
 
-    single = single and outlook.depth > _SINGLE_DEPTH
+    single = single and estimate.depth > _SINGLE_DEPTH
     iteration_type = result_type(dtype) if single else DOUBLE
     if route == "krylov":
         return Plan(route, reason, iteration_type.name)
-    cost, products = _direct_cost(shape, outlook, dtype, direct, single, medium)
-    if iterate and not asked and not (medium.stored and columns <= ONE_PASS_COLUMNS):
-        vectors = _krylov_vectors(shape, outlook, iteration_type, medium)
-        blind = not (outlook.sampled or medium.stored)
-        iterating = _krylov_cost(shape, outlook.k, vectors, dtype, iteration_type, medium)
+    cost, products = _direct_cost(shape, estimate, dtype, direct, single, storage)
+    if iterate and not asked and not (storage.stored and columns <= ONE_PASS_COLUMNS):
+        vectors = _krylov_vectors(shape, estimate, iteration_type, storage)
+        blind = not (estimate.sampled or storage.stored)
+        iterating = _krylov_cost(shape, estimate.k, vectors, dtype, iteration_type, storage)
         if iterating < (_BLIND_MUST_GAIN if blind else 1) * cost:
             reason = "few components are wanted, so iterating costs less than forming a matrix"
             return Plan("krylov", reason, iteration_type.name)
@@ -101,72 +101,81 @@ def choose(
 
 
 def krylov_budget(
-    shape: tuple[int, int], outlook: Outlook, dtype: DType, products: DType, medium: Medium
+    shape: tuple[int, int],
+    estimate: SpectrumEstimate,
+    dtype: DType,
+    products: DType,
+    storage: Storage,
 ) -> int:
     """The size of basis at which iterating has cost as much as the direct route would."""
-    single = products == result_type(dtype) and not medium.stored
-    cost, _ = _direct_cost(shape, outlook, dtype, direct_route(shape), single, medium)
-    if medium.density is not None:  # what is slow on the data is slower still on its full matrix
-        cost += medium.serial_factor * costs.eigh_cost(min(shape))
-    vectors = math.ceil(1.5 * _krylov_vectors(shape, outlook, products, medium))
-    while _krylov_cost(shape, outlook.k, vectors, dtype, products, medium) < cost:
+    single = products == result_type(dtype) and not storage.stored
+    cost, _ = _direct_cost(shape, estimate, dtype, direct_route(shape), single, storage)
+    if storage.density is not None:  # what is slow on the data is slower still on its full matrix
+        cost += storage.serial_factor * costs.eigh_cost(min(shape))
+    vectors = math.ceil(1.5 * _krylov_vectors(shape, estimate, products, storage))
+    while _krylov_cost(shape, estimate.k, vectors, dtype, products, storage) < cost:
         vectors += vectors // 8
     return vectors
 
 
 def memory_needed(
-    shape: tuple[int, int], outlook: Outlook, route: str, *, stored: bool = False
+    shape: tuple[int, int], estimate: SpectrumEstimate, route: str, *, stored: bool = False
 ) -> float:
     """Bytes at the peak, beyond the data."""
     rows, columns = shape
     size = {"covariance": columns, "gram": rows}.get(route, min(shape))
-    axes = 3 * outlook.k * columns
+    components = 3 * estimate.k * columns
     if route == "krylov":
-        return 8 * (axes + 3 * min(likely_basis(outlook.k, stored), size) * size)
+        return 8 * (components + 3 * min(likely_basis(estimate.k, stored), size) * size)
     if route == "svd":
-        return 8 * (axes + 3 * min(max(shape), 4 * size) * size + 7 * size**2)
-    matrices = (3 if costs.matrix_iteration_pays(size, outlook) else 5) + stored
-    return 8 * (axes + matrices * size**2)
+        return 8 * (components + 3 * min(max(shape), 4 * size) * size + 7 * size**2)
+    matrices = (3 if costs.matrix_iteration_pays(size, estimate) else 5) + stored
+    return 8 * (components + matrices * size**2)
 
 
 def likely_basis(count: int, stored: bool) -> float:
     """The vectors that the Krylov route keeps."""
-    return costs.falling_vectors(count, costs.block_width(count, DOUBLE, Medium(stored=stored)))
+    return costs.falling_vectors(count, costs.block_width(count, DOUBLE, Storage(stored=stored)))
 
 
 def _krylov_vectors(
-    shape: tuple[int, int], outlook: Outlook, products: DType, medium: Medium
+    shape: tuple[int, int], estimate: SpectrumEstimate, products: DType, storage: Storage
 ) -> float:
-    width = costs.block_width(outlook.k, products, medium)
-    quick = products == SINGLE or medium.stored  # its wide blocks gain many digits a step
-    return costs.expected_vectors(min(shape), outlook, width, 1 if quick else _DOUBLE_DIGITS)
+    width = costs.block_width(estimate.k, products, storage)
+    quick = products == SINGLE or storage.stored  # its wide blocks gain many digits a step
+    return costs.expected_vectors(min(shape), estimate, width, 1 if quick else _DOUBLE_DIGITS)
 
 
 def _direct_cost(
-    shape: tuple[int, int], outlook: Outlook, dtype: DType, route: str, single: bool, medium: Medium
+    shape: tuple[int, int],
+    estimate: SpectrumEstimate,
+    dtype: DType,
+    route: str,
+    single: bool,
+    storage: Storage,
 ) -> tuple[float, DType]:
     cells = shape[0] * shape[1]
     size = shape[1] if route == "covariance" else shape[0]
-    count = outlook.k
+    count = estimate.k
     survey = costs.pass_cost(cells, 8, dtype, result_type(dtype))
-    shared = costs.matrix_cost(size, outlook, medium)
-    if medium.density is not None:
-        return shared + costs.sparse_matrix_cost(cells, size, medium), DOUBLE
+    shared = costs.matrix_cost(size, estimate, storage)
+    if storage.density is not None:
+        return shared + costs.sparse_matrix_cost(cells, size, storage), DOUBLE
     if route == "gram":
         shared += survey + costs.pass_cost(cells, 2 * count, dtype, result_type(dtype))
-    rough = shared + costs.pass_cost(cells, size, dtype, SINGLE, medium)
+    rough = shared + costs.pass_cost(cells, size, dtype, SINGLE, storage)
     if route == "covariance" and is_byte(dtype):
         return rough, DOUBLE
-    plain = shared + survey + costs.pass_cost(cells, size, dtype, DOUBLE, medium)
+    plain = shared + survey + costs.pass_cost(cells, size, dtype, DOUBLE, storage)
     if single and result_type(dtype) == SINGLE:
-        return rough + survey * (1 if outlook.depth > 0.1 else 2), SINGLE  # a shift, and an audit
+        return rough + survey * (1 if estimate.depth > 0.1 else 2), SINGLE  # a shift, and an audit
     operations = 2 * (count + costs.SPARE_AXES / 2 + costs.PROBES)
     if route == "gram":  # its last pass becomes the polishing one
         polished = rough + costs.product_cost(cells * (operations - 2 * count), DOUBLE)
     else:
         polished = rough + survey + costs.pass_cost(cells, operations, dtype, DOUBLE)
     # Polishing needs a gap below the last component that is wider than the rounding.
-    gap_is_likely = outlook.depth > (1e-3 if outlook.flat else 1e-4)
+    gap_is_likely = estimate.depth > (1e-3 if estimate.flat else 1e-4)
     if single and gap_is_likely and polished < _POLISH_MUST_GAIN * plain:
         return polished, SINGLE
     return plain, DOUBLE
@@ -178,9 +187,9 @@ def _krylov_cost(
     vectors: float,
     dtype: DType,
     products: DType,
-    medium: Medium,
+    storage: Storage,
 ) -> float:
-    width = costs.block_width(count, products, medium)
-    one_pass = costs.step_cost(shape, width, dtype, products, medium)
-    upkeep = costs.upkeep_cost(min(shape), count, vectors, width, medium.serial_factor)
+    width = costs.block_width(count, products, storage)
+    one_pass = costs.step_cost(shape, width, dtype, products, storage)
+    upkeep = costs.upkeep_cost(min(shape), count, vectors, width, storage.serial_factor)
     return (vectors / width + 1.5) * one_pass + upkeep

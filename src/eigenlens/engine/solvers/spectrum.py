@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.engine.operator import Operator
-from eigenlens.engine.rank_target import Goal
+from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers.costs import PROBES
-from eigenlens.engine.solvers.spectrum_estimate import Outlook
+from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.support.precision import (
     CONTRACTS,
     DOUBLE,
@@ -24,13 +24,13 @@ PROBE_SAFETY = 3  # on a norm that was estimated from random probes
 
 class Task(NamedTuple):
     operator: Operator
-    goal: Goal
+    target: RankTarget
     contract: Contract
     dtype: DType  # of the products
-    outlook: Outlook
+    estimate: SpectrumEstimate
 
     def needed(self, values: Array) -> int:
-        wanted = self.goal.needed(values, self.operator.total, self.contract)
+        wanted = self.target.needed(values, self.operator.total, self.contract)
         return min(wanted, self.operator.rank_bound)
 
     def allowed(self, values: Array, largest: float) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.engine.divisors import Scale
-from eigenlens.engine.rank_target import Goal
+from eigenlens.engine.rank_target import RankTarget
 from eigenlens.support.precision import Array
 
 _WORTH_A_LOOK = 5e8  # operations of the direct route
@@ -16,7 +16,7 @@ _ABOVE_NOISE = 1.4  # times the mean of the variances that are left
 _NEIGHBOURS = 24
 
 
-class Outlook(NamedTuple):
+class SpectrumEstimate(NamedTuple):
     k: int  # the components to find
     flat: bool = False  # the last of them lies among variances that are all alike
     drop: float = 1.0  # its variance over those a little further down, if that is known
@@ -24,16 +24,18 @@ class Outlook(NamedTuple):
     sampled: bool = False
 
 
-def blind_outlook(goal: Goal, size: int) -> Outlook:
+def default_estimate(target: RankTarget, size: int) -> SpectrumEstimate:
     """With no sample, the variances are taken to fall as 1/i."""
-    if goal.share is None:
-        return Outlook(min(goal.count, size))
-    return Outlook(min(max(8, round(size * goal.share**4 / 4)), size))
+    if target.share is None:
+        return SpectrumEstimate(min(target.count, size))
+    return SpectrumEstimate(min(max(8, round(size * target.share**4 / 4)), size))
 
 
-def sampled_outlook(source: Source, goal: Goal, scale: Scale, center: bool) -> Outlook:
+def sampled_estimate(
+    source: Source, target: RankTarget, scale: Scale, center: bool
+) -> SpectrumEstimate:
     size, length = sorted(source.shape)
-    blind = blind_outlook(goal, size)
+    blind = default_estimate(target, size)
     operations = size**2 * (length + 5 * size + 3000)  # the product, and a full decomposition
     widest = _MOST_SIDE if source.density is None else _MOST_SPARSE_SIDE
     if source.kind == "device" or not _LEAST_SIDE <= size <= widest or operations < _WORTH_A_LOOK:
@@ -46,32 +48,36 @@ def sampled_outlook(source: Source, goal: Goal, scale: Scale, center: bool) -> O
         lines /= np.abs(lines).max()
     if not np.isfinite(lines).all():
         return blind
-    seen, held_out = _shares(lines[::2], lines[1::2])
+    seen, leave_one_out = _shares(lines[::2], lines[1::2])
     if not len(seen):
         return blind
     ranks = np.arange(1, len(seen) + 1)
-    noises = np.maximum(1 - np.cumsum(held_out), 1e-30) / (size - ranks)
+    noises = np.maximum(1 - np.cumsum(leave_one_out), 1e-30) / (size - ranks)
 
     def stands_out(at: int) -> bool:
-        return bool(held_out[at : at + 3 + at // 4].mean() > _ABOVE_NOISE * noises[at])
+        return bool(leave_one_out[at : at + 3 + at // 4].mean() > _ABOVE_NOISE * noises[at])
 
     count = blind.k
-    if goal.share is not None:
+    if target.share is not None:
         # A component seems larger than it is in the lines that gave it, and smaller in others.
         real = next((at for at in range(len(seen)) if not stands_out(at)), len(seen))
-        reached = np.cumsum(np.append(0, held_out + (seen - held_out) / 3))[: real + 1]
-        if reached[-1] >= goal.share:
-            count = int(np.searchsorted(reached, goal.share))
+        reached = np.cumsum(np.append(0, leave_one_out + (seen - leave_one_out) / 3))[: real + 1]
+        if reached[-1] >= target.share:
+            count = int(np.searchsorted(reached, target.share))
         elif real < len(seen) // 2:
-            count = real + round((size - real) * (goal.share - reached[-1]) / (1 - reached[-1]) / 2)
+            count = real + round(
+                (size - real) * (target.share - reached[-1]) / (1 - reached[-1]) / 2
+            )
     last = min(max(count, 1), len(seen) * 2 // 3 + 1) - 1
     near = last - last // 7  # the faintest components do not show in a sample
-    flat = not stands_out(near) and bool(held_out[near] < _ABOVE_NOISE**2 * noises[near])
-    own = noises[last] if flat or count > size / 2 else held_out[last]
-    below = held_out[last + _NEIGHBOURS // 2 : last + _NEIGHBOURS + 4]
+    flat = not stands_out(near) and bool(leave_one_out[near] < _ABOVE_NOISE**2 * noises[near])
+    own = noises[last] if flat or count > size / 2 else leave_one_out[last]
+    below = leave_one_out[last + _NEIGHBOURS // 2 : last + _NEIGHBOURS + 4]
     known = count == last + 1 and len(below) and not flat
     drop = max(own / below.mean(), 1) if known else 1
-    return Outlook(max(count, 1), flat, float(drop), float(own / held_out.max()), sampled=True)
+    return SpectrumEstimate(
+        max(count, 1), flat, float(drop), float(own / leave_one_out.max()), sampled=True
+    )
 
 
 def _sample(source: Source, count: int, scale: Scale, center: bool) -> Array:

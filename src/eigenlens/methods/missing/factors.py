@@ -64,16 +64,16 @@ def fitted_factors(cells: Array, weights: Array, variances: Array) -> Factors:
     unseen = np.where(2 * seen < variances, variances - seen, 0.0)  # as in a column of rare events
     model = Factors(np.zeros(columns), np.empty((0, columns)), variances, 0, False)
     random, scratch = np.random.default_rng(0), np.empty_like(cells)
-    axes, rank, last_change = np.empty((0, columns)), 0, np.inf
+    components, rank, last_change = np.empty((0, columns)), 0, np.inf
     fills = np.zeros(len(gaps))
     for iteration in range(1, MOST_ITERATIONS + 1):
         progress.begin(f"Imputing: iteration {iteration}", None)
         np.copyto(scratch, cells)
         scratch.ravel()[gaps] = fills
-        spare = min(2 * rank + _SPARE, most) - len(axes)
-        axes = np.vstack([axes, random.standard_normal((spare, columns))])
-        scores, sizes, axes = _leading(
-            scratch, roots, model.noise, axes, 1 + (spare > 0) + (iteration == 1)
+        spare = min(2 * rank + _SPARE, most) - len(components)
+        components = np.vstack([components, random.standard_normal((spare, columns))])
+        scores, sizes, components = _leading(
+            scratch, roots, model.noise, components, 1 + (spare > 0) + (iteration == 1)
         )
         # At first the noise is taken to be all of the variance, that of the strongest factor too.
         level = 1 - sizes[:1].sum() / (coverage * columns) * (iteration == 1)
@@ -82,7 +82,7 @@ def fitted_factors(cells: Array, weights: Array, variances: Array) -> Factors:
 
         # The loadings of a factor are presumed to be of about one size, in standardised columns.
         signal = np.maximum(sizes[:rank] - (1 + columns / count) * coverage, 1e-3 * edge)
-        typical = signal * (np.square(axes[:rank]) @ (model.noise / variances)) / columns
+        typical = signal * (np.square(components[:rank]) @ (model.noise / variances)) / columns
         ridge = np.zeros((rank + 1, columns))
         ridge[1:] = model.noise / variances / count / typical[:, None]
         basis = np.vstack([roots, scores[:rank]])
@@ -94,7 +94,7 @@ def fitted_factors(cells: Array, weights: Array, variances: Array) -> Factors:
         np.subtract(cells, np.matmul(basis.T, slopes, out=scratch), out=scratch)
         scratch.ravel()[gaps] = 0
         freedom = np.maximum(known - (1 / (1 + ridge * count / known)).sum(axis=0), 0.5)
-        freedom *= np.maximum(1 - np.square(axes[:rank]).sum(axis=0) / coverage, 0.1)
+        freedom *= np.maximum(1 - np.square(components[:rank]).sum(axis=0) / coverage, 0.1)
         own = np.einsum("ij,ij->j", scratch, scratch) * count / variances
         noise = (own + _POOLED * np.median(own / freedom)) / (freedom + _POOLED)
         noise = variances * np.maximum(noise, _LEAST_NOISE) + unseen
@@ -122,7 +122,7 @@ def _distinct(cells: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _leading(
-    cells: Array, roots: Array, noise: Array, axes: Array, steps: int
+    cells: Array, roots: Array, noise: Array, components: Array, steps: int
 ) -> tuple[Array, Array, Array]:
     """Improve the axes of the whitened table by subspace iteration.
 
@@ -130,26 +130,28 @@ def _leading(
     """
     factors = noise**-0.5
     for _ in range(steps):
-        images = np.column_stack([roots, cells @ (axes * factors).T])
+        images = np.column_stack([roots, cells @ (components * factors).T])
         scores = np.linalg.qr(images)[0].T[1:]  # which centres them
         loadings = scores @ cells * factors
         variances, rotation = descending_eigh(loadings @ loadings.T)
-        axes = rotation @ loadings
-        variances = np.einsum("ij,ij->i", axes, axes)
-        axes /= np.sqrt(np.maximum(variances, 1e-300))[:, None]
-    return rotation @ scores, variances, axes
+        components = rotation @ loadings
+        variances = np.einsum("ij,ij->i", components, components)
+        components /= np.sqrt(np.maximum(variances, 1e-300))[:, None]
+    return rotation @ scores, variances, components
 
 
 def _imputed(
     model: Factors, cells: Array, roots: Array, gaps: Array, scratch: Array, types: list[DType]
 ) -> Array:
     """Return the conditional mean of each missing cell."""
-    axes, signal = model.whitened()
+    components, signal = model.whitened()
     deviations = np.sqrt(model.noise)
     np.subtract(cells, roots[:, None] * model.mean, out=scratch).ravel()[gaps] = 0
-    targets = axes / deviations @ scratch.T / roots
-    scores = Regressions(axes, 1 / signal[:, None], gaps).solved(targets, 0.3 * _CONVERGED, types)
+    targets = components / deviations @ scratch.T / roots
+    scores = Regressions(components, 1 / signal[:, None], gaps).solved(
+        targets, 0.3 * _CONVERGED, types
+    )
     scores = np.vstack([scores * roots, roots])
-    return np.matmul(scores.T, np.vstack([axes * deviations, model.mean]), out=scratch).ravel()[
-        gaps
-    ]
+    return np.matmul(
+        scores.T, np.vstack([components * deviations, model.mean]), out=scratch
+    ).ravel()[gaps]

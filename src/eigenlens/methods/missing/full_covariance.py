@@ -33,12 +33,12 @@ def fit(table: Table, reader: Reader, settings: Settings) -> Fit:
         scatter=scatter,
     )
     mean, covariance = em.mean_and_covariance(moments)
-    sdev = np.sqrt(covariance.diagonal())
-    values, axes = descending_eigh(covariance / sdev / sdev[:, None])
-    spreads = np.sqrt(np.maximum(values, _LEAST_VARIANCE))
-    filling = reader.filling(mean, sdev, axes, spreads, float(spreads[-1]))
+    scale = np.sqrt(covariance.diagonal())
+    values, components = descending_eigh(covariance / scale / scale[:, None])
+    sdev = np.sqrt(np.maximum(values, _LEAST_VARIANCE))
+    imputer = reader.imputer(mean, scale, components, sdev, float(sdev[-1]))
     found = classical.fit_moments(expected, settings)
-    imputed = found.imputed(filling, "a full covariance matrix", iterations, converged)
+    imputed = found.imputed(imputer, "a full covariance matrix", iterations, converged)
     return imputed._replace(coverage=known.pair_coverage)
 
 

@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 
 from eigenlens.data.arrays import joined
-from eigenlens.data.chunked import BLOCK_BYTES, Data, Parts
+from eigenlens.data.chunked import BLOCK_BYTES, ChunkedSource, Data
 from eigenlens.engine.divisors import divisors, median_divisors
-from eigenlens.engine.known_cells import Known, Request, Survey
+from eigenlens.engine.known_cells import FirstPass, Known, Request
 from eigenlens.engine.rank_rules import RULES
 from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS
 from eigenlens.errors import InputError, NonFiniteError
@@ -38,7 +38,7 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     if isinstance(found, Table):
         with serial_blas(), np.errstate(under="ignore"):
             found = _fit_incomplete(found, sample_weight, settings)
-    elif not isinstance(data, Parts) or data.once:
+    elif not isinstance(data, ChunkedSource) or data.once:
         return found
     passes = max(data.passes - passes_before, found.plan.passes)
     return found._replace(plan=replace(found.plan, passes=passes))
@@ -54,19 +54,19 @@ def in_a_stream(fault: NonFiniteError) -> InputError:
 
 
 def _complete_or_surveyed(data: Data, sample_weight: object, settings: Settings) -> Fit | Table:
-    if isinstance(data, Parts) and not data.once:
+    if isinstance(data, ChunkedSource) and not data.once:
         job = gathered(data, sample_weight, settings)
         if job.weights is not None:
             data, sample_weight = job.data, job.weights.given
         elif data.columns.width <= ONE_PASS_COLUMNS and settings.route in ("auto", "covariance"):
             return _surveyed(data, settings)
-    if isinstance(data, Parts) or data.starts_finite():
+    if isinstance(data, ChunkedSource) or data.starts_finite():
         try:
             return classical.fit(data, sample_weight, settings)
         except NonFiniteError as fault:
-            if isinstance(data, Parts) and data.once:
+            if isinstance(data, ChunkedSource) and data.once:
                 raise in_a_stream(fault) from None
-    if isinstance(data, Parts):
+    if isinstance(data, ChunkedSource):
         known = data.reduce(partial(Known.of, skip_empty=settings.skip_empty), Known.merge)
         return Table(data, None, known, (data, None, None))
     source, weights = complete_rows(data, sample_weight, drop=False)
@@ -74,10 +74,10 @@ def _complete_or_surveyed(data: Data, sample_weight: object, settings: Settings)
     return Table(source, weights, known, (source, weights, None))
 
 
-def _surveyed(parts: Parts, settings: Settings) -> Fit | Table:
+def _surveyed(parts: ChunkedSource, settings: Settings) -> Fit | Table:
     request = Request(settings.streamed(), _HELD_BYTES, settings.skip_empty)
-    _, known, tally, held = parts.reduce(partial(Survey.of, request), Survey.merge)
-    complete = tally and tally.moments()
+    _, known, accumulator, held = parts.reduce(partial(FirstPass.of, request), FirstPass.merge)
+    complete = accumulator and accumulator.moments()
     if known is None:
         assert complete is not None
         return classical.fit_moments(complete, settings, parts)
@@ -98,18 +98,18 @@ def _fit_incomplete(table: Table, sample_weight: object, settings: Settings) -> 
     if not (known.missing.any() and known.rows):  # only rows that do not count are incomplete
         return classical.fit(data, given, settings._replace(drop=True))._replace(known=known)
     moments, columns = known.moments(), len(known.cells)
-    goal = settings.goal((known.rows, columns), moments.weights)
+    target = settings.target((known.rows, columns), moments.weights)
     if not known.sdev.any():
         raise classical.no_variance(center=True)
     if settings.scales_by("mad"):
-        assert not isinstance(data, Parts)
+        assert not isinstance(data, ChunkedSource)
         assert table.weights is not None
         settings = settings._replace(
             scale=median_divisors(data, table.weights, moments, settings.ddof)
         )
     elif settings.scales_by("range"):
         settings = settings._replace(scale=divisors("range", moments, settings.ddof))
-    if goal.rule in RULES:
+    if target.rule in RULES:
         settings = settings._replace(n_components=None)
 
     reader = Reader(moments)
@@ -120,7 +120,7 @@ def _fit_incomplete(table: Table, sample_weight: object, settings: Settings) -> 
     else:
         found = low_rank.fit(table, reader, given, settings, tall=tall)
     model = replace(found.model, filled_cells=int(known.missing.sum()))
-    if goal.rule in RULES:
+    if target.rule in RULES:
         shares = model.shares._replace(rows=model.count * found.coverage)
-        model = model.truncated(RULES[goal.rule](shares))
+        model = model.truncated(RULES[target.rule](shares))
     return found._replace(model=model, known=known)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from eigenlens.data.blockwise import viewed
 from eigenlens.data.chunked import Data
 from eigenlens.engine.divisors import divisors
 from eigenlens.engine.model import Model
-from eigenlens.engine.rank_target import goal_of
-from eigenlens.engine.standard_units import viewed
+from eigenlens.engine.rank_target import rank_target
 from eigenlens.methods import classical
 from eigenlens.methods.assembly import Fit
 from eigenlens.methods.missing.factors import fitted_factors
@@ -29,15 +29,17 @@ def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall
     with serial_blas(False):
         factors = fitted_factors(sample.cells, sample.weights, variances)
     del sample
-    axes, signal = factors.whitened()
-    filling = reader.filling(factors.mean, np.sqrt(factors.noise), axes, np.sqrt(1 + signal), 1.0)
-    imputed = viewed(table.data, filling.filled, table.data.columns)
+    components, signal = factors.whitened()
+    imputer = reader.imputer(
+        factors.mean, np.sqrt(factors.noise), components, np.sqrt(1 + signal), 1.0
+    )
+    imputed = viewed(table.data, imputer.filled, table.data.columns)
     drop = known.empty_rows > 0 or given is not None  # an empty row may weigh nothing
     moments = weighted_moments(imputed, given, settings.wanted(pairs=tall), drop=drop)
     # Beside the noise, the doubt about a row's scores adds next to nothing in so many columns.
     added = np.zeros(len(known.cells))
     added[varying] = (
-        filling.scale[varying] * np.sqrt((1 - known.weight / known.total).clip(0))[varying]
+        imputer.scale[varying] * np.sqrt((1 - known.weight / known.total).clip(0))[varying]
     )
     own = moments.rows * np.square(added / moments.in_data_units(np.ones(len(added))))
     moments = moments._replace(squares=moments.squares + own)
@@ -49,17 +51,17 @@ def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall
         if isinstance(settings.scale, str):
             settings = settings._replace(scale=divisors(settings.scale, moments, settings.ddof))
         found = _with_added_variance(imputed, given, settings._replace(drop=drop), added)
-    form = f"rank {len(axes)} plus noise"
-    return found.imputed(filling, form, factors.iterations, factors.converged)
+    form = f"rank {len(components)} plus noise"
+    return found.imputed(imputer, form, factors.iterations, factors.converged)
 
 
 def _with_added_variance(imputed: Data, weights: object, settings: Settings, added: Array) -> Fit:
     """Fit the imputed table, whose columns lack independent noise of standard deviation `added`."""
     wanted = settings.n_components
-    share = goal_of(wanted, (None, len(added))).share
+    share = rank_target(wanted, (None, len(added))).share
     while True:
         found = classical.fit(imputed, weights, settings)
-        kept, rank = len(found.model.spreads), found.moments.weights.rows - settings.center
+        kept, rank = len(found.model.sdev), found.moments.weights.rows - settings.center
         model = _corrected(found.model, added, rank)
         count = kept if share is None else model.count_for(share)
         if count <= kept or kept >= min(rank, len(added)):
@@ -72,12 +74,12 @@ def _with_added_variance(imputed: Data, weights: object, settings: Settings, add
 def _corrected(model: Model, added: Array, rank: int) -> Model:
     """Each component gains the noise along it. A wide table has no more components when it is
     complete, so they also share the noise that lies outside all of them."""
-    total = model.total_spread
+    total = model.total_sdev
     noise = np.square(added / model.scale / total) * model.count / (model.count - model.ddof)
-    columns = int(np.count_nonzero(model.column_spreads))
+    columns = int(np.count_nonzero(model.column_sdev))
     rank = min(rank, columns)
-    kept = min(len(model.spreads), rank)
-    along = np.square(model.axes[:kept]) @ noise
+    kept = min(len(model.sdev), rank)
+    along = np.square(model.components[:kept]) @ noise
     elsewhere = max(noise.sum() - along.sum(), 0.0)
     outside = elsewhere * (columns - rank) / max(columns - kept, 1)
     variances = model.ratios
@@ -86,10 +88,10 @@ def _corrected(model: Model, added: Array, rank: int) -> Model:
     dropped = max(elsewhere - outside * kept / rank, 0.0) * (kept < rank)
     return replace(
         model,
-        axes=model.axes[order],
-        spreads=total * np.sqrt(variances[order]),
-        dropped_spread=norm(np.array([model.dropped_spread, total * dropped**0.5])),
-        column_spreads=np.hypot(model.column_spreads, total * np.sqrt(noise)),
+        components=model.components[order],
+        sdev=total * np.sqrt(variances[order]),
+        dropped_sdev=norm(np.array([model.dropped_sdev, total * dropped**0.5])),
+        column_sdev=np.hypot(model.column_sdev, total * np.sqrt(noise)),
     )
 
 
@@ -98,5 +100,5 @@ def _corrected_product(found: Fit, model: Model) -> Array | None:
     gram = found.product
     if gram is None or found.plan.route != "gram":
         return None
-    size, gain = len(gram), (model.total_spread / found.model.total_spread) ** 2 - 1
+    size, gain = len(gram), (model.total_sdev / found.model.total_sdev) ** 2 - 1
     return gram + (np.eye(size) - 1 / size) * (gain * np.trace(gram) / (size - 1))

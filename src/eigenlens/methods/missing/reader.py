@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from eigenlens.data.chunked import Data, Merge, Parts
+from eigenlens.data.chunked import ChunkedSource, Data, Merge
 from eigenlens.data.dense import Blocks
 from eigenlens.data.weights import Weights
-from eigenlens.engine.imputer import Filling
+from eigenlens.engine.imputer import Imputer
 from eigenlens.engine.known_cells import Known
 from eigenlens.engine.moments import Moments
 from eigenlens.methods.missing import em
@@ -86,16 +86,16 @@ class Reader(NamedTuple):
         whole[..., self.varying] = values
         return whole
 
-    def filling(
-        self, mean: Array, scale: Array, axes: Array, spreads: Array, noise: float
-    ) -> Filling:
+    def imputer(
+        self, mean: Array, scale: Array, components: Array, sdev: Array, noise: float
+    ) -> Imputer:
         """Return a model of the varying columns as one of all columns, in the data's units."""
         known, width = self.known, len(self.known.squares)
-        return Filling.of(
+        return Imputer.of(
             known.point(self.placed(mean, known.remainder)),
             known.in_data_units(self.placed(scale, np.ones(width))),
-            self.placed(axes, np.zeros((len(axes), width))),
-            spreads,
+            self.placed(components, np.zeros((len(components), width))),
+            sdev,
             noise,
         )
 
@@ -106,7 +106,7 @@ class Reader(NamedTuple):
         data: Data,
         weights: Weights | None,
     ) -> T:
-        if isinstance(data, Parts):
+        if isinstance(data, ChunkedSource):
             return data.reduce(partial(self._pass, work, merge), merge)
         assert weights is not None
         given, varying = weights.given, self.varying

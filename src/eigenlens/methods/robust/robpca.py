@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.data.arrays import as_block
+from eigenlens.data.blockwise import by_block
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.engine.model import Model
 from eigenlens.engine.moments import Point
 from eigenlens.engine.projection import map_split_rows
-from eigenlens.engine.standard_units import by_block
 from eigenlens.errors import InputError
 from eigenlens.methods import classical
 from eigenlens.methods.robust.sample import Sample, column_ranges, dense, draw_sample
@@ -99,7 +99,7 @@ def _region(sample: Sample, scaled: Scaled, asked: object) -> _Region:
         count = count or min(most, int(np.searchsorted(np.cumsum(model.ratios), _SHARE)) + 1)
         model = model.truncated(count)
         if level != _LEVELS[0]:  # a step that only outliers take must not hide others
-            steps = steps * (model.column_spreads > 0)
+            steps = steps * (model.column_sdev > 0)
         split = map_split_rows(model, source, _side_by_side, allow_nan=True)
         scores, misses = np.split(np.nan_to_num(split, nan=np.inf), [-1], axis=1)
         region = _cutoffs(model, scores, misses[:, 0], regular, level, sample, steps)
@@ -133,17 +133,17 @@ def _outlyingness(scaled: Scaled, originals: Array) -> Array:
     lengths[lengths == 0] = np.inf
     lines /= lengths[:, None]
     floors = np.append(np.sqrt(directions @ np.square(scaled.steps)), scaled.steps.max())
-    centres, spreads = _tightest(lines, _covered(rows))
-    spreads = np.maximum(spreads, _STEP_SPREAD * floors / lengths)
+    centres, sdev = univariate_mcd(lines, _covered(rows))
+    sdev = np.maximum(sdev, _STEP_SPREAD * floors / lengths)
     lines -= centres[:, None]
     lines[-1] = np.maximum(lines[-1], 0)
-    lines /= np.where(spreads > 0, spreads, np.inf)[:, None]
+    lines /= np.where(sdev > 0, sdev, np.inf)[:, None]
     for ends in originals[pairs]:  # in wide data a row stands out on its own line
         lines[:-1][ends[:, None] == originals] = 0
     return np.abs(lines).max(axis=0)
 
 
-def _tightest(lines: Array, covered: int) -> tuple[Array, Array]:
+def univariate_mcd(lines: Array, covered: int) -> tuple[Array, Array]:
     """The mean and deviation of each line's closest `covered` values: the univariate MCD."""
     ordered = np.sort(lines, axis=1)
     middle = ordered.shape[1] // 2
@@ -173,13 +173,11 @@ def _cutoffs(
 ) -> _Region:
     rows, count = scores.shape
     discrete = np.flatnonzero(steps)
-    axes = model.axes[np.ix_(model.spreads > 0, discrete)]
-    floors = _STEP_SPREAD * steps[discrete] / model.total_spread
-    ellipsoid = partial(_ellipsoid, noise=np.linalg.qr((axes * floors).T).R)
+    components = model.components[np.ix_(model.sdev > 0, discrete)]
+    floors = _STEP_SPREAD * steps[discrete] / model.total_sdev
+    ellipsoid = partial(_ellipsoid, noise=np.linalg.qr((components * floors).T).R)
     first = level == _LEVELS[0]
-    centre, whitening = (
-        _concentrated(scores, regular, ellipsoid) if first else ellipsoid(scores[regular])
-    )
+    centre, whitening = c_steps(scores, regular, ellipsoid) if first else ellipsoid(scores[regular])
     distances = _distances(scores, centre, whitening)
     usual = distances if first else distances[regular]
     consistency = max(1.0, float(np.median(usual)) / chi2_limit(count, 0.5))
@@ -189,12 +187,12 @@ def _cutoffs(
     most_distance = evidence * math.expm1(chi2_limit(count, level) / max(evidence - count, 1))
 
     # Rows that shaped the axes lie too near to them, by their leverage and that of their copies.
-    leverages = (np.square(scores) @ (1 / model.ratios[model.spreads > 0]) + 1) / members
+    leverages = (np.square(scores) @ (1 / model.ratios[model.sdev > 0]) + 1) / members
     leverages = (leverages * sample.copies).clip(max=0.9)
     misses = misses / np.square(1 - np.where(regular, leverages, 0))
-    off_axes = floors * np.sqrt(np.maximum(1 - np.square(axes).sum(axis=0), 0))
+    off_axes = floors * np.sqrt(np.maximum(1 - np.square(components).sum(axis=0), 0))
     most_miss = _most_miss(misses, off_axes.max(initial=0), level, sample.evidence)
-    rounding = 0.0 if model.dropped_spread else 1e-10
+    rounding = 0.0 if model.dropped_sdev else 1e-10
     return _Region(
         model, centre, whitening, consistency * most_distance, most_miss * 1.001 + rounding
     )
@@ -207,7 +205,7 @@ def _most_miss(misses: Array, floor: float, level: float, evidence: float) -> fl
     of discrete columns, just as the root of any Poisson count has one of about a half.
     """
     roots, leeway = np.cbrt(misses), float(normal_limits(_LEVELS[-1])) * floor
-    (middle,), (spread,) = _tightest(roots[None], _covered(len(roots)))
+    (middle,), (spread,) = univariate_mcd(roots[None], _covered(len(roots)))
     gaps = np.abs(roots - middle)
     close = gaps <= max(5 * spread, gaps.min())  # three deviations, were they Gaussian
     near = roots[close | (np.abs(roots**1.5 - middle**1.5) < leeway)]
@@ -216,7 +214,7 @@ def _most_miss(misses: Array, floor: float, level: float, evidence: float) -> fl
     return float(max(most, (near.mean() ** 1.5 + leeway) ** 2))
 
 
-def _concentrated(
+def c_steps(
     scores: Array, chosen: Array, ellipsoid_of: Callable[[Array], tuple[Array, Array]]
 ) -> tuple[Array, Array]:
     """Rousseeuw and Van Driessen's steps towards the least covariance determinant."""
@@ -233,8 +231,8 @@ def _ellipsoid(scores: Array, noise: Array) -> tuple[Array, Array]:
     """Return the scores' mean, and what whitens their covariance plus `noise.T @ noise`."""
     centre = scores.mean(axis=0)
     deviations = np.vstack([(scores - centre) / (len(scores) - 1) ** 0.5, noise])
-    _, sizes, axes = np.linalg.svd(deviations, full_matrices=False)
-    return centre, axes.T / np.maximum(sizes, 1e-14 * (sizes[0] or 1))
+    _, sizes, components = np.linalg.svd(deviations, full_matrices=False)
+    return centre, components.T / np.maximum(sizes, 1e-14 * (sizes[0] or 1))
 
 
 def _distances(scores: Array, centre: Array, whitening: Array) -> Array:

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from eigenlens.data.blockwise import chosen_rows, in_order, row_count
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.data.weights import Weights
 from eigenlens.engine.moment_pass import extremes
-from eigenlens.engine.standard_units import chosen_rows, in_order, row_count
 from eigenlens.support.precision import DOUBLE, Array
 
 Matrix: TypeAlias = Any  # a float64 array, dense or CSR

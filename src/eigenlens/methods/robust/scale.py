@@ -45,13 +45,13 @@ def robustly_scaled(sample: Sample, scale: Scale, ranges: Callable[[], Array]) -
         whole = ranges()
         usual = np.where(thin & np.isfinite(whole), whole, usual)
     usual = np.where(steps > 0, np.minimum(usual, _MOST_LEVELS * steps), usual)
-    spreads = MAD_TO_STD * column_medians(sizes)
-    spreads = np.maximum(np.where(spreads > 0, spreads, usual), steps)
+    sdev = MAD_TO_STD * column_medians(sizes)
+    sdev = np.maximum(np.where(sdev > 0, sdev, usual), steps)
     if isinstance(scale, str):
-        scale = np.where(spreads > 0, np.sqrt(spreads) if scale == "pareto" else spreads, 1.0)
+        scale = np.where(sdev > 0, np.sqrt(sdev) if scale == "pareto" else sdev, 1.0)
     elif scale is None:
-        scale = np.ones(len(spreads))
-    divisors = scale * ((spreads / scale).max() or 1.0)
+        scale = np.ones(len(sdev))
+    divisors = scale * ((sdev / scale).max() or 1.0)
     is_dense = isinstance(centred, np.ndarray)
     values = centred if is_dense else centred.data
     values /= divisors if is_dense else divisors[centred.indices]

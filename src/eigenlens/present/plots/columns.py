@@ -10,13 +10,13 @@ from matplotlib.ticker import FormatStrFormatter, MaxNLocator
 
 from eigenlens.data.picture import is_picture_shape
 from eigenlens.errors import InputError
-from eigenlens.present.phrases import percent, short
 from eigenlens.present.plots.canvas import BESIDE, FAINT, cross, ink, note, paper, titled
 from eigenlens.present.plots.fonts import legend, literal, style_for
 from eigenlens.present.plots.point_labels import Names
 from eigenlens.present.plots.points import MARKERS
 from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_BARS, Scene
 from eigenlens.support.precision import Array
+from eigenlens.support.text import percent, short
 
 _MOST_SCREE_BARS = 20
 _DASHES = ("-", "--", "-.", ":")
@@ -28,7 +28,7 @@ def scree(ax: Any, scene: Scene) -> None:
     numbers = np.arange(1, len(shares) + 1)
     entries = []
     many = len(shares) > _MOST_SCREE_BARS
-    held = percent(1 - scene.model.dropped_share)
+    held = percent(1 - scene.model.dropped_ratio)
     for part, colour, label in (
         (slice(kept), COLOURS[0], f"Kept: {kept:,}, with {held}"),
         (slice(kept, None), GREY, "Not kept"),
@@ -60,9 +60,9 @@ def scree(ax: Any, scene: Scene) -> None:
 
 def loadings(ax: Any, scene: Scene, components: list[int], *, rotated: bool) -> None:
     study, model = scene.study, scene.model
-    factor, ends = scene.unit / model.total_spread, None
+    factor, ends = scene.unit / model.total_sdev, None
     if not rotated:
-        lines, shares = model.axes[components] * model.spreads[components, None], model.ratios
+        lines, shares = model.components[components] * model.sdev[components, None], model.ratios
         ends = study.intervals and study.intervals.loadings[:, components] * factor
     elif study.rotation is not None:
         lines, shares = study.rotation.loadings[components], study.rotation.shares
@@ -227,7 +227,7 @@ def grid_of(count: int, shape: tuple[int, ...]) -> tuple[int, int]:
 def images(ax: Any, scene: Scene, components: list[int], shape: tuple[int, ...]) -> None:
     down, across = grid_of(len(components), shape)
     width = shape[1] / shape[0]
-    for at, picture in enumerate(scene.pictures(scene.model.axes[components], shape)):
+    for at, picture in enumerate(scene.pictures(scene.model.components[components], shape)):
         top, left = 1.22 * (at // across), (width + 0.08) * (at % across)
         extent = (left, left + width, top + 1, top)
         shown = (picture + 1) / 2

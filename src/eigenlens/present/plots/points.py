@@ -9,16 +9,16 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
+from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.statistics import measured
-from eigenlens.engine.standard_units import DENSE_CELLS, in_order
-from eigenlens.present.phrases import short
 from eigenlens.present.plots.canvas import BESIDE
 from eigenlens.present.plots.fonts import legend, literal
 from eigenlens.present.plots.point_labels import Names
 from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_RINGS, Colouring, Scene
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
+from eigenlens.support.text import short
 
 MARKERS = "os^DvPX<>*"
 _BINS = 240

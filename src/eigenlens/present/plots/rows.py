@@ -49,7 +49,7 @@ def scores(
     else:
 
         def place(numbers: Array, lines: Array) -> Array:
-            beside = np.sqrt(lines[1]) * scene.unit if scene.model.dropped_spread else numbers + 1
+            beside = np.sqrt(lines[1]) * scene.unit if scene.model.dropped_sdev else numbers + 1
             return np.vstack([lines[2:][components] * scene.unit, beside])[:2]
 
         points.density(ax, scene, places, place, max(components) + 1, key)
@@ -71,8 +71,8 @@ def scores(
         captions.append(_arrows(ax, scene, components, places, shown, arrows, labels))
     points.name_rows(labels, scene, places, _named(scene, places, names))
     titled(ax, *titles)
-    _frame(ax, places, equal=len(components) > 1 or bool(scene.model.dropped_spread))
-    if len(components) == 1 and scene.model.dropped_spread:  # a distance has no negative side
+    _frame(ax, places, equal=len(components) > 1 or bool(scene.model.dropped_sdev))
+    if len(components) == 1 and scene.model.dropped_sdev:  # a distance has no negative side
         low, high = ax.dataLim.get_points()
         ax.set(ylim=(0, max(high[1], (high[0] - low[0]) / 2)), adjustable="box")
     note(ax, *captions)
@@ -98,7 +98,7 @@ def _arrows(
     names: Names,
 ) -> str:
     model = scene.viewed
-    loadings = model.axes[components] * np.sqrt(model.ratios[components])[:, None]
+    loadings = model.components[components] * np.sqrt(model.ratios[components])[:, None]
     columns = scene.strongest(loadings, most)
     lengths = np.linalg.norm(places[: len(components)], axis=0)
     reach = max(np.quantile(lengths[shown], 0.97), lengths.max() / 2)
@@ -147,7 +147,7 @@ def outliers(ax: Any, scene: Scene) -> None:
         )
     units = np.array([[1], [scene.unit**2]])
     limits = verdicts.flagger.limits[:, None] * units
-    alone = not verdicts.statistics[1].any() or not scene.model.dropped_spread
+    alone = not verdicts.statistics[1].any() or not scene.model.dropped_sdev
     logarithmic = (
         verdicts.flagger.ratios(verdicts.statistics).max(axis=1, keepdims=True) > _LOG_FROM
     )
@@ -165,7 +165,7 @@ def outliers(ax: Any, scene: Scene) -> None:
         colouring = scene.colouring("auto")
         points.scatter(ax, places, colouring, np.ones(places.shape[1], bool), key)
     else:
-        adjust = verdicts.as_new.of
+        adjust = verdicts.left_out.of
         points.density(ax, scene, places, lambda at, lines: placed(at, adjust(at, lines)), 0, key)
     for line, limit in zip(
         [ax.axhline] if alone else [ax.axvline, ax.axhline], limits, strict=False

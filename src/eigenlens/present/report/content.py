@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenlens.diagnostics.overview import SCORED
-from eigenlens.present.phrases import percent, short
 from eigenlens.present.report.pictures import picture_address
 from eigenlens.present.report.selection import (
     COLUMN_BYTES,
@@ -30,6 +29,7 @@ from eigenlens.present.scene import (
 )
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
+from eigenlens.support.text import percent, short
 
 if TYPE_CHECKING:
     from eigenlens.diagnostics.supplementary_columns import Label
@@ -86,7 +86,7 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
         "scores": [_packed(line[places]) for line in lines],
         "pulled": pulled,
         "beside": beside,
-        "equal": beside is None or bool(scene.model.dropped_spread),
+        "equal": beside is None or bool(scene.model.dropped_sdev),
         "odd": np.searchsorted(places, scene.flagged[:MOST_RINGS]).tolist(),
         "oddName": "odd row" if len(scene.flagged) <= MOST_RINGS else f"the {MOST_RINGS} oddest",
         "fair": _packed(scene.rows.keys[places] <= _last_fair_key(scene, rows), "u1"),
@@ -165,7 +165,7 @@ def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
         "t2": _rounded(statistics[:, 0]),
         "q": _rounded(statistics[:, 1] * units[1]),
         "limits": _rounded(limits * units),
-        "alone": not scene.model.dropped_spread,
+        "alone": not scene.model.dropped_sdev,
         "columns": [short(name) for name in names],
         "blame": [
             [[codes[name], round(100 * part, 1)] for name, part in zip(*each[3:5], strict=True)]
@@ -176,7 +176,7 @@ def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
 
 def _loading_views(scene: Scene) -> list[dict[str, Any]]:
     study, lines = scene.study, drawn_loadings(scene)[: scene.count]
-    factor = scene.unit / scene.model.total_spread
+    factor = scene.unit / scene.model.total_sdev
     views = []
     for at, line in enumerate(lines):
         ends = study.intervals and study.intervals.loadings[:, at] * factor

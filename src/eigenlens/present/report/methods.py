@@ -8,7 +8,7 @@ from typing import Any
 
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
-from eigenlens.present.phrases import counted, percent
+from eigenlens.support.text import counted, percent
 
 _SCALED = {
     "none": "centred but not scaled",
@@ -30,7 +30,7 @@ _RULES = {
 
 def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
     found, model, pca = study.found, study.model, study.found.pca
-    count, held = len(model.spreads), percent(1 - model.dropped_share)
+    count, held = len(model.sdev), percent(1 - model.dropped_ratio)
     sentences = [
         f"Principal component analysis was run on {counted(found.rows, 'observation')} of "
         f"{counted(len(study.columns), 'variable')} with eigenlens {version('eigenlens')}.",
@@ -72,11 +72,11 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
             "resamples, aligned for sign and order."
         )
     if study.verdicts is not None and study.limits is not None:
-        residual = " and the squared residual Q" * bool(model.dropped_spread)
-        held_out = ", leaving each out in turn" * (study.verdicts.as_new.exact is not None)
+        residual = " and the squared residual Q" * bool(model.dropped_sdev)
+        leave_one_out = ", leaving each out in turn" * (study.verdicts.left_out.exact is not None)
         basis = "Gaussian theory" if study.limits.gaussian else "their observed distribution"
         sentences.append(
-            f"Observations were screened by Hotelling's T²{residual}{held_out}, against limits "
+            f"Observations were screened by Hotelling's T²{residual}{leave_one_out}, against limits "
             f"from {basis} at an overall false-alarm rate of {study.alpha:g}."
         )
     return " ".join(sentences)

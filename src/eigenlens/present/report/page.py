@@ -13,7 +13,6 @@ from markupsafe import Markup
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
 from eigenlens.present.findings import findings, headline
-from eigenlens.present.phrases import counted, percent, short, times
 from eigenlens.present.report import methods
 from eigenlens.present.report.content import script_data
 from eigenlens.present.report.pictures import rebuilt_pictures
@@ -21,6 +20,7 @@ from eigenlens.present.report.selection import Rows, shown_rows
 from eigenlens.present.scene import Scene, in_reading_order
 from eigenlens.present.summary import variance_rows
 from eigenlens.support.drafts import written_whole
+from eigenlens.support.text import counted, percent, short, times
 
 _SCRIPTS = ("common.js", "names.js", "scores.js", "components.js", "outliers.js")
 _LISTED_ROWS, _LISTED_COLUMNS = 15, 15
@@ -51,8 +51,8 @@ def write_report(
         sampling=_sampling(scene, rows),
         variances=variance_rows(study, 10),
         rebuilt=rebuilt_pictures(scene, rows),
-        held_out=scene.held_out_note,
-        kept=counted(len(study.model.spreads), "component"),
+        leave_one_out=scene.held_out_note,
+        kept=counted(len(study.model.sdev), "component"),
         columns=len(study.columns),
         alpha=f"{100 * study.alpha:g}%",
         odd=[(at, each, times(each.ratio)) for at, each in odd[:_LISTED_ROWS] if each.ratio > 1],

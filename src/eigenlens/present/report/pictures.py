@@ -6,10 +6,10 @@ import io
 import numpy as np
 
 from eigenlens.data.picture import Picture
-from eigenlens.present.phrases import short
 from eigenlens.present.report.selection import WORST, Rows
 from eigenlens.present.scene import Scene
 from eigenlens.support.precision import Array
+from eigenlens.support.text import short
 
 _PICTURE_SIDE = 129
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.data.arrays import on_host
+from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.diagnostics.outliers import Outlier
 from eigenlens.diagnostics.overview import SCORED, largest
-from eigenlens.engine.standard_units import DENSE_CELLS, in_order, standardised
-from eigenlens.present.phrases import short
+from eigenlens.engine.standard_units import standardised
 from eigenlens.present.scene import Scene
 from eigenlens.support.precision import Array
+from eigenlens.support.text import short
 from eigenlens.support.threads import slices
 
 WORST = 500
@@ -108,4 +109,7 @@ def _dense(block: Source, columns: Array) -> Array:
 
 def drawn_loadings(scene: Scene) -> Array:
     count = min(scene.depth, SCORED)
-    return scene.viewed.axes[:count] * (np.sqrt(scene.viewed.ratios[:count]) * scene.unit)[:, None]
+    return (
+        scene.viewed.components[:count]
+        * (np.sqrt(scene.viewed.ratios[:count]) * scene.unit)[:, None]
+    )

@@ -1,0 +1,64 @@
+"""Work through any table a block at a time, whether it is in memory or in chunks."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.columns import Columns
+from eigenlens.data.dense import Source
+from eigenlens.errors import NonFiniteError
+from eigenlens.support.precision import Array
+from eigenlens.support.threads import slices
+
+T = TypeVar("T")
+
+
+DENSE_CELLS = 2**21
+
+
+def viewed(data: Data, change: Callable[[Source], Source], columns: Columns) -> Data:
+    return (
+        data.through(change, columns) if isinstance(data, ChunkedSource) else data.changed(change)
+    )
+
+
+def pieces(source: Source, rows: int) -> Iterator[tuple[slice, Source]]:
+    for part in slices(0, source.shape[0], max(1, rows)):
+        yield part, source if rows >= source.shape[0] else source.part(part)
+
+
+def by_block(data: Data, work: Callable[[Source], T]) -> Iterator[T]:
+    return data.map(work) if isinstance(data, ChunkedSource) else map(work, [data])
+
+
+def in_order(data: Data, rows: int | None, work: Callable[[slice, Source], T]) -> Iterator[T]:
+    """One pass of `work` on so many rows at a time, or on whole blocks, and their places."""
+    start = 0
+
+    def of_block(source: Source) -> Iterator[T]:
+        nonlocal start
+        for part, piece in pieces(source, source.shape[0] if rows is None else rows):
+            try:
+                yield work(slice(start + part.start, start + part.stop), piece)
+            except NonFiniteError as fault:
+                raise fault.inside(None, part.start) from None
+        start += source.shape[0]
+
+    return data.flat_map(of_block) if isinstance(data, ChunkedSource) else of_block(data)
+
+
+def row_count(data: Data) -> int:
+    return data.count_rows() if isinstance(data, ChunkedSource) else data.shape[0]
+
+
+def chosen_rows(data: Data, numbers: Array) -> Iterator[Source]:
+    """The rows with these ascending numbers, in small blocks."""
+    step = DENSE_CELLS // data.columns.width + 1
+
+    def chosen(place: slice, source: Source) -> list[Source]:
+        own = numbers[slice(*np.searchsorted(numbers, [place.start, place.stop]))] - place.start
+        return [source.take_rows(own[part]) for part in slices(0, len(own), step)]
+
+    return (block for blocks in in_order(data, None, chosen) for block in blocks)
