@@ -6,7 +6,13 @@ from collections.abc import Iterable
 
 
 class EigenlensError(Exception):
-    """The base of every error that eigenlens raises on purpose."""
+    """The base of every error that eigenlens raises on purpose.
+
+    Its `args` are the parts of its message: text, and the options that it mentions.
+    """
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
 
 
 class InputError(EigenlensError, ValueError):

@@ -1,0 +1,44 @@
+"""Messages that mention options. The command words those as flags, and Python as keywords."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Option(NamedTuple):
+    """A keyword of `analyze` or of another function, perhaps with a value."""
+
+    keyword: str
+    value: object = None
+
+    def __str__(self) -> str:
+        value = f'"{self.value}"' if isinstance(self.value, str) else self.value
+        return f"{self.keyword}={'' if value is None else value}"
+
+    def as_flag(self) -> str:
+        name = self.keyword.replace("_", "-")
+        if self.value is False:
+            return f"--no-{name}"
+        flag = "-k" if name == "k" else f"--{name}"
+        return flag if self.value is None or self.value is True else f"{flag} {self.value}"
+
+
+def worded(parts: Iterable[object], *, flags: bool) -> str:
+    """Join text and options, such as the `args` of an error."""
+    return "".join(
+        part.as_flag() if flags and isinstance(part, Option) else str(part) for part in parts
+    )
+
+
+class Decision(NamedTuple):
+    """Something that was decided for the user, or that they asked for."""
+
+    kind: str  # by which code finds it, so that none reads its text
+    text: str  # a sentence, without its full stop
+    options: tuple[Option, ...] = ()  # any of which overrides it
+    columns: tuple[str, ...] = ()  # that it concerns
+    asked: bool = False  # the options asked for it
+
+    def worded(self, *, flags: bool) -> str:
+        options = " or ".join(worded([option], flags=flags) for option in self.options)
+        ending = "" if self.asked else " overrides"
+        return f"{self.text} ({options}{ending})." if options else f"{self.text}."
