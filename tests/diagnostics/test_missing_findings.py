@@ -206,3 +206,25 @@ def test_rows_with_too_few_cells_cannot_be_checked(tmp_path):
         assert found["rows"] == checked
         assert [each["id"] for each in found["unchecked"]] == ["r1", "r2"]
         assert found["empty_columns"] == list(frame.columns[1:])
+
+
+def test_seldom_known_noise_does_not_lead_a_wide_table():
+    named_noise = 0
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        table = 0.6 * random.standard_normal((60, 1)) + random.standard_normal((60, 500))
+        table[:, :100] = holed(random.standard_normal((60, 100)), 0.85, random)
+        names = [f"{'noise' if at < 100 else 'real'}{at}" for at in range(500)]
+        lines = analyze(pd.DataFrame(table, columns=names), k=1).explain().splitlines()
+        named_noise += "noise" in next(line for line in lines if line.startswith("PC1"))
+    assert named_noise == 0
+
+
+def test_tiny_tables_and_scarce_noise():
+    for seed in range(30):
+        table = holed(population(3, 1, seed=seed)(6), 0.3, np.random.default_rng(seed))
+        table[:2] = np.nan_to_num(table[:2], nan=seed)
+        assert np.isfinite(analyze(named(table)).variances).all()
+    for seed in range(4):
+        noise = population(20, 0, seed=seed + 1)(100, 0.5)
+        assert PCA("mle", missing="impute").fit(noise).n_components_ == 1

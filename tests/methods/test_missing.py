@@ -381,3 +381,19 @@ def test_a_weightless_row_does_not_stir_a_constant_column(seed):
     weights = np.append(0, random.uniform(1, 2, 29))
     pca = PCA(2, scale="std", missing="impute").fit(X, sample_weight=weights)
     assert not pca.components_[:, -1].any()
+
+
+@pytest.mark.parametrize("columns", [12, 600])
+def test_groups_of_columns_that_no_row_joins_are_refused(columns):
+    holed = low_rank(400, columns, share=0)[0]
+    holed[:200, : columns // 2] = holed[200:, columns // 2 :] = np.nan
+    with pytest.raises(ValueError, match=r"Columns 0, 1, .* never known in the same row as"):
+        PCA(2, missing="impute").fit(holed)
+
+
+@pytest.mark.parametrize("shape", [(50, 300), (300, 20)])
+def test_long_integers_with_missing_cells_keep_their_digits(shape):
+    whole = pd.DataFrame((10 * low_rank(*shape, noise=0.4)[1]).round()).astype("Int64")
+    near, far = (PCA(3, missing="impute").fit(whole + offset) for offset in (0, 2**60))
+    assert_allclose(far.explained_variance_, near.explained_variance_, rtol=1e-3)
+    assert_allclose(far.transform(whole + 2**60), near.transform(whole), atol=0.5)

@@ -137,7 +137,14 @@ class Study:
         return whole
 
     def drivers(self, component: int) -> list[Driver]:
-        return drivers(self.model.components[component], self.ordered)
+        """Return the columns that drive a component. One that is seldom known counts for less."""
+        entries, known = self.model.components[component], self.found.known
+        if known is not None:
+            cells = known.cells[self.found.in_dataset(np.arange(len(entries)))]
+            links = np.abs(self.correlations(slice(component, component + 1))[0])
+            doubt = 2 * (1 - links**2) * np.sqrt(1 / np.maximum(cells, 1) - 1 / known.rows)
+            entries = entries * np.clip(1 - doubt / np.maximum(links, 1e-9), 0.1, 1)
+        return drivers(entries, self.ordered)
 
     def row_name(self, place: int) -> str:
         """Of a row of the overview."""

@@ -54,7 +54,10 @@ def calibrated(
     if model.count < control_limits.LEAST_ROWS:
         return None, left_out
     theory = whole and control_limits.gaussian(
-        whole.shares.ratios, model.count * found.coverage, count, scale
+        whole.shares.ratios,
+        max(model.count * found.coverage, control_limits.LEAST_ROWS),
+        count,
+        scale,
     )
     theory = theory and theory.widened(_cost_of_imputing(found))
     observed = None
@@ -86,7 +89,7 @@ def _cost_of_imputing(found: Decomposition) -> float:
     The spectrum of a full covariance matrix shows that cost already, through its coverage.
     """
     known, imputer = found.known, found.model.imputer
-    if known is None or imputer is None or found.coverage < 1:
+    if known is None or imputer is None or len(imputer.components) + 1 == np.count_nonzero(known.sdev):
         return 1.0
     parameters = len(imputer.components) + 1 + 2 * isinstance(found.pca.scale, str)
     shortfalls = 1 / np.maximum(known.cells - parameters, 1) - 1 / max(known.rows - parameters, 1)

@@ -58,13 +58,13 @@ class Imputer:
         """Return a copy with no missing cell, but for rows that have no value at all."""
         if source.kind == "sparse":
             return self._filled_sparse(source)
-        out = new_output(*source.shape, result_type(source.dtype))
+        extended = source.dtype.itemsize > 8  # as are long integers that have missing cells
+        out = new_output(*source.shape, source.dtype if extended else result_type(source.dtype))
         self._write(source, out)
         values: Array | list[Array] = out
-        if isinstance(source.values, list) and any(_is_long(each) for each in source.values):
+        if isinstance(source.values, list) and any(map(_is_long_integer, source.values)):
             values = [
-                _kept(own[:], out[:, at]) if _is_long(own) else out[:, at]
-                for at, own in enumerate(source.values)
+                own if _is_long_integer(own) else out[:, at] for at, own in enumerate(source.values)
             ]
         copy = Source(values, source.columns.names)
         copy.home = source.home
@@ -89,7 +89,9 @@ class Imputer:
         # The error in a score is the residual over the curvature, which is low in a row that
         # lacks a column with an axis almost to itself.
         leverage = float((self.signal_shares @ np.square(self.components)).max())
-        tolerance = max(_EXACT * min(self.noise / size, 1), _ROUNDING[out.dtype]) * (1 - leverage)
+        tolerance = max(_EXACT * min(self.noise / size, 1), _ROUNDING[result_type(out.dtype)]) * (
+            1 - leverage
+        )
         types = [DOUBLE]
         if source.shape[0] * self.components.size > _SINGLE_PAYS and leverage < 0.9:
             types = (
@@ -98,8 +100,9 @@ class Imputer:
                 else [SINGLE, SINGLE, DOUBLE]
             )
         matrix = np.ascontiguousarray(self.components * factors)
-        # The last row, times a score of 1, adds the mean.
-        rebuilding = np.vstack([self.components * lengths, self.mean.value()])
+        # The last row, times a score of 1, adds the mean but for its shift.
+        rebuilding = np.vstack([self.components * lengths, self.mean.remainder])
+        shift = self.mean.shift.astype(np.result_type(out.dtype, DOUBLE))
         ridge = 1 / self.signal_shares - 1
         width, moves = source.shape[1], bool(np.abs(offset * factors).max() > tolerance / 100)
         # With many axes, each row's system is smaller on the side of its missing cells.
@@ -121,7 +124,7 @@ class Imputer:
                         batch.impute(self.precision, batch.pairs())
                         block[batch.rows] = batch.cells[:, :-1] * lengths + rebuilding[-1]
                     block[missing.all(axis=1)] = np.nan
-                    out[rows].ravel()[gaps] = block.ravel()[gaps]
+                    out[rows].ravel()[gaps] = block.ravel()[gaps] + shift[gaps % width]
                     continue
                 block.ravel()[gaps] = 0
                 scores = np.ones((len(ridge) + 1, len(block)))
@@ -129,7 +132,8 @@ class Imputer:
                 scores[:-1] = system.solved(matrix @ block.T, tolerance, types)
                 if len(gaps) >= width:
                     scores[:, missing.all(axis=1)] = np.nan
-                out[rows].ravel()[gaps] = np.matmul(scores.T, rebuilding, out=block).ravel()[gaps]
+                np.matmul(scores.T, rebuilding, out=block)
+                out[rows].ravel()[gaps] = block.ravel()[gaps] + shift[gaps % width]
 
         lines = (min(256, 2**22 // width + 1), 4096)
         source.scan(
@@ -151,17 +155,8 @@ class Imputer:
         return type(source)(matrix, source.columns.names)
 
 
-def _is_long(column: Array) -> bool:
-    """It may have more digits than a float64."""
-    return column.dtype.itemsize > (8 if column.dtype.kind == "f" else 4)
-
-
-def _kept(column: Array, filled: Array) -> Array:
-    """A long column's own cells, and its fills, which rounding must not take out of its range."""
-    gaps = np.isnan(column)
-    if not gaps.any() or gaps.all():
-        return filled if gaps.any() else column
-    return np.where(gaps, np.clip(filled, np.nanmin(column), np.nanmax(column)), column)
+def _is_long_integer(column: Array) -> bool:
+    return column.dtype.kind != "f" and column.dtype.itemsize > 4
 
 
 class Regressions(NamedTuple):

@@ -18,6 +18,7 @@ from eigenlens.support import progress
 from eigenlens.support.precision import Array
 
 MOST_ITERATIONS = 500
+RARE = 0.25  # a column that is known in fewer of the rows has its correlations shrunk
 _LEAST_VARIANCE = 1e-12  # of a column's own, in any direction; it keeps the matrix invertible
 _BREAKDOWNS = (np.linalg.LinAlgError, FloatingPointError)
 _HISTORY = 8  # steps from which the next is extrapolated
@@ -164,16 +165,22 @@ def _rounding(precision: Array, moments: Array) -> float:
     return 1e-15 * float(precision.diagonal()[:-1] @ moments.diagonal()[:-1])
 
 
-def shrunk(moments: Array, columns: Array, known: Array) -> Array:
-    """Shrink the correlations of these columns by as much as chance would give in `known` cells.
+def shrinkage(unexplained: Array, predictors: int, known: Array, rows: float) -> Array:
+    """Return the factor on each column's correlations that takes out what chance would give.
 
-    It is James and Stein's factor for each one's regression on the rest.
+    It is James and Stein's, for a regression on `known` cells, and 1 unless a column is rare.
     """
+    by_chance = unexplained * predictors / np.maximum(known - predictors, 1)
+    excess = unexplained * by_chance / np.maximum(1 - unexplained, by_chance + 1e-9)
+    return 1 - (known < RARE * rows) * excess
+
+
+def shrunk(moments: Array, known: Array, rows: float) -> Array:
+    """Return the moments with the correlations of rare columns shrunk."""
     mean, covariance = mean_and_covariance(moments)
-    variances, others = covariance.diagonal(), len(mean) - 1
+    variances = covariance.diagonal()
     unexplained = 1 / (variances * precision_of(moments).diagonal()[:-1])
-    by_chance = unexplained * others / np.maximum(known - others, 1)
-    factors = 1 - columns * unexplained * by_chance / np.maximum(1 - unexplained, by_chance + 1e-9)
+    factors = shrinkage(unexplained, len(mean) - 1, known, rows)
     covariance = covariance * factors * factors[:, None]
     np.fill_diagonal(covariance, variances)
     return second_moments(mean, covariance)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.engine.imputer import Regressions
+from eigenlens.methods.missing.em import shrinkage
 from eigenlens.support import progress
 from eigenlens.support.linalg import descending_eigh, orthonormalise
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType
@@ -31,6 +32,13 @@ class Factors(NamedTuple):
     noise: Array  # variances
     iterations: int
     converged: bool
+
+    def shrunk(self, known: Array, rows: float) -> "Factors":
+        """Return the model with the loadings of rare columns shrunk, and their variances kept."""
+        signal = np.square(self.loadings).sum(axis=0)
+        factors = shrinkage(self.noise / (signal + self.noise), len(self.loadings), known, rows)
+        noise = self.noise + (1 - factors**2) * signal
+        return self._replace(loadings=self.loadings * factors, noise=noise)
 
     def whitened(self) -> tuple[Array, Array]:
         """Return the axes and their variances beyond the noise, once that is scaled to 1."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from eigenlens.data.dense import Source
+from eigenlens.engine.known_cells import Known
 from eigenlens.methods import classical
 from eigenlens.methods.assembly import Fit
 from eigenlens.methods.missing import em
@@ -17,7 +18,6 @@ _CLOSE_ENOUGH = 0.4  # the same, where a pass over all rows is dear
 _CHEAP_CELLS = 2 * 10**6  # up to which every iteration takes every row
 _WORTH_SAMPLING = 0.3  # of the rows
 _SAMPLED = 1000  # known cells of each column, at least
-_RARE = 0.25  # a column that is known in fewer of the rows has its correlations shrunk
 _LEAST_VARIANCE = 1e-14  # of the correlation matrix's eigenvalues
 
 
@@ -39,14 +39,19 @@ def fit(table: Table, reader: Reader, settings: Settings) -> Fit:
     imputer = reader.imputer(mean, scale, components, sdev, float(sdev[-1]))
     found = classical.fit_moments(expected, settings)
     imputed = found.imputed(imputer, "a full covariance matrix", iterations, converged)
-    return imputed._replace(coverage=known.pair_coverage)
+    # The pseudo-rows steady the estimate as real ones would.
+    return imputed._replace(coverage=1 - (1 - known.pair_coverage) * (1 - _prior(known) / 2))
+
+
+def _prior(known: Known) -> float:
+    """Return the pseudo-rows for each real one. They are more where pairs of cells are scarce."""
+    columns, count = int(np.count_nonzero(known.sdev)), max(known.rows, known.total)
+    return min(max(8 * columns**2 / (count * known.pair_coverage), 1), 2 * columns, count) / count
 
 
 def _estimate(table: Table, reader: Reader) -> em.Estimate:
     known, (data, weights, complete), varying = table.known, table.held, reader.varying
-    columns, count = len(varying), max(known.rows, known.total)
-    # The scarcer the rows that know both of two columns, the more pseudo-rows.
-    prior = min(max(8 * columns**2 / (count * known.pair_coverage), 1), 2 * columns, count) / count
+    columns, count, prior = len(varying), max(known.rows, known.total), _prior(known)
     products = 0.0 if complete is None else reader.products_of(complete)
     variances = reader.known.squares[varying] / known.rows
     start = em.second_moments(reader.known.remainder[varying], np.diag(variances))
@@ -58,6 +63,8 @@ def _estimate(table: Table, reader: Reader) -> em.Estimate:
     if size <= _CHEAP_CELLS or (size <= SAMPLE_CELLS and share > _WORTH_SAMPLING):
         share = 1.0
     sample = reader.sample(data, weights, share)
+    if complete is None:
+        table.require_linked(sample)
     nesting = Nesting.of(np.isnan(sample.cells))
     rows = Rows.of(nesting, sample.cells, sample.weights / share)
     of_sample = rows._replace(complete=rows.complete + products).expected
@@ -77,8 +84,7 @@ def _estimate(table: Table, reader: Reader) -> em.Estimate:
         likeness = min((known.missing.sum() / known.rows / cells) ** 0.5 / 2, 1)
         tolerance = _CLOSE_ENOUGH / known.rows**0.5
         found = em.refined(found, of_all, of_sample, nesting, prior, tolerance, likeness)
-    rare = known.weight[varying] < _RARE * known.total
-    if not rare.any():
+    if known.weight[varying].min() >= em.RARE * known.total:
         return found
-    moments = em.shrunk(found.moments, rare, known.weight[varying] * count / known.total)
+    moments = em.shrunk(found.moments, known.weight[varying] * count / known.total, count)
     return found._replace(moments=moments, sums=of_all(em.precision_of(moments)))

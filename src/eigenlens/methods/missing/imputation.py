@@ -94,8 +94,10 @@ def _fit_incomplete(table: Table, sample_weight: object, settings: Settings) -> 
             f"Every cell of {data.columns.name(int(known.cells.argmin()))} is missing, so there "
             "is nothing to impute it from. Leave the column out."
         )
+    if known.rows < 2:
+        raise InputError("Fewer than two rows have a value, and PCA needs two. Give more rows.")
     given = sample_weight if table.weights is None else table.weights.given
-    if not (known.missing.any() and known.rows):  # only rows that do not count are incomplete
+    if not known.missing.any():  # only rows that do not count are incomplete
         return classical.fit(data, given, settings._replace(drop=True))._replace(known=known)
     moments, columns = known.moments(), len(known.cells)
     target = settings.target((known.rows, columns), moments.weights)

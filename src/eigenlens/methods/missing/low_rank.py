@@ -25,10 +25,12 @@ def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall
     """`tall` says that the covariance matrix is small enough to be formed."""
     known, varying = table.known, reader.varying
     sample = reader.sample(table.data, table.weights, table.sample_share(_SAMPLED))
+    table.require_linked(sample)
     variances = reader.known.squares[varying] / known.rows
     with serial_blas(False):
         factors = fitted_factors(sample.cells, sample.weights, variances)
     del sample
+    factors = factors.shrunk(known.cells[varying], known.rows)
     components, signal = factors.whitened()
     imputer = reader.imputer(
         factors.mean, np.sqrt(factors.noise), components, np.sqrt(1 + signal), 1.0

@@ -13,6 +13,7 @@ from eigenlens.data.weights import Weights
 from eigenlens.engine.imputer import Imputer
 from eigenlens.engine.known_cells import Known
 from eigenlens.engine.moments import Moments
+from eigenlens.errors import InputError, listed
 from eigenlens.methods.missing import em
 from eigenlens.methods.missing.expectation import Nesting, Rows, Sums
 from eigenlens.support.precision import DOUBLE, Array
@@ -23,6 +24,10 @@ SAMPLE_CELLS, _SAMPLE_ROWS = 2**25, 200  # at most, and at least
 _BLOCK_CELLS = 2**20  # enough rows for those that lack as many cells to fill a batch
 
 
+class UnlinkedColumnsError(InputError):
+    """The correlations between two groups of columns cannot be estimated."""
+
+
 class Table(NamedTuple):
     """A table with missing values, after one pass."""
 
@@ -30,6 +35,22 @@ class Table(NamedTuple):
     weights: Weights | None  # parts carry their own
     known: Known
     held: tuple[Data, Weights | None, Moments | None]  # some rows, and the others' moments
+
+    def require_linked(self, sample: "Sample") -> None:
+        """Fail if the columns fall into groups that no row joins, as two stacked tables do."""
+        is_known = ~np.isnan(sample.cells)
+        reached, before = is_known[is_known.sum(axis=1).argmax()], 0
+        while before < (count := int(reached.sum())) < len(reached):
+            reached, before = is_known[is_known[:, reached].any(axis=1)].any(axis=0), count
+        apart = is_known.any(axis=0) & ~reached
+        if apart.any():
+            varying, (width, names) = np.flatnonzero(self.known.sdev), self.data.columns
+            labels = np.fromiter(names or range(width), object)[varying]
+            raise UnlinkedColumnsError(
+                f"Columns {listed(labels[apart])} are never known in the same row as "
+                f"{listed(labels[reached])}, so nothing shows how the two groups relate. Analyse "
+                "each group apart or, if they hold the same measurements, join them."
+            )
 
     def sample_share(self, cells: float) -> float:
         """Return the share of the rows that holds so many known cells of every column."""
