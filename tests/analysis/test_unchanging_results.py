@@ -33,7 +33,7 @@ def analysed(data, **options):
 
 @pytest.fixture
 def never_copied(monkeypatch):
-    monkeypatch.setattr("eigenlens.analysis.snapshot.COPIED_BYTES", 0)
+    monkeypatch.setattr("eigenlens.io.snapshot.COPIED_BYTES", 0)
 
 
 def test_small_data_may_be_edited():

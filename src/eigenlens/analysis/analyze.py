@@ -7,22 +7,23 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from eigenlens.analysis.decomposition import decompose
+from eigenlens.analysis.decompose import decompose
 from eigenlens.analysis.result import Analysis
-from eigenlens.analysis.snapshot import snapshot
 from eigenlens.analysis.supplementary_rows import as_typed, with_supplementary
 from eigenlens.diagnostics.control_limits import checked_alpha
-from eigenlens.diagnostics.study import Study
+from eigenlens.diagnostics.study import diagnose
 from eigenlens.engine.divisors import METHODS
 from eigenlens.errors import InputError, NonFiniteError, listed
-from eigenlens.estimators.pca import PCA
 from eigenlens.io.dataset import Dataset, Roles, as_names, in_table_terms
+from eigenlens.io.snapshot import snapshot
 from eigenlens.io.table import ReadOptions
 from eigenlens.io.training_data import load, on_cluster
 from eigenlens.io.writers import checked_folder, checked_output, checked_page, checked_target
 from eigenlens.methods.bootstrap import check_request
 from eigenlens.methods.rotation import checked_method
+from eigenlens.model.parameters import Parameters
 from eigenlens.support.drafts import written_together
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 from eigenlens.support.progress import showing
 
@@ -92,22 +93,25 @@ def analyze(
         check_request(bootstrap)
     roles = Roles(id, as_names(label), as_names(exclude), as_names(include), weight)
     whole = True if transpose or (isinstance(scale, str) and scale == "mad") else None
-    decisions: list[str] = []
+    decisions: list[Decision] = []
     with showing(progress):
         whole = whole or (None if scheduler is None else False)
         dataset = load(data, roles, options, transpose=transpose, whole=whole, decisions=decisions)
         if transpose:
-            decisions.append("Each column of the input is one example (--transpose).")
+            text = "Each column of the input is one example"
+            decisions.append(Decision("transpose", text, (Option("transpose", True),), asked=True))
         divisors = chosen_scale(scale, dataset, decisions)
-        template = PCA(scale=divisors, ddof=ddof, missing=missing, robust=robust)
+        parameters = Parameters(k, divisors, ddof=ddof, missing=missing, robust=robust)
         try:
             dataset, kept = snapshot(with_supplementary(dataset, supplementary_rows, decisions))
             source, labelled = dataset.source, dataset.labelled or dataset.source
             if scheduler is not None:
                 source, labelled = on_cluster(source), on_cluster(labelled)
             with nullcontext() if scheduler is None else _connected(scheduler):
-                found = decompose(template, replace(dataset, source=source), k, thorough, decisions)
-                study = Study(
+                found, estimator = decompose(
+                    parameters, replace(dataset, source=source), thorough, decisions
+                )
+                study = diagnose(
                     kept,
                     found,
                     labelled,
@@ -119,10 +123,11 @@ def analyze(
         except NonFiniteError as fault:
             raise in_table_terms(fault, dataset.source.columns, transpose) from None
         except InputError as error:
-            raise type(error)(str(error).replace("n_components", "k")) from None
+            error.args = tuple(map(_as_k, error.args))
+            raise
         if hasattr(supplementary_rows, "get_indexer") and len(dataset.supplementary):
             asked["supplementary_rows"] = as_typed(supplementary_rows, dataset)
-        result = Analysis(study, data, asked)
+        result = Analysis(study, data, asked, estimator)
         if bootstrap is not None:
             result.bootstrap(bootstrap)
         with written_together():
@@ -137,6 +142,13 @@ def analyze(
             if report is not None:
                 result.report(report)
     return result
+
+
+def _as_k(part: object) -> object:
+    """Return part of an error's message, with the estimator's keyword for k as `analyze` has it."""
+    if isinstance(part, Option) and part.keyword == "n_components":
+        return Option("k", part.value)
+    return part
 
 
 def _shaping(given: dict[str, Any]) -> dict[str, Any]:
@@ -160,7 +172,12 @@ def _check_outputs(data: object, files: dict[str, Any], folders: list[Any]) -> N
         if path is not None:
             other = taken.setdefault(_CHECKS[option](path, data).resolve(), option)
             if other != option:
-                raise InputError(f"--{option} and --{other} name the same file. Give each its own.")
+                raise InputError(
+                    Option(option),
+                    " and ",
+                    Option(other),
+                    " name the same file. Give each its own.",
+                )
     for folder in folders:
         if folder is not None:
             checked_folder(folder)
@@ -174,25 +191,26 @@ def _connected(scheduler: str) -> AbstractContextManager[None]:
 
 def checked_scale_word(scale: object) -> None:
     if isinstance(scale, str) and scale not in ("auto", "none", *METHODS):
-        raise InputError(f"scale={scale!r} is not one of {listed(['auto', 'none', *METHODS])}.")
+        raise InputError(
+            Option("scale", scale), f" is not one of {listed(['auto', 'none', *METHODS])}."
+        )
 
 
 def chosen_scale(
-    scale: str | Sequence[float] | None, dataset: Dataset, decisions: list[str]
+    scale: str | Sequence[float] | None, dataset: Dataset, decisions: list[Decision]
 ) -> str | Sequence[float] | Array | None:
+    def decide(what: str, word: str | None, *, asked: bool) -> None:
+        option = Option("scale", word)
+        decisions.append(Decision("scale", f"Columns are {what}", (option,), asked=asked))
+
     if scale is not None and not isinstance(scale, str):
-        decisions.append("Columns are centred and divided by the given divisors (scale).")
+        decide("centred and divided by the given divisors", None, asked=True)
         return scale
     if scale == "auto" and dataset.notes is not None:
-        decisions.append(
-            "Columns are standardised, as their units may differ (--scale none overrides)."
-        )
+        decide("standardised, as their units may differ", "none", asked=False)
         return "std"
     if scale == "auto":
-        decisions.append(
-            "Columns are only centred, as an array's usually share a unit (--scale std overrides)."
-        )
+        decide("only centred, as an array's usually share a unit", "std", asked=False)
         return None
-    words = _SCALE_WORDS.get(scale or "none", "only centred")
-    decisions.append(f"Columns are {words} (--scale {scale or 'none'}).")
+    decide(_SCALE_WORDS.get(scale or "none", "only centred"), scale or "none", asked=True)
     return None if scale == "none" else scale

@@ -1,6 +1,5 @@
 """`check`: which new rows do not fit a saved model, and why."""
 
-import copy
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -10,20 +9,23 @@ from typing import Any
 import numpy as np
 
 from eigenlens.analysis.result import Analysis
-from eigenlens.analysis.transform import Job, column_names, is_transposed, new_rows
+from eigenlens.analysis.transform import Job, new_rows
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.control_limits import checked_alpha, limits_at
+from eigenlens.diagnostics.dropped_spectrum import with_limits
 from eigenlens.diagnostics.incomplete_rows import least_known
 from eigenlens.diagnostics.outliers import Flagged, Flagger
 from eigenlens.diagnostics.overview import largest
 from eigenlens.errors import InputError, NonFiniteError, listed
-from eigenlens.estimators.load import load
 from eigenlens.estimators.pca import PCA
 from eigenlens.io.dataset import Roles, as_names, in_table_terms
 from eigenlens.io.table import ReadOptions, matches
+from eigenlens.model.fitted import Fitted
+from eigenlens.model.model_file import read_model
 from eigenlens.present.phrases import fault, verdict
 from eigenlens.present.summary import wrapped
+from eigenlens.support.messages import Decision, uses_flags
 from eigenlens.support.text import counted, joined, short
 
 _SHOWN = 15
@@ -41,6 +43,7 @@ class Check:
         self, flagged: Flagged, columns: Sequence[str], alpha: float, notes: list[str]
     ) -> None:
         self._flagged, self.alpha, self.notes = flagged, alpha, notes
+        self._listing = "--json" if uses_flags() else "outliers"
         self.rows = flagged.rows - len(flagged.unchecked)
         self.outliers = [each.to_dict() for each in flagged.outliers]
         self.unchecked = [{"row": row, "id": id} for row, id in flagged.unchecked]
@@ -59,7 +62,7 @@ class Check:
         outliers = self._flagged.outliers
         items = [f"Row {_named(each.row, each.id)}: {fault(each)}." for each in outliers[:_SHOWN]]
         if len(outliers) > _SHOWN:
-            items.append(f"{len(outliers) - _SHOWN:,} more, which --json lists.")
+            items.append(f"{len(outliers) - _SHOWN:,} more, which {self._listing} lists.")
         count = verdict(len(outliers), self.rows, self.alpha)
         lead = f"{count}." if outliers else f"{count}; {counted(self.rows, 'row')} checked."
         leads = [self._not_checkable()] if self.unchecked else []
@@ -99,55 +102,62 @@ def check(
     `eigenlens check`.
     """
     alpha = checked_alpha(alpha)
-    model = model._pca if isinstance(model, Analysis) else model
-    pca = copy.copy(model) if isinstance(model, PCA) else load(model)
-    pca.missing = missing or pca.missing
-    fitted = pca._with_limits()
+    if isinstance(model, PCA):
+        fitted = model.to_fitted(limits=True)
+    else:
+        fitted = with_limits(
+            model.to_fitted() if isinstance(model, Analysis) else read_model(model)[0]
+        )
+    fitted = fitted.using(missing=missing or fitted.parameters.missing)
     if fitted.limits is None:
         raise InputError(
-            "This model has no limits for odd rows, as too little was kept of its training rows. "
-            "Make it with `eigenlens analyze --model`, from 5 rows or more."
+            "This model has no control limits, as too little was kept of its training rows. Fit "
+            "it again, on 5 rows or more."
         )
+    limits = limits_at(fitted.limits, alpha)
     options = ReadOptions(na=as_names(reading.pop("na", ())), **reading)
-    job = Job(pca, data, Roles(id, as_names(label), as_names(exclude)), options, [])
-    constants = pca._table.constants if pca._table else {}
+    job = Job(fitted, data, Roles(id, as_names(label), as_names(exclude)), options, [])
+    constants, width = fitted.constants, fitted.columns.width
     with new_rows(job, constants) as rows:
-        extras = (rows.columns.names or ())[pca.n_features_in_ :]
+        extras = (rows.columns.names or ())[width:]
         watched = {name: constants[name] for name in filter(None, matches(extras, list(constants)))}
-        flagger = Flagger(
-            fitted, limits_at(fitted.limits, alpha), column_names(pca), _id(job, rows)
-        )
-        width = pca.n_features_in_
+        flagger = Flagger(fitted.model, limits, fitted.column_names, _id(job, rows))
         try:
             flagged = flagger.flagged(
                 rows,
-                partial(_first_columns, width),
-                missing=pca._missing(),
+                partial(_model_columns, fitted),
+                missing=fitted.parameters.missing,
                 least=least_known(width),
                 constants=watched,
             )
         except NonFiniteError as error:
-            raise in_table_terms(error, rows.columns, is_transposed(pca)) from None
+            raise in_table_terms(error, rows.columns, fitted.is_transposed) from None
     if not flagged.rows:
         raise InputError("The input has no row that can be checked. See that it was saved whole.")
+    causes = []
     if flagged.unchecked:
-        count = counted(len(flagged.unchecked), "row")
-        job.notes.append(f"Not checked, for missing cells: {count}.")
+        causes.append(f"for missing cells: {counted(len(flagged.unchecked), 'row')}")
     empty = list(compress(flagger.columns, flagged.missing[0] == flagged.rows))
     if empty and len(flagged.unchecked) < flagged.rows:
-        job.notes.append(f"Not checked, as they are empty in every row: {listed(empty)}.")
+        causes.append(f"as they are empty in every row: {listed(empty)}")
     if absent := [name for name in constants if name not in watched]:
-        job.notes.append(f"Not checked, as they are absent or set aside: {listed(absent)}.")
-    return Check(flagged, flagger.columns, alpha, list(dict.fromkeys(job.notes)))
+        causes.append(f"as they are absent or set aside: {listed(absent)}")
+    notes = [*job.notes, *(Decision("unchecked", f"Not checked, {cause}") for cause in causes)]
+    sentences = [note.worded(flags=uses_flags()) for note in dict.fromkeys(notes)]
+    return Check(flagged, flagger.columns, alpha, sentences)
 
 
-def _first_columns(width: int, source: Source) -> Source:
-    return source if source.shape[1] == width else source.take_columns(np.arange(width))
+def _model_columns(fitted: Fitted, rows: Source) -> Source:
+    """Return the rows without the watched constants that follow their own columns."""
+    width = fitted.columns.width
+    return fitted.preprocessed(
+        rows if rows.shape[1] == width else rows.take_columns(np.arange(width))
+    )
 
 
 def _id(job: Job, rows: Data) -> str | None:
     """The one asked for, or the model's; a model that knows no table takes the first label."""
-    table, names = job.pca._table, list(rows.labels)
+    table, names = job.fitted.schema, list(rows.labels)
     if job.roles.id is None and (table is None or table.transposed):
         return next(iter(names), None)
     return matches([job.roles.id or (table.id if table else "")], names)[0]

@@ -8,8 +8,9 @@ from eigenlens.data.arrays import on_host
 from eigenlens.data.dense import Source
 from eigenlens.engine.projection import missed_and_kept, with_imputation
 from eigenlens.errors import InputError
-from eigenlens.estimators.pca import PCA
 from eigenlens.io.paths import paths_of, suffix_of
+from eigenlens.model.fitted import Fitted
+from eigenlens.support.messages import Decision
 from eigenlens.support.precision import Array
 from eigenlens.support.text import percent, size_of
 
@@ -20,17 +21,18 @@ _HALF_FORMATS = (".npy", ".npz", ".parquet", ".pq", ".arrow", ".feather")
 class Compression:
     """It scores blocks, and adds up what they lose."""
 
-    def __init__(self, pca: PCA, dtype: str, output: str) -> None:
+    def __init__(self, fitted: Fitted, dtype: str, output: str) -> None:
         if dtype == "float16" and suffix_of(Path(output)) not in _HALF_FORMATS:
             raise InputError(
                 f"Only {', '.join(_HALF_FORMATS)} files hold float16. Write one of those."
             )
-        self._pca, self._dtype, self._output = pca, dtype, output
+        self._fitted, self._dtype, self._output = fitted, dtype, output
         self._sums = np.zeros(4)  # squares off the axes and on them, rows, and squares rounded away
 
     def __call__(self, block: Source) -> Array:
-        pca, model = self._pca, self._pca._fitted
-        scores = on_host(pca._projector()(block))
+        model, parameters = self._fitted.model, self._fitted.parameters
+        block = self._fitted.preprocessed(block)
+        scores = on_host(self._fitted.projector(block))
         with np.errstate(over="ignore"):
             stored = scores.astype(self._dtype)
         if np.isinf(stored).any():
@@ -39,16 +41,17 @@ class Compression:
                 "wider --dtype, or a model of standardised columns."
             )
         rounding = np.nan_to_num(scores - stored.astype(float))
-        if pca.whiten:
+        if parameters.whiten:
             rounding = (
-                rounding @ model.components.T if pca.whiten == "zca" else rounding
+                rounding @ model.components.T if parameters.whiten == "zca" else rounding
             ) * model.sdev
-        self._sums[:3] += with_imputation(missed_and_kept, model, pca.missing, block)
+        self._sums[:3] += with_imputation(missed_and_kept, model, parameters.missing, block)
         self._sums[3] += np.square(rounding / model.total_sdev).sum()
         return stored
 
-    def notes(self, inputs: object, model_file: str) -> list[str]:
-        return [*self._ratio(inputs, model_file), self._error()]
+    def notes(self, inputs: object, model_file: str) -> list[Decision]:
+        texts = [*self._ratio(inputs, model_file), self._error()]
+        return [Decision("compression", text) for text in texts]
 
     def _ratio(self, inputs: object, model_file: str) -> list[str]:
         """Of the files as they lie on disk. A pipe has no size."""
@@ -60,20 +63,20 @@ class Compression:
         outcome = f"{ratio:.3g} times smaller" if ratio >= 1 else f"{1 / ratio:.3g} times larger"
         return [
             f"{size_of(before)} became {size_of(scores)} of scores and a model of "
-            f"{size_of(model)}: {outcome}."
+            f"{size_of(model)}: {outcome}"
         ]
 
     def _error(self) -> str:
         missed, kept, rows, rounded = self._sums
-        model = self._pca._fitted
+        model = self._fitted.model
         total = (missed + kept) or 1.0
         sentence = (
             f"Rows rebuilt from them miss {percent((missed + rounded) / total)} of the variation, "
             f"with {percent(rounded / total)} due to rounding"
         )
         if rounded > max(0.01 * missed, 1e-4 * total):
-            return f"{sentence}. A wider --dtype would lose less."
+            return f"{sentence}. A wider --dtype would lose less"
         if (model.scale != 1).any() or not rows:
-            return f"{sentence}."
+            return sentence
         error = model.total_sdev * ((missed + rounded) / rows / len(model.scale)) ** 0.5
-        return f"{sentence}: a root mean square error of {error:.3g} a cell."
+        return f"{sentence}: a root mean square error of {error:.3g} a cell"

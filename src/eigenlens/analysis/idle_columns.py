@@ -13,9 +13,12 @@ from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.engine.known_cells import Known, known_of
 from eigenlens.errors import listed
-from eigenlens.estimators.pca import PCA
 from eigenlens.io.dataset import Dataset
+from eigenlens.model.fitted import Fitted
+from eigenlens.preprocess.constants import DropConstants
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
+from eigenlens.support.text import joined
 
 _ENOUGH_CELLS = (3, 30)  # known in a column: a tenth of the rows, within these bounds
 _MUTED = 1e12  # times its size, a divisor under which a column's values count for nothing
@@ -74,54 +77,61 @@ def screen(dataset: Dataset, known: Known) -> None:
 
 
 def set_aside(
-    pca: PCA, dataset: Dataset, idle: Idle, decisions: list[str]
-) -> tuple[Array | None, Callable[[Source], Source]]:
-    """Take the idle columns out of a fitted model.
+    fitted: Fitted, dataset: Dataset, idle: Idle, decisions: list[Decision]
+) -> tuple[Fitted, Array | None, Callable[[Source], Source] | None]:
+    """Return the model without its idle columns, and the others' places and block, if any go.
 
-    Returns the places of the others, unless all are left, and the map from a block of the dataset
-    to the model's columns. A bare array keeps its width, since its columns go by position.
+    A bare array keeps its width, since its columns go by position.
     """
-    model, names, notes = pca._fitted, dataset.names, dataset.notes
-    pca._table = notes
-    if idle.scarce:
-        counts = ", ".join(
-            f"{names[at]!r} ({count})" for at, count in list(idle.scarce.items())[:6]
-        )
-        more = f" and {len(idle.scarce) - 6:,} more" * (len(idle.scarce) > 6)
-        option = " (--include overrides)" * (notes is not None)
-        decisions.append(
-            f"Set aside, with too few known cells to be placed: {counts}{more}{option}."
-        )
-    flat = [at for at in np.flatnonzero(model.column_sdev == 0).tolist() if at not in idle.scarce]
-    constant = [] if notes is None else [at for at in flat if names[at] not in dataset.kept]
-    if constant and (pca.robust or len(dataset.supplementary)):  # they may vary in the other rows
-        chosen = partial(_selected, NONE_IDLE, np.array(constant))
+    model, names, schema = fitted.model, dataset.names, fitted.schema
+    include = () if schema is None else (Option("include"),)
+    scarce = tuple(names[at] for at in idle.scarce)
+    if scarce:
+        counts = joined([f"{names[at]!r} ({count})" for at, count in idle.scarce.items()], 7)
+        text = f"Set aside, with too few known cells to be placed: {counts}"
+        decisions.append(Decision("scarce", text, include, scarce))
+    flat = np.flatnonzero(model.column_sdev == 0).tolist()
+    flat = [at for at in flat if at not in idle.scarce and names[at] not in dataset.kept]
+    constant = [] if schema is None else flat
+    if constant and (fitted.parameters.robust or len(dataset.supplementary)):
+        chosen = partial(_selected, NONE_IDLE, np.array(constant))  # they may vary in other rows
         varies = known_of(viewed(dataset.source, chosen, Columns(len(constant))), None).sdev > 0
         constant = np.array(constant)[~varies].tolist()
-    if left := [names[at] for at in sorted({*flat} - {*constant}) if names[at] not in dataset.kept]:
-        decisions.append(f"Constant in the fitted rows, and so without effect: {listed(left)}.")
-    if notes is None and idle.scarce:
+    if left := tuple(names[at] for at in sorted({*flat} - {*constant})):
+        text = f"Constant in the fitted rows, and so without effect: {listed(left)}"
+        decisions.append(Decision("constant", text, (), left))
+    if schema is None or not (constant or scarce):
         scale = model.scale.copy()
         scale[list(idle.sizes)] = _MUTED * np.array(list(idle.sizes.values()))
-        pca._adopt((replace(model, scale=scale), pca.plan_), None)
-    if notes is None or not (constant or idle.scarce):
-        return None, idle.levelled
+        muted = replace(fitted, model=replace(model, scale=scale))
+        return muted, None, idle.levelled if idle.values else None
 
-    means, scarce = model.mean.value(), [names[at] for at in idle.scarce]
-    values = {names[at]: float(means[at]) for at in constant}
+    means, read = model.mean.value(), [name for name in names if name not in {*scarce}]
+    step = DropConstants(read, {names[at]: float(means[at]) for at in constant})
     used = np.delete(np.arange(len(names)), [*constant, *idle.scarce])
-    columns = Columns(len(used), tuple(names[at] for at in used))
-    decisions[:] = [each for each in decisions if not each.startswith("Analysed: ")]
-    if values:
-        decisions.append(f"Set aside as constant: {listed(values)} (--include overrides).")
-    decisions.append(f"Analysed: {listed(columns.names or (), 12)} (--exclude overrides).")
-    pca._adopt((model.of_columns(used), pca.plan_), None)
-    pca.n_features_in_, pca._columns = columns.width, columns
-    order = [name for name in notes.order if name not in {*scarce}]
-    pca._table = replace(notes, constants=values, ignored=[*notes.ignored, *scarce], order=order)
-    if not isinstance(pca.scale, str | None):
-        pca.scale = model.scale[used]
-    return used, partial(_selected, idle if idle.values.keys() & {*used} else NONE_IDLE, used)
+    analysed = tuple(names[at] for at in used)
+    decisions[:] = [each for each in decisions if each.kind != "analysed"]
+    if constant:
+        text = f"Set aside as constant: {listed(step.values)}"
+        decisions.append(Decision("constant", text, include, tuple(step.values)))
+    text = f"Analysed: {listed(analysed, 12)}"
+    decisions.append(Decision("analysed", text, (Option("exclude"),), analysed))
+    parameters = fitted.parameters
+    if not isinstance(parameters.scale, str | None):
+        parameters = parameters._replace(scale=model.scale[used])
+    fitted = replace(
+        fitted,
+        parameters=parameters,
+        columns=Columns(len(used), analysed),
+        model=model.of_columns(used),
+        schema=replace(schema, ignored=[*schema.ignored, *step.values, *scarce]),
+        steps=(step,) if constant else (),
+    )
+    return (
+        fitted,
+        used,
+        partial(_selected, idle if idle.values.keys() & {*used} else NONE_IDLE, used),
+    )
 
 
 def _selected(idle: Idle, used: Array, block: Source) -> Source:

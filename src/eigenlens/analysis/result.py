@@ -3,13 +3,14 @@
 import copy
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenlens.analysis.transform import score_names, scored_blocks
+from eigenlens.analysis.transform import scored_blocks
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.study import Study
 from eigenlens.engine.projection import Projector
@@ -24,6 +25,8 @@ from eigenlens.io.writers import (
     write_table,
 )
 from eigenlens.methods.bootstrap import Intervals
+from eigenlens.model.fitted import Fitted
+from eigenlens.model.model_file import write_model
 from eigenlens.present.findings import findings, headline
 from eigenlens.present.scene import Scene
 from eigenlens.present.summary import notebook_html, summary
@@ -42,9 +45,15 @@ class Analysis:
     are as in `to_dict`. Results are those of the data as analysed, or raise if it has changed.
     """
 
-    def __init__(self, study: Study, origin: object, asked: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        study: Study,
+        origin: object,
+        asked: Mapping[str, Any],
+        estimator: Callable[[Fitted], PCA],
+    ) -> None:
         """`asked` holds the options that shaped the result."""
-        self._study, self._asked = study, asked
+        self._study, self._asked, self._estimator = study, asked, estimator
         self._origin = copy.copy(origin) if names_files(origin) else None
         # The files that no output may replace, wherever the process moves to.
         self._inputs = [
@@ -52,24 +61,27 @@ class Analysis:
             for path in paths_of(self._origin or [])
         ]
         self._written: set[str] = set()
-        self._pca = pca = study.found.pca
-        self._scorer = partial(_scores, pca._projector(), study.found.select)
+        self._scorer = partial(_scores, study.fitted.projector, study.found.to_model_columns)
         self.columns = list(study.columns)
         self.rows = study.found.rows
         self.scale = study.scale
-        self.k = pca.n_components_
+        self.k = len(study.model.sdev)
         widest = study.found.widest
         with np.errstate(over="ignore"):
             self.variances = published(np.square(widest.sdev), widest.dtype, None)
         self.ratios = published(widest.ratios, widest.dtype, None)
         self.components = published(study.model.components, widest.dtype, None)
         self.rules = dict(study.rules)
-        self.decisions = list(study.decisions)
+        self.decisions = self._sentences()
 
     @cached_property
     def pca(self) -> PCA:
         """A copy of the fitted estimator. Refitting or changing it leaves this result as it is."""
-        return copy.deepcopy(self._pca)
+        return self._estimator(self._study.fitted)
+
+    def to_fitted(self) -> Fitted:
+        """Return the frozen model."""
+        return self._study.fitted
 
     @property
     def loadings(self) -> Array:
@@ -125,7 +137,7 @@ class Analysis:
     def scores(self) -> Any:
         """One row a data row, and one column a component."""
         self._study.labelled()
-        return mapped(self._study.dataset.source, self._scorer, self._pca.n_components_)
+        return mapped(self._study.dataset.source, self._scorer, len(self._study.model.sdev))
 
     @cached_property
     def plot(self) -> "Plotter":
@@ -140,8 +152,10 @@ class Analysis:
 
     def bootstrap(self, resamples: int = 1000, level: float = 0.95) -> Intervals:
         """Intervals for the kept variances and loadings. Later tables and text include them."""
-        self._study.intervals = self._study.bootstrap(resamples, level)
-        return copy.deepcopy(self._study.intervals)
+        intervals = self._study.bootstrap(resamples, level)
+        self._study = replace(self._study, intervals=intervals)
+        vars(self).pop("plot", None)
+        return copy.deepcopy(intervals)
 
     def table(self, name: str) -> Any:
         """A labelled data frame, such as "loadings": pandas' if the input was, and else Polars'.
@@ -175,16 +189,16 @@ class Analysis:
 
     def write_scores(self, path: str | os.PathLike[str]) -> None:
         """The id and label columns, then PC1, PC2, ..., in the format of the path's extension."""
-        blocks = scored_blocks(self._study.labelled(), self._scorer, self._pca.n_components_)
-        write_table(checked_output(path, self._inputs), score_names(self._pca), blocks)
+        blocks = scored_blocks(self._study.labelled(), self._scorer, len(self._study.model.sdev))
+        write_table(checked_output(path, self._inputs), self._study.fitted.score_names, blocks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which also records the columns' roles and the limits."""
-        self._pca.save(checked_target(path, self._inputs))
+        write_model(checked_target(path, self._inputs), self._study.fitted)
 
     def to_dict(self) -> dict[str, Any]:
         """What `eigenlens analyze --json` prints. A number out of range is `None`."""
-        study, k = self._study, self._pca.n_components_
+        study, k = self._study, len(self._study.model.sdev)
         found = {"rows": study.found.rows, "columns": study.columns, "scale": study.scale, "k": k}
         found |= {name: getattr(self, name) for name in _ARRAYS}
         extras = {
@@ -203,8 +217,11 @@ class Analysis:
                 labels[name] = labels.get(name, {}) | {"eta2": groups.eta2, "scores": scores}
             extras["labels"] = labels or None
         found |= {name: value for name, value in extras.items() if value is not None}
-        found |= {"rules": study.rules, "decisions": study.decisions}
+        found |= {"rules": study.rules, "decisions": self._sentences()}
         return _plain(found) | {"outliers": self._outliers()}
+
+    def _sentences(self) -> list[str]:
+        return [each.worded(flags=self._study.flags) for each in self._study.decisions]
 
     def _outliers(self) -> list[dict[str, Any]] | None:
         verdicts = self._study.verdicts

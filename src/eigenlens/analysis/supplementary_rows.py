@@ -13,13 +13,14 @@ from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.dense import Source
 from eigenlens.errors import InputError, listed
 from eigenlens.io.dataset import Dataset
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted
 
 _RANGES = re.compile(r"\s*(?!0\d)\d+(\s*[-–]\s*\d+)?(\s*,\s*\d+(\s*[-–]\s*\d+)?)*\s*")
 
 
-def with_supplementary(dataset: Dataset, given: object, decisions: list[str]) -> Dataset:
+def with_supplementary(dataset: Dataset, given: object, decisions: list[Decision]) -> Dataset:
     """`given` holds row numbers from 1, ranges such as "38-41", ids, or a pandas index."""
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not items:
@@ -49,15 +50,13 @@ def as_typed(keys: Any, dataset: Dataset) -> list[Any]:
     return list(map(str, keys)) if by_id else (dataset.supplementary + 1).tolist()
 
 
-def _with_rows(dataset: Dataset, chosen: Array, how: str, decisions: list[str]) -> Dataset:
+def _with_rows(dataset: Dataset, chosen: Array, how: str, decisions: list[Decision]) -> Dataset:
     weights = ~chosen * (1.0 if dataset.weights is None else dataset.weights)
     if np.count_nonzero(weights) < 2:
         raise InputError("Fewer than two rows are left to fit. Make fewer of them supplementary.")
     numbers = np.flatnonzero(chosen)
-    decisions.append(
-        f"Placed on the axes without shaping them: {counted(len(numbers), 'row')}{how} "
-        "(--supplementary-rows)."
-    )
+    text = f"Placed on the components without shaping them: {counted(len(numbers), 'row')}{how}"
+    decisions.append(Decision("supplementary", text, (Option("supplementary_rows"),), asked=True))
     return replace(dataset, weights=weights / weights[~chosen].mean(), supplementary=numbers)
 
 
@@ -103,8 +102,9 @@ def _has_numbers_for_ids(dataset: Dataset) -> bool:
 def _with_ids(dataset: Dataset, ids: list[str]) -> Array:
     if dataset.id is None:
         raise InputError(
-            f"No column names the rows, so {ids[0]!r} cannot be found. Name one with --id, or give "
-            "row numbers, such as 38-41."
+            f"No column names the rows, so {ids[0]!r} cannot be found. Name one with ",
+            Option("id"),
+            ", or give row numbers, such as 38-41.",
         )
     from eigenlens.io.cells import as_text
 

@@ -16,7 +16,6 @@ from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.errors import InputError, NonFiniteError, listed
-from eigenlens.estimators.pca import PCA
 from eigenlens.io.dataset import Roles, in_table_terms, resolved
 from eigenlens.io.new_rows import Opened, matched, open_data, options_for, require_pictures
 from eigenlens.io.paths import suffix_of
@@ -30,6 +29,8 @@ from eigenlens.io.writers import (
     names_folder,
     write_table,
 )
+from eigenlens.model.fitted import Fitted
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import DOUBLE, Array, result_type
 from eigenlens.support.threads import serial_blas
 
@@ -37,29 +38,18 @@ _BLOCK_CELLS = 2**21  # of the output, which can be far wider than the input
 
 
 class Job(NamedTuple):
-    pca: PCA
+    fitted: Fitted
     data: Any
     roles: Roles
     options: ReadOptions
-    notes: list[str]  # gains a sentence for each choice made
-
-
-def score_names(pca: PCA) -> list[str]:
-    if pca.whiten == "zca":
-        return column_names(pca)
-    return [f"PC{number}" for number in range(1, pca.n_components_ + 1)]
-
-
-def column_names(pca: PCA) -> list[str]:
-    width, names = pca._columns
-    return [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
+    notes: list[Decision]  # gains each choice that is made
 
 
 @contextmanager
 def new_rows(job: Job, extras: Iterable[str] = ()) -> Iterator[Data]:
     """The model's columns of the job's data, then any of `extras` that it has. Read them inside."""
-    pca = job.pca
-    options = options_for(pca._columns, pca._table, job.options)
+    fitted = job.fitted
+    options = options_for(fitted.columns, fitted.schema, job.options)
     found = open_data(job.data, options, job.notes)
     yield _raw_rows(job, found, options, extras)
     job.notes.extend(found.late_notes() if hasattr(found, "late_notes") else ())
@@ -68,9 +58,9 @@ def new_rows(job: Job, extras: Iterable[str] = ()) -> Iterator[Data]:
 def write_scores(job: Job, output: str, work: Callable[[Source], Array] | None = None) -> int:
     """Returns the number of rows. `work` takes the place of the model's projection."""
     with new_rows(job) as data:
-        names = score_names(job.pca)
+        names = job.fitted.score_names
         return _write(
-            job, data, work or job.pca._projector(), len(names), _table_writer(output, names)
+            job, data, work or job.fitted.scores, len(names), _table_writer(output, names)
         )
 
 
@@ -78,9 +68,11 @@ def _table_writer(output: str, names: list[str]) -> Callable[[Iterator[Rows]], i
     return partial(write_table, checked_output(output), names)
 
 
-def _rebuilt_writer(pca: PCA, output: str, names: list[str]) -> Callable[[Iterator[Rows]], int]:
+def _rebuilt_writer(
+    fitted: Fitted, output: str, names: list[str]
+) -> Callable[[Iterator[Rows]], int]:
     """Pictures go to a folder, and keep their shape in NumPy's files."""
-    picture = pca._picture
+    picture = fitted.picture
     if picture is not None and names_folder(output):
         from eigenlens.io.pictures import write_pictures
 
@@ -100,34 +92,27 @@ def _rebuilt_writer(pca: PCA, output: str, names: list[str]) -> Callable[[Iterat
 
 def write_rebuilt(job: Job, output: str, given: str | None) -> int:
     """`given` is "scores" or "rows"; None goes by the input's columns."""
-    pca, table = job.pca, job.pca._table
-    options = options_for(pca._columns, table, job.options)
+    fitted, table = job.fitted, job.fitted.schema
+    options = options_for(fitted.columns, table, job.options)
     found = open_data(job.data, options, job.notes)
-    scores = _score_columns(pca, found, given)
-    job.notes.append(
-        f"Rebuilt the rows from {'their scores' if scores else 'raw rows'} (--from overrides)."
-    )
+    scores = _score_columns(fitted, found, given)
+    text = f"Rebuilt the rows from {'their scores' if scores else 'raw rows'}"
+    job.notes.append(Decision("rebuilt", text, (Option("from"),)))
     if scores:
         notes = table and Schema([] if table.transposed else table.labels)
         data = _matched(job, found, scores, notes, replace(options, na=job.options.na))
     else:
         data = _raw_rows(job, found, options)
-    names = table.order if table else column_names(pca)
-    fitted = [at for at, name in enumerate(names) if not (table and name in table.constants)]
-    row = np.array([table.constants.get(name, 0.0) if table else 0.0 for name in names])
+    names = fitted.table_names
 
     def rebuilt(block: Source) -> Array:
-        given = block if scores else pca._projector()(block)
-        if scores and result_type(block.dtype) != pca._fitted.dtype == DOUBLE:
-            given = block.read(Origin())  # small scores may belong to rows far from zero
-        numbers = pca.inverse_transform(given)
-        if len(fitted) == len(names):
-            return numbers
-        whole = np.tile(row.astype(numbers.dtype), (len(numbers), 1))
-        whole[:, fitted] = numbers
-        return whole
+        if not scores:
+            return fitted.rebuilt(fitted.scores(block))
+        # Small scores may belong to rows far from zero.
+        widen = result_type(block.dtype) != fitted.model.dtype == DOUBLE
+        return fitted.rebuilt(block.read(Origin()) if widen else block)
 
-    return _write(job, data, rebuilt, len(names), _rebuilt_writer(pca, output, names))
+    return _write(job, data, rebuilt, len(names), _rebuilt_writer(fitted, output, names))
 
 
 def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> Iterator[Rows]:
@@ -157,36 +142,31 @@ def _write(
     try:
         rows = write(scored_blocks(data, counted, width))
     except NonFiniteError as fault:
-        raise in_table_terms(fault, data.columns, is_transposed(job.pca)) from None
+        raise in_table_terms(fault, data.columns, job.fitted.is_transposed) from None
     if incomplete:
         fate = (
             "are left empty"
-            if job.pca.missing == "drop"
+            if job.fitted.parameters.missing == "drop"
             else "were worked out from the cells that they have, if any"
         )
-        job.notes.append(
-            f"Rows with missing cells, {incomplete:,} in all, {fate} (--missing overrides)."
-        )
+        text = f"Rows with missing cells, {incomplete:,} in all, {fate}"
+        job.notes.append(Decision("missing", text, (Option("missing"),)))
     return rows
 
 
-def is_transposed(pca: PCA) -> bool:
-    return pca._table is not None and pca._table.transposed
-
-
 def _raw_rows(job: Job, found: Opened, options: ReadOptions, extras: Iterable[str] = ()) -> Data:
-    pca = job.pca
-    if not is_transposed(pca):
+    fitted = job.fitted
+    if not fitted.is_transposed:
         if isinstance(found, Source | ChunkedSource):
-            require_pictures(found, pca._picture)
-        return _matched(job, found, pca._columns, pca._table, options, extras)
+            require_pictures(found, fitted.picture)
+        return _matched(job, found, fitted.columns, fitted.schema, options, extras)
     dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
     source = dataset.source
     assert isinstance(source, Source)
     if dataset.notes is None:
-        return matched(source, pca._columns, None, options)
+        return matched(source, fitted.columns, None, options)
     places = {name: at for at, name in enumerate(dataset.names)}
-    names = found_names(column_names(pca), dataset.names)
+    names = found_names(fitted.column_names, dataset.names)
     names += filter(None, matches(extras, dataset.names))
     chosen = type(source)(source.cells()[:, [places[name] for name in names]], names)
     chosen.labels = source.labels
@@ -206,7 +186,8 @@ def _matched(
         roles = resolved(roles, head.frame.columns)
         job.notes.extend(head.notes)
         if not (head.has_header and has_names(columns, notes)):
-            job.notes.append("With no names to match, the numeric columns were taken in order.")
+            text = "With no names to match, the numeric columns were taken in order"
+            job.notes.append(Decision("columns", text))
         if notes and columns.names and head.has_header == notes.header:
             aside = {roles.id, *roles.label, *roles.exclude, None}
             more = [name for name in matches(extras, head.frame.columns) if name not in aside]
@@ -221,25 +202,25 @@ def _head(found: Opened) -> Table | None:
     return found if isinstance(found, Table) else found.head()
 
 
-def _score_columns(pca: PCA, found: Opened, given: str | None) -> Columns | None:
+def _score_columns(fitted: Fitted, found: Opened, given: str | None) -> Columns | None:
     """Those of the input that hold scores, if it holds scores."""
     if given == "rows":
         return None
-    head, count, width = _head(found), len(score_names(pca)), pca.n_features_in_
-    if head is not None and head.has_header and pca.whiten != "zca":
+    head, count, width = _head(found), len(fitted.score_names), fitted.columns.width
+    if head is not None and head.has_header and fitted.parameters.whiten != "zca":
         present = head.frame.columns
         if (
             given is None
-            and has_names(pca._columns, pca._table)
-            and _has(column_names(pca), present)
+            and has_names(fitted.columns, fitted.schema)
+            and _has(fitted.column_names, present)
         ):
             return None
-        for names in (score_names(pca), list(pca.get_feature_names_out())):
+        for names in (fitted.score_names, [f"pca{at}" for at in range(count)]):
             if _has(names[:1], present):
                 return Columns(count, tuple(found_names(names, present)))
         if given is None:
             return None
-        raise InputError(f"The table has no columns {listed(score_names(pca))}. Use --from rows.")
+        raise InputError(f"The table has no columns {listed(fitted.score_names)}. Use --from rows.")
     if given is None and count == width:
         raise InputError(
             f"This model's rows and scores both have {width:,} columns, so the input could be "
@@ -252,7 +233,7 @@ def _score_columns(pca: PCA, found: Opened, given: str | None) -> Columns | None
     )
     if given is None and own != count:
         return None
-    return pca._columns if pca.whiten == "zca" else Columns(count)
+    return fitted.columns if fitted.parameters.whiten == "zca" else Columns(count)
 
 
 def _has(names: Sequence[str], present: Sequence[str]) -> bool:

@@ -16,12 +16,12 @@ from eigenlens.diagnostics.overview import PIECE_ROWS, texts_of
 from eigenlens.diagnostics.statistics import NAMES, contributions
 from eigenlens.engine.model import Model
 from eigenlens.engine.standard_units import standardised
+from eigenlens.preprocess.constants import has_moved
 from eigenlens.support.precision import Array
 from eigenlens.support.threads import slices
 
 _MOST_BLAMED = 5
 _BLAMED_SHARE = 0.25  # of the part that the worst column has
-_SAME = 1e-14  # a spreadsheet writes 15 digits
 
 
 class Outlier(NamedTuple):
@@ -137,7 +137,7 @@ class Flagger(NamedTuple):
         """A constant column has no spread, so any move in it makes Q infinite."""
         columns = enumerate(constants.values(), len(self.columns))
         moved = np.column_stack(
-            [_differs(piece.take_columns(np.array([at])), value) for at, value in columns]
+            [has_moved(piece.take_columns(np.array([at])), value) for at, value in columns]
         )
         rows = np.flatnonzero(moved.any(axis=1) & ~np.isnan(statistics[0]))
         outliers = []
@@ -148,22 +148,6 @@ class Flagger(NamedTuple):
                 Outlier(start + row + 1, id, "Q", names, parts, inf, t2, inf, moved=True)
             )
         return outliers
-
-
-def _differs(column: Source, value: float) -> Array:
-    """Return whether each cell is known and is not `value`, on either side's own digits."""
-    cells = column.cells()[:, 0]
-    with np.errstate(over="ignore"):
-        if cells.dtype.kind == "f" and cells.dtype.itemsize <= 4:
-            return ~(np.isnan(cells) | (cells == cells.dtype.type(value)))
-        cells = cells.astype(float)
-        same = np.isnan(cells) | (cells == value)
-        if value % 1:  # a fraction may have been through float32, or through text
-            same |= (cells.astype("f4").astype(float) == value) | (
-                cells == float(np.float32(value))
-            )
-            same |= np.isclose(cells, value, _SAME, 0)
-    return ~same
 
 
 def _in_parts(rows: Array, source: Source) -> Iterator[Array]:

@@ -1,33 +1,40 @@
 """All that is worked out about a fitted table. Sentences, tables and pictures read from it."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eigenlens.analysis.decomposition import Decomposition
-from eigenlens.analysis.snapshot import checked_once
-from eigenlens.analysis.transform import column_names
 from eigenlens.data.blockwise import DENSE_CELLS, by_block, in_order, row_count
 from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.adequacy import Adequacy, adequacy
-from eigenlens.diagnostics.control_limits import LEAST_ROWS, limits_at
+from eigenlens.diagnostics.control_limits import LEAST_ROWS, Limits, limits_at
+from eigenlens.diagnostics.decomposition import Decomposition
 from eigenlens.diagnostics.drivers import Driver, are_ordered, drivers, picture_shape
 from eigenlens.diagnostics.outliers import Flagger
-from eigenlens.diagnostics.overview import PIECE_ROWS, overview_of, texts_of
+from eigenlens.diagnostics.overview import PIECE_ROWS, Overview, overview_of, texts_of
 from eigenlens.diagnostics.statistics import measured
 from eigenlens.diagnostics.training_outliers import Verdicts, calibrated
-from eigenlens.diagnostics.whole_spectrum import correlations_of, side_by_side, whole_spectrum
+from eigenlens.diagnostics.whole_spectrum import (
+    WholeSpectrum,
+    correlations_of,
+    side_by_side,
+    whole_spectrum,
+)
+from eigenlens.engine.model import Model
 from eigenlens.engine.standard_units import imputed_view
 from eigenlens.errors import InputError
 from eigenlens.io.dataset import Dataset
 from eigenlens.io.schema import Schema
+from eigenlens.io.snapshot import checked_once
 from eigenlens.methods.bootstrap import Intervals, intervals
 from eigenlens.methods.correlations import Redundancy, redundancies
-from eigenlens.methods.rotation import rotated
+from eigenlens.methods.rotation import Rotation, rotated
+from eigenlens.model.fitted import Fitted
+from eigenlens.support.messages import Decision, Option, uses_flags
 from eigenlens.support.precision import Array
 from eigenlens.support.text import without_shared_words
 
@@ -35,64 +42,117 @@ if TYPE_CHECKING:
     from eigenlens.diagnostics.supplementary_columns import Label, Placed
 
 
-class Study:
-    """`found.data` may lie on a cluster for as long as this is being made, and `dataset` never."""
+def diagnose(
+    dataset: Dataset,
+    found: Decomposition,
+    labelled: Data,
+    decisions: list[Decision],
+    *,
+    alpha: float,
+    rotate: str | None,
+    thorough: bool,
+) -> "Study":
+    """Take the passes and the refits that follow a fit.
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        found: Decomposition,
-        labelled: Data,
-        decisions: list[str],
-        *,
-        alpha: float,
-        rotate: str | None,
-        thorough: bool,
-    ) -> None:
-        self.dataset, self.decisions, self.alpha = dataset, decisions, alpha
-        self.columns = column_names(found.pca)
-        self.captions = without_shared_words(self.columns)
-        if (picture := dataset.source.picture) is not None:
-            self.captions = picture.pixel_names()
-        scale = found.pca.scale
-        self.scale = scale if isinstance(scale, str) else "none" if scale is None else "given"
-        self._notes = dataset.notes or Schema()
-        self.once = isinstance(dataset.source, ChunkedSource) and dataset.source.once
-        self.whole = whole_spectrum(found)
-        self.rules, self.noise_line = side_by_side(found, self.whole, thorough)
-        self.overview = None
-        if not self.once:
-            self.overview = overview_of(
-                found.model, labelled, row_count(found.data), found.select, found.pca.missing
+    They read `found.data` and `labelled`, which may lie on a cluster. The study reads `dataset`.
+    """
+    parameters, overview, verdicts = found.fitted.parameters, None, None
+    once = isinstance(dataset.source, ChunkedSource) and dataset.source.once
+    whole = whole_spectrum(found)
+    rules, noise_line = side_by_side(found, whole, thorough)
+    if not once:
+        rows, select = row_count(found.data), found.to_model_columns
+        overview = overview_of(found.model, labelled, rows, select, parameters.missing)
+    limits, left_out = calibrated(found, whole, overview)
+    correlations = correlations_of(found, thorough)
+    fitted = replace(found.fitted, limits=limits and limits.table)
+    found = found._replace(fitted=fitted, data=dataset.source, product=None)
+
+    if overview is not None and limits is not None:
+        in_fit = True if found.weights is None else found.weights > 0
+        at_alpha = limits_at(limits.table, alpha)
+        flagger = Flagger(found.model, at_alpha, fitted.column_names, dataset.id, in_fit)
+        verdicts = Verdicts(found, dataset.labelled or dataset.source, overview, flagger, left_out)
+        text = f"Rows are flagged at alpha = {alpha:g}"
+        decisions.append(Decision("alpha", text, (Option("alpha"),)))
+        if not (limits.gaussian or parameters.robust):
+            text = (
+                "The control limits follow the rows' own spread, not a Gaussian's, so many "
+                "outliers could hide each other"
             )
-        self.limits, left_out = calibrated(found, self.whole, self.overview)
-        self.model = replace(found.model, limits=None if self.limits is None else self.limits.table)
-        found.pca._adopt((self.model, found.pca.plan_), found.pca._stream)
-        self._correlations = correlations_of(found, thorough)
-        self.found = found._replace(data=dataset.source, product=None)
-        self.rotation = None if rotate is None else rotated(self.model, rotate)
-        self.intervals: Intervals | None = None
-        self.verdicts = None
-        if self.overview is not None and self.limits is not None:
-            fitted = True if found.weights is None else found.weights > 0
-            limits = limits_at(self.limits.table, alpha)
-            flagger = Flagger(self.model, limits, self.columns, dataset.id, fitted)
-            self.verdicts = Verdicts(self.found, self.labelled(), self.overview, flagger, left_out)
-            decisions.append(f"Rows are flagged at alpha = {alpha:g} (--alpha overrides).")
-            if not (self.limits.gaussian or found.pca.robust):
-                decisions.append(
-                    "The limits follow the rows' own spread, not a Gaussian's, so many odd rows "
-                    "could hide each other (--robust overrides)."
-                )
-        elif self.once:
-            decisions.append("No row was checked, as the blocks could be read only once.")
-        else:
-            decisions.append(f"No row was checked, as limits need {LEAST_ROWS} rows or more.")
-        if self.whole is None or self._correlations is None:
-            skipped = "the other rules for k, " * (self.whole is None)
-            decisions.append(
-                f"Skipped as costly: {skipped}KMO and redundant columns (--thorough overrides)."
-            )
+            decisions.append(Decision("limits", text, (Option("robust", True),)))
+    else:
+        cause = f"limits need {LEAST_ROWS} rows or more"
+        cause = "the blocks could be read only once" if once else cause
+        decisions.append(Decision("limits", f"No row was checked, as {cause}"))
+    if whole is None or correlations is None:
+        skipped = "the other rules for k, " * (whole is None)
+        text = f"Skipped as costly: {skipped}KMO and redundant columns"
+        decisions.append(Decision("skipped", text, (Option("thorough", True),)))
+    return Study(
+        dataset,
+        found,
+        tuple(decisions),
+        uses_flags(),
+        alpha,
+        whole,
+        rules,
+        noise_line,
+        overview,
+        limits,
+        verdicts,
+        correlations,
+        None if rotate is None else rotated(found.model, rotate),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    dataset: Dataset
+    found: Decomposition
+    decisions: tuple[Decision, ...]
+    flags: bool  # whether options are worded as the command's
+    alpha: float
+    whole: WholeSpectrum | None
+    rules: dict[str, int]
+    noise_line: Array | None  # of parallel analysis
+    overview: Overview | None  # None for a stream that is read once
+    limits: Limits | None
+    verdicts: Verdicts | None
+    correlation_matrix: Array | None
+    rotation: Rotation | None
+    intervals: Intervals | None = None
+
+    @property
+    def fitted(self) -> Fitted:
+        return self.found.fitted
+
+    @property
+    def model(self) -> Model:
+        return self.found.model
+
+    @property
+    def once(self) -> bool:
+        return self.overview is None
+
+    @property
+    def scale(self) -> str:
+        scale = self.fitted.parameters.scale
+        return scale if isinstance(scale, str) else "none" if scale is None else "given"
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.fitted.column_names
+
+    @cached_property
+    def captions(self) -> list[str]:
+        """The columns' names as sentences and figures show them."""
+        picture = self.fitted.picture
+        return without_shared_words(self.columns) if picture is None else picture.pixel_names()
+
+    @property
+    def _notes(self) -> Schema:
+        return self.dataset.notes or Schema()
 
     def labelled(self) -> Data:
         if self.once:
@@ -106,12 +166,12 @@ class Study:
 
     @cached_property
     def adequacy(self) -> Adequacy | None:
-        matrix = self._correlations
+        matrix = self.correlation_matrix
         return None if matrix is None else adequacy(matrix, self.found.evidence)
 
     @cached_property
     def redundancies(self) -> list[Redundancy]:
-        matrix = self._correlations
+        matrix = self.correlation_matrix
         return [] if matrix is None else redundancies(matrix, self.found.evidence)
 
     @cached_property

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.analysis.decomposition import Decomposition
 from eigenlens.data.blockwise import chosen_rows
 from eigenlens.data.chunked import Data
 from eigenlens.diagnostics import control_limits
 from eigenlens.diagnostics.control_limits import Limits, Observed
+from eigenlens.diagnostics.decomposition import Decomposition
 from eigenlens.diagnostics.dominant_cells import hidden_q
 from eigenlens.diagnostics.incomplete_rows import monitored
 from eigenlens.diagnostics.leave_one_out import leave_one_out
@@ -48,7 +48,7 @@ def calibrated(
     found: Decomposition, whole: WholeSpectrum | None, overview: Overview | None
 ) -> tuple[Limits | None, LeaveOneOut]:
     """There are no limits where too little is known to set any."""
-    model, scale = found.model, found.pca.scale
+    model, scale = found.model, found.fitted.parameters.scale
     count = int(np.count_nonzero(model.sdev))
     left_out = LeaveOneOut(found.weights)
     if model.count < control_limits.LEAST_ROWS:
@@ -89,9 +89,13 @@ def _cost_of_imputing(found: Decomposition) -> float:
     The spectrum of a full covariance matrix shows that cost already, through its coverage.
     """
     known, imputer = found.known, found.model.imputer
-    if known is None or imputer is None or len(imputer.components) + 1 == np.count_nonzero(known.sdev):
+    if (
+        known is None
+        or imputer is None
+        or len(imputer.components) + 1 == np.count_nonzero(known.sdev)
+    ):
         return 1.0
-    parameters = len(imputer.components) + 1 + 2 * isinstance(found.pca.scale, str)
+    parameters = len(imputer.components) + 1 + 2 * isinstance(found.fitted.parameters.scale, str)
     shortfalls = 1 / np.maximum(known.cells - parameters, 1) - 1 / max(known.rows - parameters, 1)
     return 1 + parameters * float(shortfalls.mean())
 
@@ -107,7 +111,7 @@ def _each_held_out(
     else:
         return None
     return control_limits.rescaled(
-        leave_one_out(squares, shares, rows, count), rows, found.pca.scale
+        leave_one_out(squares, shares, rows, count), rows, found.fitted.parameters.scale
     )
 
 
@@ -131,7 +135,12 @@ def _measured_rows(found: Decomposition, model: Model, numbers: Array, leading: 
     blocks = chosen_rows(found.data, numbers)
     return np.hstack(
         [
-            monitored(model, found.select(block), leading, missing=found.pca.missing)
+            monitored(
+                model,
+                found.to_model_columns(block),
+                leading,
+                missing=found.fitted.parameters.missing,
+            )
             for block in blocks
         ]
     )
@@ -163,7 +172,10 @@ class Verdicts:
     def every(self) -> list[Outlier]:
         found = self._found
         return self.flagger.flagged(
-            self._labelled, found.select, self.left_out.of, missing=found.pca.missing
+            self._labelled,
+            found.to_model_columns,
+            self.left_out.of,
+            missing=found.fitted.parameters.missing,
         ).outliers
 
     def worst(self, count: int) -> Array:
@@ -180,7 +192,7 @@ class Verdicts:
             blocks = (overview.cells[number][None] for number in numbers.tolist())
         else:
             rows = chosen_rows(found.data, numbers)
-            blocks = (standardised(found.model, found.select(block)) for block in rows)
+            blocks = (standardised(found.model, found.to_model_columns(block)) for block in rows)
         outliers: list[Outlier] = []
         for cells in blocks:
             outliers += self.describe(ordered[len(outliers) :][: len(cells)], cells)

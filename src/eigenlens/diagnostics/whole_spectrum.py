@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.analysis.decomposition import DEFAULT_SHARE, EIGENVALUE_SIDE, Decomposition
 from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.dense import Source
+from eigenlens.diagnostics.decomposition import DEFAULT_SHARE, EIGENVALUE_SIDE, Decomposition
 from eigenlens.engine.rank_rules import RULES, VarianceRatios, count_above, noise_line
 from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers.costs import matrix_iteration_pays
@@ -31,7 +31,7 @@ class WholeSpectrum(NamedTuple):
 
 def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
     """Beyond the fitted variances, it has only the accuracy of the solver's matrix."""
-    widest, product, plan = found.widest, found.product, found.pca.plan_
+    widest, product, plan = found.widest, found.product, found.fitted.plan
     known = widest.shares._replace(rows=found.evidence)
     if not widest.dropped_sdev:
         return WholeSpectrum(known)
@@ -90,7 +90,7 @@ def correlations_of(found: Decomposition, thorough: bool) -> Array | None:
     most = _INVERTED_COLUMNS if found.model.count > columns else _PAIRED_COLUMNS
     if columns > most and not thorough:
         return None
-    product = found.product if found.pca.plan_.route == "covariance" else None
+    product = found.product if found.fitted.plan.route == "covariance" else None
     small = isinstance(found.data, Source) and not found.widest.dropped_sdev
     if product is None and (thorough or small):
         settings = found.settings()._replace(n_components=1, scale="std", route="covariance")

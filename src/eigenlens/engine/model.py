@@ -30,7 +30,6 @@ class Model:
     dtype: DType  # of the results
     imputer: Imputer | None = None  # what filled the training rows' gaps, if they had any
     filled_cells: int = 0
-    limits: Array | None = None  # lines of alpha, and of its limits for T² and Q
 
     @property
     def total_sdev(self) -> float:
@@ -105,7 +104,6 @@ class Model:
             components=self.components[:count].copy(),
             sdev=self.sdev[:count].copy(),
             dropped_sdev=norm(np.append(self.sdev[count:], self.dropped_sdev)),
-            limits=None if self.sdev[count:].any() else self.limits,
         )
 
 

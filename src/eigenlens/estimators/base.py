@@ -2,11 +2,9 @@
 
 import copy
 import inspect
-import math
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +15,10 @@ from eigenlens.data.columns import Columns
 from eigenlens.data.frames import to_frame
 from eigenlens.errors import InputError, MissingExtraError, NotFittedError, listed
 from eigenlens.io.inputs import as_data
+from eigenlens.model.model_file import OUTPUTS
 from eigenlens.support.precision import Array, DType
 
-_OUTPUTS = ("default", "pandas", "polars")
+_SETTINGS = {"_metadata_request", "_sklearn_output_config"}
 
 
 @cache
@@ -37,12 +36,6 @@ def _not_fitted_type(theirs: type | None) -> type[Exception]:
     return type("NotFittedError", (NotFittedError, theirs), members)
 
 
-def checked_ddof(ddof: object) -> float:
-    if isinstance(ddof, int | Real) and 0 <= float(ddof) < math.inf:
-        return float(ddof)
-    raise InputError(f"ddof={ddof!r} is not valid. Use 1 to divide by m - 1, or 0 to divide by m.")
-
-
 def published(values: Array, dtype: DType, home: Any) -> Any:
     """A fitted attribute. It is read-only, because writing to it would not change the model."""
     if values.dtype != dtype:
@@ -57,6 +50,7 @@ class Transformer:
     """Parameters, column names and output containers, as scikit-learn's tools expect them."""
 
     _takes_sparse = False
+    _learned_names: tuple[str, ...]  # of its attributes
 
     n_features_in_: int
     _columns: Columns
@@ -81,8 +75,8 @@ class Transformer:
     def set_output(self, *, transform: str | None = None) -> Self:
         """Make `transform` return a "pandas" or "polars" frame, or an array ("default")."""
         if transform is not None:
-            if transform not in _OUTPUTS:
-                raise InputError(f"transform={transform!r} is not one of {listed(_OUTPUTS)}.")
+            if transform not in OUTPUTS:
+                raise InputError(f"transform={transform!r} is not one of {listed(OUTPUTS)}.")
             self._sklearn_output_config = {"transform": transform}  # the name that clone copies
         return self
 
@@ -135,10 +129,32 @@ class Transformer:
     def __copy__(self) -> Self:
         """Return a copy that shares what was learned, but not scikit-learn's mutable settings."""
         twin = object.__new__(type(self))
-        vars(twin).update(self.__getstate__() or {})  # type: ignore[call-overload]
-        for name in vars(twin).keys() & {"_metadata_request", "_sklearn_output_config"}:
+        vars(twin).update(vars(self))
+        for name in vars(twin).keys() & _SETTINGS:
             setattr(twin, name, copy.deepcopy(getattr(twin, name)))
         return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Return a copy that shares only what was learned, which never changes."""
+        twin = copy.copy(self)
+        vars(twin).update(copy.deepcopy(self._given(), memo))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return a state that names no class of ours, so that a pickle outlives their moves."""
+        state = {
+            name: on_host(value) if name == "scale" else value
+            for name, value in self._given().items()
+        }
+        if self.__sklearn_is_fitted__():
+            state["_learned"] = {"columns": tuple(self._columns), **self._learned()}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if (learned := vars(self).pop("_learned", None)) is not None:
+            self._remember_columns(Columns(*learned["columns"]), None)
+            self._restore(learned)
 
     def __repr__(self) -> str:
         changed = (
@@ -162,6 +178,18 @@ class Transformer:
             transformer_tags=TransformerTags(preserves_dtype=["float64", "float32"]),
         )
 
+    def _given(self) -> dict[str, Any]:
+        """Return the attributes that were not learned: keywords, and any that others have set."""
+        own = {"n_features_in_", "_columns", "_home", *self._learned_names}
+        return {name: value for name, value in vars(self).items() if name not in own}
+
+    def _learned(self) -> dict[str, Any]:
+        """Return what was learned, as plain values and arrays."""
+        raise NotImplementedError
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        raise NotImplementedError
+
     def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
         return names_in
 
@@ -172,8 +200,8 @@ class Transformer:
                 f"This {type(self).__name__} is not fitted yet. Call fit on training rows first."
             )
 
-    def _remember_columns(self, data: Data) -> None:
-        self.n_features_in_, self._columns, self._home = data.columns.width, data.columns, data.home
+    def _remember_columns(self, columns: Columns, home: Any) -> None:
+        self.n_features_in_, self._columns, self._home = columns.width, columns, home
 
     def _new_rows(self, X: object) -> Data:
         """`X`, once it is known to have the fitted columns in the fitted order."""

@@ -7,9 +7,9 @@ import numpy as np
 from eigenlens.data.arrays import sent_home
 from eigenlens.data.indexes import aligned_weights
 from eigenlens.engine.moment_pass import MomentSpec
-from eigenlens.estimators.base import checked_ddof
 from eigenlens.io.inputs import as_data
 from eigenlens.methods.training_rows import weighted_moments
+from eigenlens.model.parameters import checked_ddof
 from eigenlens.support.memory import require_memory
 from eigenlens.support.precision import result_type
 

@@ -3,49 +3,51 @@
 import copy
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 
 from eigenlens.data.arrays import on_host, sent_home
+from eigenlens.data.blockwise import viewed
 from eigenlens.data.chunked import ChunkedSource, Data, naming
 from eigenlens.data.columns import Columns
+from eigenlens.data.dense import Source
 from eigenlens.data.indexes import aligned_weights
-from eigenlens.data.picture import Picture
 from eigenlens.data.stores import block_name
-from eigenlens.engine.divisors import checked_scale
+from eigenlens.diagnostics.dropped_spectrum import dropped_squares, with_limits
 from eigenlens.engine.model import Model
 from eigenlens.engine.projection import (
     FEW_CELLS,
-    Projector,
     Whiten,
     filled_cells,
     missed_and_kept,
-    reconstruct,
     with_imputation,
 )
-from eigenlens.engine.solvers.planner import Plan, checked_route
+from eigenlens.engine.solvers.planner import Plan
 from eigenlens.errors import InputError, NonFiniteError
-from eigenlens.estimators.base import Transformer, checked_ddof, published
-from eigenlens.estimators.state import notes_of, with_limits
-from eigenlens.estimators.stream import Stream
+from eigenlens.estimators.base import Transformer, published
+from eigenlens.estimators.stream import KEPT_COLUMNS, Stream
 from eigenlens.io.inputs import as_data, each_block, mapped, require_rereadable, summed
 from eigenlens.io.matrices import examples
 from eigenlens.io.new_rows import matched, open_data, options_for, require_pictures
-from eigenlens.io.schema import Schema
 from eigenlens.io.table import ReadOptions
 from eigenlens.io.writers import checked_target
 from eigenlens.methods import classical, dispatch, likelihood
 from eigenlens.methods.assembly import Fit
 from eigenlens.methods.missing import imputation
-from eigenlens.methods.settings import Settings
-from eigenlens.model import model_file
-from eigenlens.model.onnx_graph import onnx_graph
-from eigenlens.support.drafts import written_whole
+from eigenlens.model.fitted import Fitted
+from eigenlens.model.members import fitted_of, members_of
+from eigenlens.model.model_file import write_model
+from eigenlens.model.onnx_graph import write_onnx
+from eigenlens.model.parameters import Parameters
 from eigenlens.support.precision import Array
 from eigenlens.support.progress import showing
+
+_PARAMETERS_OF = attrgetter(*Parameters._fields)
 
 
 class PCA(Transformer):
@@ -79,12 +81,13 @@ class PCA(Transformer):
         their residual, and the same call always gives the same answer.
     """
 
+    __module__ = "eigenlens"  # as pickles name it
     _takes_sparse = True
+    _learned_names = ("_fitted", "_outdated", "_stream", "_set_aside")
 
-    _result: tuple[Model, Plan] | None
-    _stream: Stream | None
-    _table: Schema | None = None  # where `analyze` made the model
-    _picture: Picture | None = None  # where it was fitted on pictures
+    _fitted: Fitted | None = None
+    _outdated = False  # the stream has more rows, and is decomposed when a result is needed
+    _stream: Stream | None = None
     _set_aside: Array | None = None
 
     def __init__(
@@ -135,42 +138,31 @@ class PCA(Transformer):
     def partial_fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
         """Add a block of rows, of any size. Results equal those of one fit on all the blocks."""
         fitted = self.__sklearn_is_fitted__()
-        with naming(block_name(self._stream.blocks if fitted and self._stream else 0)):
+        with naming(block_name(self._stream.blocks if self._stream else 0)):
             data = as_data(X, may_be_empty=True)
             if fitted:
                 self._require_columns(data.columns, "X")
-        stream = self._held_stream("partial_fit") if fitted else None
-        settings = self._settings(self._columns if fitted else data.columns)
+        stream = self._own_stream("partial_fit", data.columns)
         with showing(self.progress):
-            stream = (
-                stream.using(settings) if stream else Stream.start(data.columns.width, settings)
-            )
             try:
-                self._adopt(None, stream.extended(data, aligned_weights(sample_weight, data)))
+                stream = stream.extended(data, aligned_weights(sample_weight, data))
             except NonFiniteError as fault:
-                raise imputation.in_a_stream(fault) if settings.impute else fault from None
-        if not fitted or self._columns.names is None:
-            self._remember_columns(data)
+                raise imputation.in_a_stream(fault) if stream.settings.impute else fault from None
+        self._carry_on(stream, data.columns, data.home)
         return self
 
     def merge(self, other: "PCA") -> Self:
-        """A new model of the rows of both, with this one's settings. Neither is changed."""
+        """Return a new model of the rows of both, with this one's settings. Neither is changed."""
         if not isinstance(other, PCA):
             raise InputError(f"merge takes another PCA, not {type(other).__name__}.")
-        if not other.__sklearn_is_fitted__():  # it may be that of an empty part of the data
-            self._require_fitted()
-            return copy.copy(self)
         merged = copy.copy(self)
-        stream = other._held_stream("merge")
-        if self.__sklearn_is_fitted__():
-            self._require_columns(other._columns, "The other model")
-            merged._columns = self._columns if self._columns.names else other._columns
-        else:
-            merged._columns, merged._home = other._columns, other._home
-            merged.n_features_in_ = other.n_features_in_
-            merged._stream = Stream.start(other.n_features_in_, self._settings(other._columns))
-        own = merged._held_stream("merge").using(self._settings(merged._columns))
-        merged._adopt(None, own.merge(stream))
+        if other.__sklearn_is_fitted__():  # or else it is that of an empty part of the data
+            columns = other._columns
+            theirs = other._own_stream("merge", columns)
+            if self.__sklearn_is_fitted__():
+                self._require_columns(columns, "The other model")
+            merged._carry_on(self._own_stream("merge", columns).merge(theirs), columns, other._home)
+        merged._require_fitted()
         return merged
 
     def fit_transform(self, X: object, y: object = None, sample_weight: object = None) -> Any:
@@ -184,8 +176,8 @@ class PCA(Transformer):
     def transform(self, X: object) -> Any:
         """The scores of the rows of `X`: lazy for a Dask collection, on its device for a tensor."""
         if type(X) is np.ndarray and X.size <= FEW_CELLS and self._library() == "default":
-            self._require_fitted()
-            if (scores := self._projector().of_few(X)) is not None:
+            fitted = self.to_fitted()
+            if not fitted.steps_of_new_rows and (scores := fitted.projector.of_few(X)) is not None:
                 return scores
         with showing(self.progress):
             return self._scores(self._new_rows(X), X)
@@ -200,25 +192,17 @@ class PCA(Transformer):
         shape: tuple[int, ...] = getattr(X, "shape", ())
         if self.n_components_ == 0 and shape[1:] == (0,):
             return sent_home(np.tile(on_host(self.mean_), (shape[0], 1)), self._home)
-        work = partial(
-            reconstruct, self._fitted, self._whitening(), allow_nan=self._missing() != "error"
-        )
-        return mapped(as_data(X), work, self.n_features_in_)
+        return mapped(as_data(X), self.to_fitted().inverse, self.n_features_in_)
 
     def impute(self, X: object) -> Any:
         """`X` as an array, with each missing cell filled from the other cells of its row."""
-        return mapped(self._new_rows(X), partial(filled_cells, self._fitted), self.n_features_in_)
+        return mapped(self._new_rows(X), partial(filled_cells, self._model), self.n_features_in_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, whole or not at all. `eigenlens.load` reads it."""
-        self._require_fitted()
-        self._settings(self._columns)
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
-        notes = notes_of(
-            self.get_params(), self._columns, self.plan_, self._table, output, self._picture
-        )
-        with written_whole(checked_target(path), lasting=True) as file:
-            model_file.write_model(file, model_file.Stored(self._with_limits(), notes))
+        fitted = self.to_fitted(limits=True)
+        write_model(checked_target(path), fitted, output)
 
     def to_onnx(self, path: str | os.PathLike[str], dtype: Any = None) -> None:
         """Write `transform` as an ONNX graph from `X` to `scores`. It needs eigenlens[onnx].
@@ -227,121 +211,102 @@ class PCA(Transformer):
         gives NaN scores to a row with NaN, so there is a warning if `missing` is "impute". There
         is also one if a float32 graph has to multiply in float64.
         """
-        model, names = self._fitted, self._columns.names
-        if dtype not in (None, "float32", "float64", np.float32, np.float64):
-            raise InputError(f'dtype={dtype!r} is not valid. Use "float32" or "float64".')
-        target, kind = checked_target(path), np.dtype(model.dtype if dtype is None else dtype)
-        columns, imputes = [*map(str, names or ())], self._missing() == "impute"
-        graph = onnx_graph(model, self._whitening(), kind, columns, imputes=imputes)
-        with written_whole(target) as file:
-            file.write(graph)
+        write_onnx(checked_target(path), self.to_fitted(), dtype)
 
     def reconstruction_error(self, X: object) -> float:
         """Squared projection error over total variation, both in centred, scaled units.
 
         On the training rows this is 1 minus the share of variance kept.
         """
-        work = partial(with_imputation, missed_and_kept, self._fitted, self._missing())
+        work = self._of_rows(missed_and_kept)
         missed, kept, rows = summed(self._new_rows(X), work)
         return float(missed / (missed + kept)) if missed else 0.0 if rows else math.nan
 
     def truncate(self, k_or_share: float) -> Self:
         """A new model with fewer components, without a refit."""
-        model = self._fitted
-        kept = len(model.sdev)
-        count = model.count_for(k_or_share)
-        if count > kept:
-            raise InputError(
-                f"truncate({k_or_share!r}) needs more than the {kept:,} components that this "
-                f"model has, which keep {model.ratios.sum():.2%} of the variance. Ask for less, "
-                "or fit again with a larger n_components."
-            )
         smaller = copy.copy(self)
-        smaller.n_components = k_or_share
-        smaller._adopt((model.truncated(count), self.plan_), smaller._stream)
+        smaller.n_components, smaller._fitted = k_or_share, self.to_fitted().truncated(k_or_share)
         return smaller
 
     def score_samples(self, X: object) -> Any:
         """The log-likelihood of each row under probabilistic PCA."""
-        work = partial(with_imputation, likelihood.log_likelihoods, self._fitted, self._missing())
+        work = self._of_rows(likelihood.log_likelihoods)
         return mapped(self._new_rows(X), work, None)
 
     def score(self, X: object, y: object = None) -> float:
         """The mean log-likelihood of the rows."""
-        work = partial(
-            with_imputation, likelihood.summed_log_likelihoods, self._fitted, self._missing()
-        )
+        work = self._of_rows(likelihood.summed_log_likelihoods)
         total, rows = summed(self._new_rows(X), work)
         return float(total / rows) if rows else math.nan
 
     def get_covariance(self) -> Any:
         """The covariance matrix of the probabilistic model, in the data's own units."""
-        return sent_home(likelihood.covariance_matrix(self._fitted), self._home)
+        return sent_home(likelihood.covariance_matrix(self._model), self._home)
 
     def get_precision(self) -> Any:
         """The inverse of `get_covariance()`; where that is singular, its inverse on the axes."""
-        return sent_home(likelihood.precision_matrix(self._fitted), self._home)
+        return sent_home(likelihood.precision_matrix(self._model), self._home)
 
     @property
     def plan_(self) -> Plan:
         """The route that the fit took and why, its passes over the data, and its residual."""
-        return self._decomposed()[1]
+        return self.to_fitted().plan
 
     @property
     def components_(self) -> Any:
         """The axes, one a row, of unit length, with the largest entry of each positive."""
-        return self._attribute(self._fitted.components)
+        return self._attribute(self._model.components)
 
     @property
     def explained_variance_(self) -> Any:
         """The variance along each axis, largest first."""
         with np.errstate(over="ignore"):
-            return self._attribute(np.square(self._fitted.sdev))
+            return self._attribute(np.square(self._model.sdev))
 
     @property
     def explained_variance_ratio_(self) -> Any:
         """Each variance as a share of the total."""
-        return self._attribute(self._fitted.ratios)
+        return self._attribute(self._model.ratios)
 
     @property
     def singular_values_(self) -> Any:
         """Those of the centred, scaled data."""
-        model = self._fitted
+        model = self._model
         with np.errstate(over="ignore"):
             return self._attribute(model.sdev * (model.count - model.ddof) ** 0.5)
 
     @property
     def mean_(self) -> Any:
         """What is subtracted from each column; zeros with `center=False`."""
-        return self._attribute(self._fitted.mean.value())
+        return self._attribute(self._model.mean.value())
 
     @property
     def scale_(self) -> Any:
         """What each column is divided by; ones with `scale=None`."""
-        return self._attribute(self._fitted.scale)
+        return self._attribute(self._model.scale)
 
     @property
     def noise_variance_(self) -> float:
         """The dropped variance, spread evenly over the d - k dropped directions."""
-        spread = self._fitted.noise_sdev
+        spread = self._model.noise_sdev
         return spread * spread
 
     @property
     def n_components_(self) -> int:
         """The number of components kept."""
-        return len(self._fitted.sdev)
+        return len(self._model.sdev)
 
     @property
     def n_samples_(self) -> float:
         """The number of training rows, or the sum of their weights."""
         self._require_fitted()
-        count = self._fitted.count if self._stream is None else self._stream.accumulator.weight()
+        count = self._model.count if self._stream is None else self._stream.accumulator.weight()
         return int(count) if count == int(count) else count
 
     @property
     def n_imputed_(self) -> int:
         """The number of missing cells that were filled in the training rows."""
-        return self._fitted.filled_cells
+        return self._model.filled_cells
 
     @property
     def support_(self) -> Array:
@@ -352,116 +317,133 @@ class PCA(Transformer):
 
     n_samples_seen_ = n_samples_  # IncrementalPCA's name
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(vars(self))
-        if "_projectors" in state:
-            state.update(_projectors={}, _stream=self._stream and self._stream.settled())
-        return state
+    @classmethod
+    def from_fitted(
+        cls, fitted: Fitted, stream: Stream | None = None, set_aside: Array | None = None
+    ) -> Self:
+        """Return an estimator that applies this frozen model, and carries on any stream."""
+        pca = cls(**copy.deepcopy(fitted.parameters._asdict()))
+        pca._fitted, pca._stream, pca._set_aside = fitted, stream, set_aside
+        pca._remember_columns(fitted.columns, None)
+        return pca
+
+    def to_fitted(self, *, limits: bool = False) -> Fitted:
+        """Return the frozen model, with the present `whiten` and `missing`, and perhaps limits."""
+        self._require_fitted()
+        fitted, stream = self._fitted, self._stream
+        if fitted is None or self._outdated:
+            assert stream is not None
+            described = (
+                {} if fitted is None else {"schema": fitted.schema, "picture": fitted.picture}
+            )
+            fitted, self._outdated = replace(self._frozen(stream.fit(), None), **described), False
+        if fitted.parameters.whiten is not self.whiten or fitted.parameters.missing != self.missing:
+            fitted = fitted.using(whiten=self.whiten, missing=self.missing)
+        self._fitted = fitted
+        if not limits or stream is None:
+            return with_limits(fitted) if limits else fitted
+        ratios = stream.using(stream.settings._replace(n_components=None)).fit().model.ratios
+        dropped = ratios[len(fitted.model.sdev) :]
+        return with_limits(replace(fitted, dropped_squares=float(dropped @ dropped)), ratios)
+
+    def __copy__(self) -> Self:
+        twin = super().__copy__()
+        if self._stream is not None:
+            twin._stream = self._stream.settled()  # or both would fill one buffer
+        return twin
 
     @property
-    def _fitted(self) -> Model:
-        return self._decomposed()[0]
-
-    def _decomposed(self) -> tuple[Model, Plan]:
-        self._require_fitted()
-        if self._result is None:
-            assert self._stream is not None
-            self._result = self._stream.fit()[:2]
-        return self._result
+    def _model(self) -> Model:
+        return self.to_fitted().model
 
     def _attribute(self, values: Array) -> Any:
-        return published(values, self._fitted.dtype, self._home)
+        return published(values, self._model.dtype, self._home)
 
-    def _adopt(self, result: tuple[Model, Plan] | None, stream: Stream | None) -> None:
-        """With no result, the stream is decomposed when one is asked for."""
-        self._result, self._stream = result, stream
-        self._projectors: dict[tuple[Whiten, str], Projector] = {}
+    def _parameters(self) -> Parameters:
+        return Parameters(*_PARAMETERS_OF(self))
 
-    def _with_limits(self) -> Model:
-        return with_limits(self._fitted, self._stream, self.scale) if self.center else self._fitted
+    def _frozen(self, fit: Fit, data: Data | None) -> Fitted:
+        # A stream's own moments give its whole spectrum, whenever that is needed.
+        squares = None if self._stream else dropped_squares(fit, data)
+        parameters = self._parameters()
+        if not isinstance(self.scale, str | None):
+            parameters = parameters._replace(scale=fit.model.scale)
+        picture = None if data is None else data.picture
+        return Fitted(parameters, self._columns, *fit[:2], dropped_squares=squares, picture=picture)
 
-    def _held_stream(self, method: str) -> Stream:
-        classical.refuse_rereading(self._settings(self._columns))
+    def _fit(self, data: Data, sample_weight: object) -> None:
+        settings = self._parameters().settings(data.columns)
+        keeping = settings._replace(wants_matrix=data.columns.width <= KEPT_COLUMNS)
+        fit = dispatch.fit(data, aligned_weights(sample_weight, data), keeping)
+        once = isinstance(data, ChunkedSource) and data.once
+        self._stream, self._set_aside = Stream.left_by(fit, settings, once=once), fit.set_aside
+        self._remember_columns(data.columns, data.home)
+        self._fitted, self._outdated = self._frozen(fit, data), False
+
+    def _own_stream(self, method: str, columns: Columns) -> Stream:
+        """Return the moments of the rows so far. `columns` serve if there have been none."""
+        fitted = self.__sklearn_is_fitted__()
+        settings = self._parameters().settings(self._columns if fitted else columns)
+        if not fitted:
+            return Stream.start(columns.width, settings)
+        classical.refuse_rereading(settings)
         if self._stream is None:
             raise InputError(
                 f"{method} needs the covariance matrix of the earlier rows, and this model kept "
                 "none. Start from a new PCA, and give every block to partial_fit."
             )
-        return self._stream
+        return self._stream.using(settings)
 
-    def _settings(self, columns: Columns) -> Settings:
-        self._whitening()
-        for name, value in (("center", self.center), ("robust", self.robust)):
-            if value not in (True, False):
-                raise InputError(f"{name}={value!r} is not valid. Use True or False.")
-        return Settings(
-            self.n_components,
-            checked_scale(on_host(self.scale), columns),
-            bool(self.center),
-            checked_ddof(self.ddof),
-            checked_route(self.svd_solver),
-            self._missing() == "drop",
-            self._missing() == "impute",
-            robust=bool(self.robust),
-        )
+    def _carry_on(self, stream: Stream, columns: Columns, home: Any) -> None:
+        if not self.__sklearn_is_fitted__() or self._columns.names is None:
+            self._remember_columns(columns, home)
+        self._stream, self._outdated = stream, True
 
-    def _fit(self, data: Data, sample_weight: object, **overrides: Any) -> Fit:
-        settings = self._settings(data.columns)
-        fit = dispatch.fit(
-            data, aligned_weights(sample_weight, data), settings._replace(**overrides)
-        )
-        once = isinstance(data, ChunkedSource) and data.once
-        self._adopt(fit[:2], Stream.left_by(fit, settings, once=once))
-        self._table, self._set_aside, self._picture = None, fit.set_aside, data.picture
-        self._remember_columns(data)
-        return fit
+    def _learned(self) -> dict[str, Any]:
+        return {
+            "model": self._fitted and members_of(self.to_fitted()),
+            "stream": self._stream and self._stream.to_plain(),
+            "set_aside": self._set_aside,
+        }
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        if learned["model"] is not None:
+            index, arrays = learned["model"]
+            self._fitted = fitted_of(index, lambda name, _: arrays[name])
+        self._stream = learned["stream"] and Stream.from_plain(learned["stream"])
+        self._set_aside = learned["set_aside"]
 
     def _new_rows(self, X: object) -> Data:
-        """A model that `analyze` made finds its own columns in a table."""
-        table = self._table
-        if self._picture is not None and isinstance(X, np.ndarray) and X.ndim > 2:
+        """Return `X` in the model's columns. One from `analyze` finds those in a table by name."""
+        fitted = self.to_fitted()
+        schema, columns = fitted.schema, fitted.columns
+        if fitted.picture is not None and isinstance(X, np.ndarray) and X.ndim > 2:
             X = examples(X, [])
-        if table is None or table.transposed or type(X) is np.ndarray:
-            return require_pictures(super()._new_rows(X), self._picture)
-        options = options_for(self._columns, table, ReadOptions())
-        return matched(open_data(X, options, []), self._columns, table, options)
+        if schema is None or schema.transposed or type(X) is np.ndarray:
+            data = require_pictures(super()._new_rows(X), fitted.picture)
+        else:
+            options = options_for(columns, schema, ReadOptions())
+            data = matched(open_data(X, options, []), columns, schema, options)
+        return viewed(data, fitted.preprocessed, columns) if fitted.steps_of_new_rows else data
+
+    def _of_rows(self, work: Callable[..., Any]) -> Callable[[Source], Any]:
+        return partial(with_imputation, work, self._model, self.missing)
 
     def _scores(self, data: Data, like: object = None) -> Any:
-        if (
-            isinstance(data, ChunkedSource)
-            and not hasattr(data, "lazy")
-            and self._library() == "pandas"
-        ):
+        chunked = isinstance(data, ChunkedSource) and not hasattr(data, "lazy")
+        if chunked and self._library() == "pandas":
             blocks, indexes = zip(*self._indexed_scores(data), strict=True)
             labelled = all(index is not None for index in indexes)
             index = indexes[0].append(list(indexes[1:])) if labelled else None
             return self._in_container(np.concatenate(list(map(on_host, blocks))), index)
-        projector = self._projector()
+        projector = self.to_fitted().projector
         return self._in_container(mapped(data, projector, projector.width), like)
 
     def _indexed_scores(self, data: Data) -> Iterator[tuple[Any, Any]]:
-        projector = self._projector()
+        projector = self.to_fitted().projector
         return each_block(
             data, lambda block: (sent_home(projector(block), block.home), block.index)
         )
-
-    def _projector(self) -> Projector:
-        key = (self._whitening(), self._missing())
-        if key not in self._projectors:
-            self._projectors[key] = Projector(self._fitted, *key)
-        return self._projectors[key]
-
-    def _whitening(self) -> Whiten:
-        if self.whiten not in (False, True, "zca"):
-            raise InputError(f'whiten={self.whiten!r} is not valid. Use False, True or "zca".')
-        return self.whiten
-
-    def _missing(self) -> str:
-        if self.missing not in ("error", "drop", "impute"):
-            raise InputError(
-                f'missing={self.missing!r} is not valid. Use "error", "drop" or "impute".'
-            )
-        return self.missing
 
     def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
         if self.whiten == "zca":

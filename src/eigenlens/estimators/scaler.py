@@ -14,9 +14,10 @@ from eigenlens.engine.divisors import divisors
 from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Point, origin_near
 from eigenlens.errors import InputError, InputTypeError, listed
-from eigenlens.estimators.base import Transformer, checked_ddof, published
+from eigenlens.estimators.base import Transformer, published
 from eigenlens.io.inputs import as_data, mapped, require_rereadable
 from eigenlens.methods.training_rows import weighted_moments
+from eigenlens.model.parameters import checked_ddof
 from eigenlens.support.precision import DOUBLE, Array, result_type
 
 _METHODS = ("zscore", "range", "minmax")
@@ -37,6 +38,9 @@ class Scaler(Transformer):
     with_mean : bool
         False makes "zscore" and "range" divide without subtracting the mean.
     """
+
+    __module__ = "eigenlens"  # as pickles name it
+    _learned_names = ("_scale", "_mean", "_anchor", "_bounds", "_dtype")
 
     def __init__(
         self,
@@ -68,7 +72,7 @@ class Scaler(Transformer):
             zero = Point(*np.zeros((2, data.columns.width)))
             self._anchor, self._bounds = self._mean if self.with_mean else zero, (0.0, 1.0)
         self._dtype = result_type(moments.data_type)
-        self._remember_columns(data)
+        self._remember_columns(data.columns, data.home)
         return self
 
     def fit_transform(self, X: object, y: object = None, sample_weight: object = None) -> Any:
@@ -100,6 +104,15 @@ class Scaler(Transformer):
         """The standard deviation or the range of each column."""
         self._require_fitted()
         return published(self._scale, self._dtype, self._home)
+
+    def _learned(self) -> dict[str, Any]:
+        points = {"mean": tuple(self._mean), "anchor": tuple(self._anchor)}
+        return {"scale": self._scale, "bounds": self._bounds, "dtype": self._dtype.name, **points}
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        self._mean, self._anchor = Point(*learned["mean"]), Point(*learned["anchor"])
+        self._scale, self._bounds = learned["scale"], learned["bounds"]
+        self._dtype = np.dtype(learned["dtype"])
 
     def _checked_bounds(self) -> tuple[float, float]:
         try:

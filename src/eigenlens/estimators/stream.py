@@ -7,16 +7,18 @@ import numpy as np
 
 from eigenlens.data.arrays import rows_in_use
 from eigenlens.data.chunked import ChunkedSource, Data, in_piece
+from eigenlens.data.origin import Origin
 from eigenlens.data.stores import block_name
-from eigenlens.data.weights import checked_weights
+from eigenlens.data.weights import Weights, checked_weights
 from eigenlens.engine.accumulator import MomentAccumulator
+from eigenlens.engine.moments import Moments
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.methods import classical
 from eigenlens.methods.assembly import Fit
 from eigenlens.methods.settings import Settings
-from eigenlens.support.precision import DOUBLE
 
-_KEPT_COLUMNS = 256  # a wider covariance matrix would outweigh most models
+KEPT_COLUMNS = 256  # a wider covariance matrix would outweigh most models
+_FIXED = ("scale", "center", "ddof")
 
 
 class Stream(NamedTuple):
@@ -34,16 +36,11 @@ class Stream(NamedTuple):
 
     @classmethod
     def left_by(cls, fit: Fit, settings: Settings, *, once: bool) -> "Stream | None":
-        """A fit that happened to form a small exact matrix can be carried on."""
+        """Return the moments of an iterator's fit, or of a plain fit of a narrow, tall table."""
         moments = fit.moments
-        small = len(moments.squares) <= min(_KEPT_COLUMNS, moments.rows)
-        small &= not settings.scales_by("mad")
-        if (
-            fit.model.imputer is not None
-            or moments.scatter is None
-            or moments.dtype != DOUBLE
-            or not (once or small)
-        ):
+        narrow = len(moments.squares) <= min(KEPT_COLUMNS, moments.rows)
+        plain = fit.model.imputer is None and not settings.scales_by("mad")
+        if moments.scatter is None or not (once or (narrow and plain)):
             return None
         return cls(
             settings, MomentAccumulator(settings.streamed(), moments), blocks=1, from_fit=not once
@@ -92,20 +89,31 @@ class Stream(NamedTuple):
             raise InputError("No row has counted so far. Give partial_fit more blocks first.")
         return classical.fit_moments(self.accumulator.moments(), self.settings)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle the moments in canonical form, from which no training row can be recovered."""
-        accumulator, closed = self.accumulator.settled(), self.closed
-        moments = accumulator.measured and accumulator.measured.canonical()
-        if moments and moments.bounds and self.from_fit:
-            # One row may be the greatest in every column. The fit itself needs only the ranges.
-            ranges = moments.bounds[1] - moments.bounds[0]
-            moments, closed = moments._replace(bounds=(np.zeros(len(ranges)), ranges)), True
-        return Stream, tuple(
-            self._replace(accumulator=MomentAccumulator(accumulator.wanted, moments), closed=closed)
-        )
+    def to_plain(self) -> dict[str, Any]:
+        """Return it as plain values and arrays, from which no training row can be recovered."""
+        measured, closed = self.accumulator.settled().measured, self.closed
+        plain = {name: getattr(self.settings, name) for name in ("n_components", *_FIXED)}
+        if measured is not None:
+            moments = measured.canonical()
+            bounds = moments.bounds
+            if bounds and self.from_fit:
+                # One row may be the greatest in every column. The fit itself needs only the ranges.
+                bounds, closed = (np.zeros_like(bounds[0]), bounds[1] - bounds[0]), True
+            plain["moments"] = moments._asdict() | {
+                "origin": tuple(moments.origin),
+                "weights": tuple(moments.weights[:3]),
+                "bounds": bounds,
+            }
+        return plain | {"blocks": self.blocks, "from_fit": self.from_fit, "closed": closed}
 
-    def __deepcopy__(self, memo: object) -> "Stream":
-        return self.settled()
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Stream":
+        settings, moments = Settings(plain["n_components"], *(plain[name] for name in _FIXED)), None
+        if (own := plain.get("moments")) is not None:
+            own = own | {"origin": Origin(*own["origin"]), "weights": Weights(*own["weights"])}
+            moments = Moments(**own)
+        accumulator = MomentAccumulator(settings.streamed(), moments)
+        return cls(settings, accumulator, plain["blocks"], plain["from_fit"], plain["closed"])
 
     def _require_open(self) -> None:
         if self.closed:
@@ -116,7 +124,7 @@ class Stream(NamedTuple):
             )
 
     def _require_same(self, settings: Settings) -> None:
-        for name in ("scale", "center", "ddof"):
+        for name in _FIXED:
             ours, theirs = getattr(self.settings, name), getattr(settings, name)
             if ours is not theirs and not np.array_equal(ours, theirs):
                 raise InputError(

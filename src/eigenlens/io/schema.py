@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from eigenlens.data.columns import Columns
 from eigenlens.errors import InputError, listed
 from eigenlens.io.table import ColumnSelection, ReadOptions, Table, matches, plain_name
+from eigenlens.support.messages import Option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,8 +20,6 @@ class Schema:
 
     labels: list[str] = field(default_factory=list)  # the id first, if there is one
     ignored: list[str] = field(default_factory=list)
-    constants: dict[str, float] = field(default_factory=dict)
-    order: list[str] = field(default_factory=list)  # of the fitted and the constant columns
     na: list[str] = field(default_factory=list)
     header: bool = True
     transposed: bool = False
@@ -35,8 +34,8 @@ class Schema:
         for name, default in asdict(cls()).items():
             if type(getattr(found, name)) is not type(default):
                 raise TypeError(f"{name} has the wrong type")
-        texts = [*found.labels, *found.ignored, *found.order, *found.na]
-        if {*map(type, texts)} - {str} or {*map(type, found.constants.values())} - {float}:
+        texts = [*found.labels, *found.ignored, *found.na]
+        if {*map(type, texts)} - {str}:
             raise TypeError("its table is described wrongly")
         if found.decimal not in ("", ".", ","):
             raise TypeError("its decimal mark is unknown")
@@ -75,7 +74,7 @@ def matching_choice(
     frame, known = head.frame, notes or Schema()
     present = frame.columns
     carried = [*labels, *filter(None, matches(known.labels, present)), *head.row_names]
-    left_out = {*excluded, *matches([*known.ignored, *known.constants], present)} - {*labels}
+    left_out = {*excluded, *matches(known.ignored, present)} - {*labels}
     if head.has_header:
         by_name = has_names(columns, notes)
     else:  # two files with no header have the same stand-ins for names
@@ -94,8 +93,11 @@ def matching_choice(
         if len(names) != columns.width:
             raise InputError(
                 f"The model takes {columns.width:,} columns, and the table has {len(names):,} that "
-                "hold numbers. With no names to match, they go by position: set others aside with "
-                "--label or --exclude."
+                "hold numbers. With no names to match, they go by position: set others aside with ",
+                Option("label"),
+                " or ",
+                Option("exclude"),
+                ".",
             )
     usual = known.decimal if head.separator == known.separator else None
     numbers, mark = numeric_columns(head, names, names, options, [], usual or None)
@@ -122,8 +124,9 @@ def _require_no_rivals(names: list[str], others: list[str]) -> None:
     for other in others:
         if name := plain.get(plain_name(re.sub(r" \(\d+\)$", "", other))):
             raise InputError(
-                f"Both {name!r} and {other!r} could be the model's column. Remove one, or use "
-                f"--exclude {other!r}."
+                f"Both {name!r} and {other!r} could be the model's column. Remove one, or name one in ",
+                Option("exclude"),
+                ".",
             )
 
 

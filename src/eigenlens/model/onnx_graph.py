@@ -2,15 +2,17 @@
 
 import json
 import warnings
-from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from eigenlens.data.dense import Source
-from eigenlens.engine.model import Model
-from eigenlens.engine.projection import Projection, Whiten
+from eigenlens.engine.projection import Projection
 from eigenlens.errors import InputError, MissingExtraError
-from eigenlens.support.precision import Array, DType
+from eigenlens.model.fitted import Fitted
+from eigenlens.support.drafts import written_whole
+from eigenlens.support.precision import Array
 
 _OPSET, _FILE_VERSION = 13, 7  # old enough for every runtime in use
 _MOST_BYTES = 2**31 - 2**20
@@ -25,13 +27,17 @@ _NO_IMPUTATION = (
 )
 
 
-def onnx_graph(
-    model: Model, whiten: Whiten, dtype: DType, columns: Sequence[str], *, imputes: bool
-) -> bytes:
-    """From `X` to `scores`, both of `dtype`, by the very steps that `transform` takes.
+def write_onnx(path: Path, fitted: Fitted, dtype: Any = None) -> None:
+    """Write a graph from `X` to `scores`, both of `dtype`, with the arithmetic of `transform`.
 
     It warns of what the graph's user would not expect, and keeps that in the graph's doc string.
     """
+    model, whiten = fitted.model, fitted.parameters.whiten
+    if dtype not in (None, "float32", "float64", np.float32, np.float64):
+        raise InputError(f'dtype={dtype!r} is not valid. Use "float32" or "float64".')
+    if fitted.steps_of_new_rows:
+        raise InputError(f"The step {fitted.steps_of_new_rows[0].kind!r} has no ONNX form.")
+    dtype = np.dtype(model.dtype if dtype is None else dtype)
     try:
         from onnx import helper, numpy_helper
     except ImportError:
@@ -59,7 +65,9 @@ def onnx_graph(
         [helper.make_tensor_value_info(name, outer_type, ["rows", size])]
         for name, size in (("X", width), ("scores", model.components.shape[whiten == "zca"]))
     )
-    caveats = [_FLOAT64_INSIDE] * (inner != dtype) + [_NO_IMPUTATION] * imputes
+    caveats = [_FLOAT64_INSIDE] * (inner != dtype) + [_NO_IMPUTATION] * (
+        fitted.parameters.missing == "impute"
+    )
     graph = helper.make_model(
         helper.make_graph(nodes, "pca", given, made, constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
@@ -67,8 +75,9 @@ def onnx_graph(
         producer_name="eigenlens",
         doc_string=" ".join(caveats),
     )
-    if columns:
-        helper.set_model_props(graph, {"columns": json.dumps(list(columns))})
+    if fitted.columns.names:
+        helper.set_model_props(graph, {"columns": json.dumps(fitted.column_names)})
     for caveat in caveats:
         warnings.warn(caveat, stacklevel=3)
-    return bytes(graph.SerializeToString())
+    with written_whole(path) as file:
+        file.write(graph.SerializeToString())

@@ -56,9 +56,9 @@ class Contest(NamedTuple):
             return Trial(score, seconds, _bytes(features[0]) / len(train))
 
         start = time.perf_counter()
-        pca = PCA(self.grid[-1], scale=self.scale, missing="impute")
         with progress.muted():
-            model = pca._fit(halves[0], None).model
+            pca = PCA(self.grid[-1], scale=self.scale, missing="impute").fit(halves[0]).to_fitted()
+        model = pca.model
         decomposing = time.perf_counter() - start
         # A penalty presumes columns of about unit size. The user's own model gets them as they are.
         sdev = model.column_sdev
@@ -88,7 +88,7 @@ class Contest(NamedTuple):
             raw, seconds = _timed(partial(_raw, model, units, centre=True, fill=True), halves)
         yield trial(tuned, raw, seconds + imputer)
         del raw
-        scores, seconds = _timed(lambda rows: on_host(pca._projector()(rows)) / float(unit), halves)
+        scores, seconds = _timed(lambda rows: on_host(pca.scores(rows)) / float(unit), halves)
         for k in self.grid:
             features = [np.ascontiguousarray(each[:, :k]) for each in scores]
             yield trial(fitted, features, decomposing + seconds)

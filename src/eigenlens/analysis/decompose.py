@@ -1,0 +1,217 @@
+"""Fit a dataset, choose k, and set its constant columns aside."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from eigenlens.analysis import idle_columns
+from eigenlens.analysis.idle_columns import NONE_IDLE, IdleFound, screen
+from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.dense import Source
+from eigenlens.data.origin import Origin
+from eigenlens.diagnostics.decomposition import DEFAULT_SHARE, EIGENVALUE_SIDE, Decomposition
+from eigenlens.diagnostics.dropped_spectrum import dropped_squares
+from eigenlens.diagnostics.overview import largest
+from eigenlens.engine.known_cells import known_of
+from eigenlens.engine.model import Model
+from eigenlens.engine.rank_rules import RULES
+from eigenlens.engine.rank_target import rank_target
+from eigenlens.engine.solvers.costs import Storage
+from eigenlens.engine.solvers.planner import choose
+from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
+from eigenlens.errors import InputError
+from eigenlens.estimators.pca import PCA
+from eigenlens.estimators.stream import Stream
+from eigenlens.io.dataset import Dataset, rescaled_weights
+from eigenlens.io.inputs import each_block
+from eigenlens.methods import dispatch
+from eigenlens.methods.assembly import Fit
+from eigenlens.methods.classical import refuse_rereading
+from eigenlens.methods.cross_validation import cross_validated_count
+from eigenlens.methods.training_rows import LIKELY_ROWS
+from eigenlens.model.fitted import Fitted
+from eigenlens.model.parameters import Parameters
+from eigenlens.present.phrases import RULE_LABELS
+from eigenlens.support.messages import Decision, Option
+from eigenlens.support.precision import Array
+from eigenlens.support.text import counted, joined, percent, short
+
+CAP = 100  # components, where the data is too large for a direct route
+_MOST_IMPUTED = 3  # columns that are named
+_DIRECT_SIZE = 2000  # rows or columns; a whole decomposition of this many takes about a second
+# Up to these, the components that are not kept cost next to nothing.
+_NARROW, _SMALL_SIDE, _SMALL_CELLS = 100, 500, 10**6
+
+
+def decompose(
+    parameters: Parameters, dataset: Dataset, thorough: bool, decisions: list[Decision]
+) -> tuple[Decomposition, Callable[[Fitted], PCA]]:
+    """Return the decomposition, and the means to make an estimator that could carry it on."""
+    source, k = dataset.source, parameters.n_components
+    shape = (_rows(source), source.columns.width)
+    wanted = DEFAULT_SHARE if k is None else k
+    settings = parameters.settings(source.columns)._replace(n_components=wanted)
+    target = rank_target(wanted, (None, shape[1]))
+    if target.count == 0:
+        raise InputError(Option("k", 0), " would keep nothing. Ask for at least 1 component.")
+    once = isinstance(source, ChunkedSource) and source.once
+    if once:
+        refuse_rereading(settings)
+    capped = k is None and not thorough and _is_too_large(shape, source)
+    small = min(shape) <= _SMALL_SIDE and shape[0] * shape[1] <= _SMALL_CELLS
+    whole = thorough or small or shape[1] <= _NARROW or target.rule in RULES
+    first = CAP if capped else None if whole else 1 if target.rule == "cv" else wanted
+    # A matrix gives all the variances, so that the findings do not hang on the solver.
+    fitting = settings._replace(
+        n_components=first,
+        skip_empty=True,
+        robust_rank=wanted,
+        wants_matrix=min(shape) <= EIGENVALUE_SIDE,
+    )
+    try:
+        if settings.drop and dataset.notes and not once:
+            screen(dataset, known_of(source, None))
+        idle, data, given = NONE_IDLE, source, _weights_in_use(dataset, parameters.missing)
+        fit = dispatch.fit(data, given, fitting._replace(screen=partial(screen, dataset)))
+    except IdleFound as found:
+        idle, data = found.idle, found.idle.view(source)
+        given = _weights_in_use(replace(dataset, source=data), parameters.missing)
+        fit = dispatch.fit(data, given, fitting)
+
+    weights, rows, set_aside = given, fit.model.count, 0  # weights have a mean of 1
+    if fit.set_aside is not None:
+        set_aside = int(np.count_nonzero(fit.set_aside))
+        rows += set_aside if given is None else given @ fit.set_aside
+        weights = ~fit.set_aside * (1.0 if given is None else given)
+    rows = round(rows)
+    rank_target(wanted, (rows, shape[1]), rows)
+    evidence = fit.model.count * fit.coverage * (1.0 if weights is None else _evenness(weights))
+    rules = {}
+    if isinstance(wanted, str):
+        rules[wanted] = count = _by_rule(wanted, fit.model, data, weights, evidence)
+        if not whole and count > 1:
+            fit = dispatch.fit(data, given, fitting._replace(n_components=count))
+
+    decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
+    squares = dropped_squares(fit, None if once else data)
+    fitted = Fitted(
+        parameters, source.columns, *fit[:2], dataset.notes, (), None, squares, source.picture
+    )
+    fitted, used, select = idle_columns.set_aside(fitted, dataset, idle, decisions)
+    every = _rows(data) - len(dataset.supplementary)
+    decisions += _missing_decisions(fitted, fit, dataset.names, rows, every)
+    if parameters.robust:
+        text = f"ROBPCA set {set_aside:,} of {rows:,} rows aside, and fitted the others"
+        decisions.append(Decision("robust", text, (Option("robust", True),), asked=True))
+
+    widest = fitted.model
+    capped = capped and float(widest.ratios.sum()) < DEFAULT_SHARE
+    if capped:
+        fitted = fitted.truncated(CAP)
+        text = (
+            f"Stopped at the cap of {CAP} components, short of 95% of the variance, as the data is "
+            "large"
+        )
+        decisions.append(Decision("k", text, (Option("k"),)))
+    elif isinstance(wanted, str):
+        fitted = fitted.truncated(max(count, 1))
+        outcome = f"chose k = {count:,}" if count else "found no component, so 1 is shown"
+        text = f"The {RULE_LABELS[wanted]} rule {outcome}"
+        decisions.append(Decision("k", text, (Option("k", wanted),), asked=True))
+    else:
+        rank_target(wanted, (rows - set_aside, fitted.columns.width), rows - set_aside)
+        fitted = fitted.using(n_components=wanted) if first == wanted else fitted.truncated(wanted)
+        if target.share or target.rule:
+            rules["share"] = count = len(fitted.model.sdev)
+            text = f"k = {count:,} is the fewest that explains {100 * wanted:g}% of the variance"
+            decisions.append(Decision("k", text, (Option("k"),)))
+    stream = None if select else Stream.left_by(fit, settings, once=once)
+    return Decomposition(
+        fitted,
+        widest,
+        source,
+        used,
+        select,
+        weights,
+        rows,
+        set_aside,
+        evidence,
+        rules,
+        capped,
+        fit.product,
+        fit.known,
+        fit.coverage,
+    ), partial(PCA.from_fitted, stream=stream, set_aside=fit.set_aside)
+
+
+def _evenness(weights: Array) -> float:
+    """Kish's effective size of a sample, over the sum of its weights."""
+    return float(weights.sum() / (weights @ weights))
+
+
+def _by_rule(rule: str, model: Model, data: Data, weights: Array | None, evidence: float) -> int:
+    if rule == "cv":
+        return cross_validated_count(model, data, weights)
+    return RULES[rule](model.shares._replace(rows=evidence))
+
+
+def _rows(data: Data) -> int:
+    """An estimate, for parts that have yet to be read."""
+    if not isinstance(data, ChunkedSource):
+        return data.shape[0]
+    return data.rows or round(data.likely_rows or LIKELY_ROWS)
+
+
+def _is_too_large(shape: tuple[int, int], data: Data) -> bool:
+    if min(shape) <= _DIRECT_SIZE:
+        return False
+    storage = Storage(data.density, stored=isinstance(data, ChunkedSource))
+    return (
+        choose(shape, SpectrumEstimate(min(CAP, *shape)), data.dtype, storage=storage).route
+        == "krylov"
+    )
+
+
+def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:
+    """They have a mean of 1 over the rows that are left, and are not supplementary."""
+    if missing == "error" or dataset.weights is None:
+        return dataset.weights
+
+    def in_use(block: Source) -> Array:
+        used = block.require_finite(allow_nan=True)
+        if missing == "impute" and not used.all():
+            used[~used] = ~np.isnan(block.take_rows(~used).read(Origin())).all(axis=1)
+        return used
+
+    used = np.concatenate(list(each_block(dataset.source, in_use)))
+    used[dataset.supplementary] = False
+    if used.all() or not used.any():
+        return dataset.weights
+    return rescaled_weights(dataset.weights * used, "the rows in use") * used.mean()
+
+
+def _missing_decisions(
+    fitted: Fitted, fit: Fit, names: list[str], rows: int, every: int
+) -> Iterator[Decision]:
+    drop, error = Option("missing", "drop"), Option("missing", "error")
+    left_out = f"Left out {every - rows:,} of {every:,} rows"
+    if fitted.parameters.missing == "drop":
+        yield Decision("missing", f"{left_out} for missing cells", (drop,), asked=True)
+    elif rows < every:
+        yield Decision("missing", f"{left_out}, in which every measurement is missing", (error,))
+    if cells := fit.model.filled_cells:
+        assert fit.known is not None
+        shares = fit.known.missing / fit.known.rows
+        most = [at for at in largest(shares, _MOST_IMPUTED) if shares[at]]
+        where = "most" if len(most) < np.count_nonzero(shares) else "all"
+        text = (
+            f"Filled {counted(cells, 'missing cell')} "
+            f"({percent(cells / (rows * fitted.columns.width))}) by EM imputation, {where} in "
+            + joined([f"{short(names[at])!r} ({percent(shares[at])})" for at in most])
+        )
+        yield Decision("imputed", text, (drop, error), tuple(names[at] for at in most))
+    if not fit.converged:
+        text = "EM was stopped before it converged, as so little is known of those columns"
+        yield Decision("imputed", text, (Option("exclude"),))

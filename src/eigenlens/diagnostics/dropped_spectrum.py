@@ -1,0 +1,76 @@
+"""Control limits for a model whose training rows are gone, from what is known of its spectrum.
+
+Q's distribution depends on the dropped components, which a fit does not compute. Their sum and
+their sum of squares give its mean and its variance.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from eigenlens.data.blockwise import chosen_rows
+from eigenlens.data.chunked import Data
+from eigenlens.diagnostics import control_limits
+from eigenlens.engine.model import Model
+from eigenlens.engine.standard_units import standardised
+from eigenlens.methods.assembly import Fit
+from eigenlens.model.fitted import Fitted
+from eigenlens.support.precision import PRODUCT_NOISE, Array
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 64, 2**21
+_MOST_COMPONENTS = 2000  # that are simulated; more would only narrow the limit by a few percent
+
+
+def dropped_squares(fit: Fit, data: Data | None) -> float | None:
+    """Return the sum of the dropped components' squared ratios, or an estimate of it."""
+    model, product = fit.model, fit.product
+    if not model.dropped_sdev:
+        return 0.0
+    if product is not None:
+        every = float(np.vdot(product, product) / np.trace(product) ** 2)
+        dropped = every - float(np.square(model.ratios).sum())
+        if dropped > 10 * PRODUCT_NOISE[np.dtype(fit.plan.products)] * every:
+            return dropped
+    if data is None:
+        return None
+    count = min(max(_SAMPLE_CELLS // len(model.scale), 8), _SAMPLE_ROWS)
+    rows = np.arange(count) if fit.set_aside is None else np.flatnonzero(~fit.set_aside)[:count]
+    with np.errstate(all="ignore"):
+        residuals = np.nan_to_num(standardised(model, next(chosen_rows(data, rows))))
+        residuals -= residuals @ model.components.T @ model.components
+        # The mean squared product of two rows' residuals is that sum.
+        products = residuals @ residuals.T
+        products *= model.dropped_ratio / products.diagonal().mean()
+        found = np.square(np.tril(products, -1)).sum() * 2 / (products.size - len(products))
+    return float(found) if np.isfinite(found) else model.dropped_ratio**2
+
+
+def with_limits(fitted: Fitted, ratios: Array | None = None) -> Fitted:
+    """Return it with the limits of Gaussian rows, unless it has limits or cannot have any.
+
+    `ratios` are those of all the components, where they are known.
+    """
+    model = fitted.model
+    if fitted.limits is not None or model.count < control_limits.LEAST_ROWS:
+        return fitted
+    if ratios is None:
+        if model.dropped_sdev and fitted.dropped_squares is None:
+            return fitted
+        ratios = np.append(model.ratios, _dropped_ratios(model, fitted.dropped_squares or 0.0))
+    count = int(np.count_nonzero(model.sdev))
+    theory = control_limits.gaussian(
+        ratios[ratios > 0], model.count, count, fitted.parameters.scale
+    )
+    return replace(fitted, limits=control_limits.limits_of(model, theory, None).table)
+
+
+def _dropped_ratios(model: Model, squares: float) -> Array:
+    """Return the power law that has the dropped components' sum and sum of squares."""
+    if not model.dropped_sdev:
+        return np.empty(0)
+    rank = min(round(model.count) - 1, int(np.count_nonzero(model.column_sdev)))
+    places = np.arange(1.0, np.clip(rank - len(model.sdev), 1, _MOST_COMPONENTS) + 1)
+    laws = places ** -np.linspace(0, 4, 201)[:, None]
+    laws *= model.dropped_ratio / laws.sum(axis=1, keepdims=True)
+    laws = laws[: max(1, np.count_nonzero(laws[:, 0] < model.ratios.min(initial=1.0)))]
+    return laws[np.abs(np.square(laws).sum(axis=1) - squares).argmin()]

@@ -1,0 +1,123 @@
+"""All that was learned from a table, as one value that never changes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import dropwhile
+from typing import Any
+
+import numpy as np
+
+from eigenlens.data.algebra import Block
+from eigenlens.data.arrays import as_block, on_host
+from eigenlens.data.columns import Columns
+from eigenlens.data.dense import Source
+from eigenlens.data.picture import Picture
+from eigenlens.engine.model import Model
+from eigenlens.engine.projection import Projector, reconstruct
+from eigenlens.engine.solvers.planner import Plan
+from eigenlens.errors import InputError
+from eigenlens.io.schema import Schema
+from eigenlens.model.parameters import Parameters
+from eigenlens.preprocess.constants import DropConstants
+from eigenlens.preprocess.step import Step
+from eigenlens.support.precision import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """Estimators, `analyze`, `check`, the commands, pickles and the model file all hold one."""
+
+    parameters: Parameters
+    columns: Columns  # that new rows must have
+    model: Model
+    plan: Plan
+    schema: Schema | None = None  # of the table that `analyze` read
+    steps: tuple[Step, ...] = ()  # from the table's measurements to the model's columns
+    limits: Array | None = None  # lines of alpha, and of its control limits for T² and Q
+    dropped_squares: float | None = None  # the sum of the dropped components' squared ratios
+    picture: Picture | None = None  # where each row is one
+
+    @cached_property
+    def projector(self) -> Projector:
+        return Projector(self.model, self.parameters.whiten, self.parameters.missing)
+
+    @cached_property
+    def steps_of_new_rows(self) -> tuple[Step, ...]:
+        """New rows are matched to the columns by name, which has set the constants aside."""
+        return tuple(dropwhile(lambda step: isinstance(step, DropConstants), self.steps))
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """The columns that were set aside before any other step, and their values."""
+        first = self.steps[0] if self.steps else None
+        return first.values if isinstance(first, DropConstants) else {}
+
+    @property
+    def column_names(self) -> list[str]:
+        width, names = self.columns
+        return [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
+
+    @property
+    def table_names(self) -> list[str]:
+        """The names of the columns of `rebuilt` rows."""
+        names = self.column_names
+        return reduce(lambda names, step: step.names_before(names), self.steps[::-1], names)
+
+    @property
+    def score_names(self) -> list[str]:
+        if self.parameters.whiten == "zca":
+            return self.column_names
+        return [f"PC{number}" for number in range(1, len(self.model.sdev) + 1)]
+
+    @property
+    def is_transposed(self) -> bool:
+        return self.schema is not None and self.schema.transposed
+
+    def preprocessed(self, rows: Source) -> Source:
+        """Return new rows as the model takes them."""
+        for step in self.steps_of_new_rows:
+            rows = rows.changed(step)
+        return rows
+
+    def scores(self, rows: Source) -> Block:
+        return self.projector(self.preprocessed(rows))
+
+    def inverse(self, scores: Source) -> Block:
+        """Return the rows that have these scores, in the columns that new rows have."""
+        whiten, allow_nan = self.parameters.whiten, self.parameters.missing != "error"
+        cells = reconstruct(self.model, whiten, scores, allow_nan=allow_nan)
+        return _undone(cells, self.steps_of_new_rows)
+
+    def rebuilt(self, scores: Any) -> Array:
+        """Return the same rows with all the table's measurements, the constant ones too."""
+        first = self.steps[: len(self.steps) - len(self.steps_of_new_rows)]
+        return _undone(on_host(self.inverse(as_block(scores))), first)
+
+    def using(self, **parameters: Any) -> "Fitted":
+        """Return it with other parameters, such as `missing`, for new rows."""
+        changed = self.parameters._replace(**parameters)
+        changed.settings(self.columns)
+        return replace(self, parameters=changed)
+
+    def truncated(self, k_or_share: float) -> "Fitted":
+        model = self.model
+        kept, count = len(model.sdev), model.count_for(k_or_share)
+        if count > kept:
+            raise InputError(
+                f"truncate({k_or_share!r}) needs more than the {kept:,} components that this "
+                f"model has, which explain {model.ratios.sum():.2%} of the variance. Ask for "
+                "less, or fit again with a larger n_components."
+            )
+        dropped = model.ratios[count:]
+        squares = self.dropped_squares if model.dropped_sdev else 0.0
+        return replace(
+            self,
+            parameters=self.parameters._replace(n_components=k_or_share),
+            model=model.truncated(count),
+            limits=None if dropped.any() else self.limits,
+            dropped_squares=None if squares is None else squares + float(np.square(dropped).sum()),
+        )
+
+
+def _undone(cells: Block, steps: tuple[Step, ...]) -> Block:
+    return reduce(lambda cells, step: step.inverse(on_host(cells)), steps[::-1], cells)

@@ -1,0 +1,1 @@
+"""Steps between the raw columns and the fitted ones."""
