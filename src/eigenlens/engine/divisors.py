@@ -44,13 +44,23 @@ def checked_scale(scale: Any, columns: Columns) -> Scale:
     return given
 
 
+def sdev_power(scale: object) -> float:
+    """Return the power of a column's standard deviation that `scale` divides it by.
+
+    The range and the MAD count as 1, since they grow in proportion to it. Given divisors, and no
+    scaling, count as 0.
+    """
+    if not isinstance(scale, str):
+        return 0.0
+    return 0.5 if scale == "pareto" else 1.0
+
+
 def divisors(method: str, moments: Moments, ddof: float) -> Array:
-    """For "std", "pareto" or "range", in the data's units. A constant column gets 1."""
+    """Return the divisors for "std", "pareto" or "range". A constant column gets 1."""
     if method == "range":
         assert moments.bounds is not None
         return _usable(moments.bounds[1] - moments.bounds[0], moments)
-    lengths = _usable(_deviations(moments, ddof), moments)
-    return np.sqrt(lengths) if method == "pareto" else lengths
+    return _usable(_deviations(moments, ddof), moments) ** sdev_power(method)
 
 
 def median_divisors(source: Source, weights: Weights, moments: Moments, ddof: float) -> Array:

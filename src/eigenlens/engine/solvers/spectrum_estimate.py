@@ -6,7 +6,7 @@ import numpy as np
 
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
-from eigenlens.engine.divisors import Scale
+from eigenlens.engine.divisors import Scale, sdev_power
 from eigenlens.engine.rank_target import RankTarget
 from eigenlens.support.precision import Array
 
@@ -94,7 +94,7 @@ def _sample(source: Source, count: int, scale: Scale, center: bool) -> Array:
     cells = deviations if center else cells
     if isinstance(scale, str):
         sizes = np.sqrt(np.einsum("ij,ij->j", deviations, deviations))
-        cells /= np.where(sizes > 0, np.sqrt(sizes) if scale == "pareto" else sizes, np.inf)
+        cells /= np.where(sizes > 0, sizes ** sdev_power(scale), np.inf)
     elif scale is not None:
         cells /= scale if rows >= columns else scale[chosen]
     return cells if rows >= columns else cells.T

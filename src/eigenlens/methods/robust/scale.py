@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.engine.divisors import MAD_TO_STD, Scale
+from eigenlens.engine.divisors import MAD_TO_STD, Scale, sdev_power
 from eigenlens.methods.robust.sample import Matrix, Sample, column_counts, column_medians
 from eigenlens.support.precision import Array
 
@@ -47,10 +47,8 @@ def robustly_scaled(sample: Sample, scale: Scale, ranges: Callable[[], Array]) -
     usual = np.where(steps > 0, np.minimum(usual, _MOST_LEVELS * steps), usual)
     sdev = MAD_TO_STD * column_medians(sizes)
     sdev = np.maximum(np.where(sdev > 0, sdev, usual), steps)
-    if isinstance(scale, str):
-        scale = np.where(sdev > 0, np.sqrt(sdev) if scale == "pareto" else sdev, 1.0)
-    elif scale is None:
-        scale = np.ones(len(sdev))
+    if not isinstance(scale, np.ndarray):
+        scale = np.where(sdev > 0, sdev, 1.0) ** sdev_power(scale)
     divisors = scale * ((sdev / scale).max() or 1.0)
     is_dense = isinstance(centred, np.ndarray)
     values = centred if is_dense else centred.data
