@@ -44,34 +44,55 @@ class Fit(NamedTuple):
 def model_of(
     task: Task, spectrum: Spectrum, moments: Moments, scale: Array | None, settings: Settings
 ) -> Model:
-    operator, target, weights = task.operator, task.target, moments.weights
-    rows, columns = operator.shape
-    dtype = result_type(moments.data_type)
+    """Return the model of a solver's eigenpairs, with null components and any rule for k."""
+    operator, target = task.operator, task.target
     singular_values, components = real_axes(task, spectrum)
-    if dtype == SINGLE:
+    if result_type(moments.data_type) == SINGLE:
         real = above_single_rounding(singular_values, components, operator.raw_sizes)
         singular_values, components = singular_values[:real], components[:real]
     dropped = _dropped_squares(task, spectrum, components)
 
     count = len(singular_values) if target.share or target.rule else target.count
-    to_spread = operator.magnitude / weights.divisor(settings.ddof, rows) ** 0.5
-    sdev = np.zeros(count)
-    sdev[: len(singular_values)] = singular_values * to_spread
-    zeros = np.zeros(columns)
-    model = Model(
-        mean=moments.point(moments.remainder) if settings.center else Point(zeros, zeros),
-        scale=zeros + 1 if scale is None else scale,
-        components=with_signs(completed(components, count, operator.column_sizes), dtype),
-        sdev=sdev,
-        dropped_sdev=dropped**0.5 * to_spread,
-        column_sdev=operator.column_sizes * to_spread,
-        count=weights.total,
-        ddof=settings.ddof,
-        dtype=dtype,
+    model = assemble(
+        moments,
+        scale,
+        settings,
+        completed(components, count, operator.column_sizes),
+        np.append(singular_values, np.zeros(count - len(singular_values))),
+        dropped,
+        operator.column_sizes,
+        operator.magnitude,
     )
     if target.rule in RULES:
         return model.truncated(RULES[target.rule](model.shares))
     return model
+
+
+def assemble(
+    moments: Moments,
+    scale: Array | None,
+    settings: Settings,
+    components: Array,
+    singular_values: Array,
+    dropped_squares: float,
+    column_norms: Array,
+    magnitude: float = 1.0,
+) -> Model:
+    """Return the model of an SVD of the centred and scaled table, divided by `magnitude`."""
+    weights, dtype = moments.weights, result_type(moments.data_type)
+    to_sdev = magnitude / weights.divisor(settings.ddof, moments.rows) ** 0.5
+    zeros = np.zeros(len(column_norms))
+    return Model(
+        mean=moments.point(moments.remainder) if settings.center else Point(zeros, zeros),
+        scale=zeros + 1.0 if scale is None else scale,
+        components=with_signs(components, dtype),
+        sdev=singular_values * to_sdev,
+        dropped_sdev=dropped_squares**0.5 * to_sdev,
+        column_sdev=column_norms * to_sdev,
+        count=weights.total,
+        ddof=settings.ddof,
+        dtype=dtype,
+    )
 
 
 def _dropped_squares(task: Task, spectrum: Spectrum, components: Array) -> float:

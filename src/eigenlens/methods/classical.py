@@ -1,7 +1,9 @@
 """Make a model: plan, measure, solve, and start again on a safer plan where one falls short."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +11,6 @@ from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights
 from eigenlens.engine.divisors import divisors, median_divisors
-from eigenlens.engine.model import Model
 from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Moments
 from eigenlens.engine.operator import Operator
@@ -38,7 +39,7 @@ from eigenlens.methods.settings import Settings
 from eigenlens.methods.small_pca import fit_small
 from eigenlens.methods.training_rows import Job, gathered, moments_of, refuse_mad
 from eigenlens.support import memory, progress
-from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType, result_type
+from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, result_type
 from eigenlens.support.threads import THREAD_WORTHY, allowed_cores, serial_blas
 
 MOST_PRODUCTS = 20_000  # noise takes about a thousand
@@ -88,17 +89,10 @@ def refuse_rereading(settings: Settings) -> None:
 def fit_moments(moments: Moments, settings: Settings, data: ChunkedSource | None = None) -> Fit:
     """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
     target = settings.target((moments.rows, len(moments.squares)), moments.weights)
-    operator, scale = _operator(data, moments.weights, moments, settings, transposed=False)
-    task = _task(
-        operator, moments, target, DOUBLE, default_estimate(_sought(target), operator.size)
-    )
-    with serial_blas():
-        spectrum = solve_direct(task)
     reason = "a stream is read once, so its covariance matrix is kept" if data is None else IN_PARTS
-    plan = Plan("covariance", reason, passes=1, residual=float(spectrum.residual))
-    return Fit(
-        _model(task, spectrum, moments, scale, settings, target), plan, moments, spectrum.matrix
-    )
+    plan = Plan("covariance", reason, passes=1)
+    with serial_blas():
+        return _solved(plan, solve_direct, data, moments.weights, moments, settings, target)
 
 
 def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) -> Fit:
@@ -146,37 +140,40 @@ def _follow(
         route = "" if settings.route == "auto" else ', with svd_solver="auto"'
         advice = f"Ask for fewer components{route}."
         memory.require_memory(needed, f"The {plan.route} route on {size}", advice)
-    products = SINGLE if plan.products == "float32" else DOUBLE
+    products = np.dtype(plan.products)
     polished = products == SINGLE and result_type(data.dtype) == DOUBLE
     wanted = settings.wanted(pairs=plan.route == "covariance" and not polished)
     moments = moments_of(data, weights, DOUBLE if polished else products, wanted)
     if weights is None:
         weights = moments.weights
         target = settings.target((moments.rows, columns), weights)
-    transposed = plan.route == "gram" or (plan.route != "covariance" and rows < columns)
-    operator, scale = _operator(data, weights, moments, settings, transposed=transposed)
-    task = _task(operator, moments, target, products, estimate)
+    solve: Callable[[Task], Spectrum] = solve_svd if plan.route == "svd" else solve_direct
     if plan.route == "krylov":
-        spectrum = _iterate(task, job, storage, may_give_up=settings.route == "auto")
-    else:
-        spectrum = solve_svd(task) if plan.route == "svd" else solve_direct(task)
-    model = _model(task, spectrum, moments, scale, settings, target)
-    return Fit(model, replace(plan, residual=float(spectrum.residual)), moments, spectrum.matrix)
+        solve = partial(_iterate, job=job, storage=storage, may_give_up=settings.route == "auto")
+    transposed = plan.route == "gram" or (plan.route != "covariance" and rows < columns)
+    return _solved(
+        plan, solve, data, weights, moments, settings, target, estimate, transposed=transposed
+    )
 
 
 def _sought(target: RankTarget) -> RankTarget:
+    """Return the target for the solver, which must find a component even where k is 0."""
     return target if target.count else RankTarget(1)
 
 
-def _operator(
+def _solved(
+    plan: Plan,
+    solve: Callable[[Task], Spectrum],
     data: Data | None,
     weights: Weights,
     moments: Moments,
     settings: Settings,
+    target: RankTarget,
+    estimate: SpectrumEstimate | None = None,
     *,
-    transposed: bool,
-) -> tuple[Operator, Array | None]:
-    """Also the columns' divisors."""
+    transposed: bool = False,
+) -> Fit:
+    """Scale the columns, run the solver, and assemble the model."""
     progress.begin("Decomposing", None)
     scale = settings.scale
     if isinstance(data, Source) and settings.scales_by("mad"):
@@ -188,7 +185,16 @@ def _operator(
     )
     if operator.rank_bound == 0:
         raise no_variance(center=settings.center)
-    return operator, scale
+    products = np.dtype(plan.products)
+    if products == SINGLE and not operator.suits_single():
+        raise TooCoarse
+    contract = CONTRACTS[result_type(moments.data_type)]
+    estimate = estimate or default_estimate(_sought(target), operator.size)
+    task = Task(operator, _sought(target), contract, products, estimate)
+    spectrum = solve(task)
+    model = model_of(task, spectrum, moments, scale, settings)
+    plan = replace(plan, residual=float(spectrum.residual))
+    return Fit(model if target.count else model.truncated(0), plan, moments, spectrum.matrix)
 
 
 def no_variance(*, center: bool) -> NoVarianceError:
@@ -196,31 +202,6 @@ def no_variance(*, center: bool) -> NoVarianceError:
         f"Every column is {'constant' if center else 'zero'}, so there is no variance to analyse. "
         "Check that the rows differ, and that the right columns were chosen."
     )
-
-
-def _task(
-    operator: Operator,
-    moments: Moments,
-    target: RankTarget,
-    products: DType,
-    estimate: SpectrumEstimate,
-) -> Task:
-    if products == SINGLE and not operator.suits_single():
-        raise TooCoarse
-    contract = CONTRACTS[result_type(moments.data_type)]
-    return Task(operator, _sought(target), contract, products, estimate)
-
-
-def _model(
-    task: Task,
-    spectrum: Spectrum,
-    moments: Moments,
-    scale: Array | None,
-    settings: Settings,
-    target: RankTarget,
-) -> Model:
-    model = model_of(task, spectrum, moments, scale, settings)
-    return model if target.count else model.truncated(0)
 
 
 def _iterate(task: Task, job: Job, storage: Storage, *, may_give_up: bool) -> Spectrum:

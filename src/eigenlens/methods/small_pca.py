@@ -3,15 +3,13 @@
 import numpy as np
 
 from eigenlens.data.dense import Source
-from eigenlens.data.origin import Origin
+from eigenlens.data.origin import Origin, long_integer_shift
 from eigenlens.data.weights import Weights
 from eigenlens.engine.divisors import divisors
-from eigenlens.engine.model import Model
 from eigenlens.engine.moment_pass import SAFE_SQUARES, near_zero
 from eigenlens.engine.moments import Moments
 from eigenlens.engine.solvers.planner import Plan
-from eigenlens.methods.assembly import SUBTRACTION_LIMIT, Fit
-from eigenlens.methods.eigenvectors import with_signs
+from eigenlens.methods.assembly import SUBTRACTION_LIMIT, Fit, assemble
 from eigenlens.methods.settings import Settings
 from eigenlens.support.linalg import descending_eigh
 from eigenlens.support.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, Array, result_type
@@ -19,7 +17,6 @@ from eigenlens.support.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, Array,
 _MOST_CELLS = 2**18
 _MOST_COLUMNS = 128
 _COPY_IS_FREE = 2**15  # cells
-_ONES = np.ones(4096)  # a slice of these takes a tenth of the time of new ones
 _REASON = "the table is small, with more rows than columns, so the covariance matrix is the smaller"
 _PLANS = [
     Plan("covariance", _REASON, "float64", passes, PRODUCT_NOISE[DOUBLE]) for passes in (1, 2, 3)
@@ -65,8 +62,7 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
     if len(live) < columns:
         matrix = matrix.take(live, 0).take(live, 1)
     values, vectors = descending_eigh(matrix)
-    dtype = result_type(cells.dtype)
-    count = target.needed(values, total, CONTRACTS[dtype])
+    count = target.needed(values, total, CONTRACTS[result_type(cells.dtype)])
     if count > len(live):
         return None
     kept = values[:count].tolist()
@@ -80,32 +76,25 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
         components[:, live] = vectors[:count]
     else:
         components = vectors[:count].copy()
-    divisor = weights.divisor(settings.ddof, rows)
-    model = Model(
-        moments.point(moments.remainder),
-        _ONES[:columns].copy() if scale is None else scale,
-        with_signs(components, dtype),
-        np.sqrt(values[:count] / divisor),
-        (dropped / divisor) ** 0.5,
-        np.sqrt(squares / divisor),
-        rows,
-        settings.ddof,
-        dtype,
+    model = assemble(
+        moments, scale, settings, components, np.sqrt(values[:count]), dropped, np.sqrt(squares)
     )
     return Fit(model, _PLANS[passes - 1], moments, matrix)
 
 
 def _moments(cells: Array, weights: Weights) -> tuple[Moments, Array, int]:
-    """Also each column's squares before centring, and the passes taken."""
+    """Return the moments, each column's sum of squares about the shift, and the passes taken.
+
+    `moment_pass.measure` finds the same, but its blocks would add half to the time of the fit.
+    """
     rows, passes = len(cells), 0
-    ones = _ONES[:rows] if rows <= len(_ONES) else np.ones(rows)
     in_place = cells.size > _COPY_IS_FREE and cells.dtype == DOUBLE and cells.flags.forc
     shift = None if in_place else cells[0].astype(DOUBLE)
     while True:
         table, passes = cells if shift is None else cells - shift, passes + 1
-        if shift is not None and cells.dtype.kind != "f" and np.abs(shift).max() > 2.0**52:
-            table[:] = np.nan  # its last digits are lost
-        product, sums = table.T.dot(table), ones.dot(table)
+        if long_integer_shift(cells.dtype, shift, None) is not None:
+            table[:] = np.nan  # the cast lost digits, so the planner must take over
+        product, sums = table.T.dot(table), np.ones(rows).dot(table)
         remainder = sums / float(rows)
         scatter = product - sums[:, None] * remainder
         squares, uncentred = scatter.diagonal(), product.diagonal()
