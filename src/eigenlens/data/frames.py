@@ -49,17 +49,13 @@ def frame_source(data: Any) -> Source:
         types, (rows, columns) = set(data.dtypes), data.shape
         if all(re.fullmatch(r"(Float|U?Int)(8|16|32|64)", str(kind)) for kind in types):
             # Single columns come out without Polars' threads, which a forked child may lack.
-            if not polars_has_threads() or (
-                any(kind.is_integer() for kind in types) and any(data.null_count().row(0))
-            ):
-                return Source(
-                    [_polars_values(column) for column in data.get_columns()], data.columns
-                )
-            most_cells = _SMALL_CELLS * (16 if rows < _LONG_COLUMN // 4 else 1)
-            if len(types) == 1 and (rows * columns < most_cells or rows < _SHORT_COLUMN):
-                return Source(data.to_numpy(), data.columns)
-            if len(types) == 1 and columns >= _MANY_COLUMNS and types.pop().is_float():
-                return _Slabs(data)
+            one_array = len(types) == 1 and polars_has_threads()
+            if one_array and (types.pop().is_float() or not any(data.null_count().row(0))):
+                most_cells = _SMALL_CELLS * (16 if rows < _LONG_COLUMN // 4 else 1)
+                if rows * columns < most_cells or rows < _SHORT_COLUMN:
+                    return Source(data.to_numpy(), data.columns)
+                if columns >= _MANY_COLUMNS and data.dtypes[0].is_float():
+                    return _Slabs(data)
             return Source([_polars_values(column) for column in data.get_columns()], data.columns)
     if _is_frame_of("pandas", data) and data.size and data.columns.is_unique:
         types, names = set(data.dtypes), data.columns.tolist()
@@ -223,11 +219,6 @@ def to_frame(values: Any, names: Sequence[Hashable], library: str, like: object)
     except ImportError:
         raise MissingExtraError("Output as a pandas frame", "pandas") from None
 
-    index = (
-        like
-        if isinstance(like, pandas.Index)
-        else like.index
-        if isinstance(like, pandas.DataFrame)
-        else None
-    )
+    index = like.index if isinstance(like, pandas.DataFrame) else like
+    index = index if isinstance(index, pandas.Index) else None
     return pandas.DataFrame(values, index=index, columns=names, copy=False)

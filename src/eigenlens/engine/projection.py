@@ -142,15 +142,22 @@ class Projector:
     def __call__(self, source: Source) -> Block:
         cells = source.values
         few = type(cells) is np.ndarray and cells.size <= FEW_CELLS
-        if few and (scores := self.of_few(cells)) is not None:
+        if few and (scores := self.of_few(cells, source)) is not None:
             return scores
         return with_imputation(self._scores, self._model, self._missing, source)
 
-    def of_few(self, rows: Array) -> Array | None:
+    def of_few(self, rows: Array, source: Source | None = None) -> Array | None:
+        """Return the scores of a small array, or None unless it holds floats of the right width.
+
+        An error names the columns as `source` does, if one is given.
+        """
         if rows.shape[1:] != self._row_shape or rows.dtype not in (SINGLE, DOUBLE) or not len(rows):
             return None
         known = self._projections.get((rows.dtype, "dense"))
-        return (known or self._projection(Source(rows))).of_few(rows)
+        scores = (known or self._projection(Source(rows))).of_few(rows)
+        if scores is not None:
+            return scores
+        return with_imputation(self._scores, self._model, self._missing, source or Source(rows))
 
     def _scores(self, model: Model, source: Source, *, allow_nan: bool) -> Block:
         return self._projection(source)(source, allow_nan=allow_nan)

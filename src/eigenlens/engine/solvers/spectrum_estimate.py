@@ -8,6 +8,7 @@ from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.engine.divisors import Scale, sdev_power
 from eigenlens.engine.rank_target import RankTarget
+from eigenlens.support.linalg import descending_eigh
 from eigenlens.support.precision import Array
 
 _WORTH_A_LOOK = 5e8  # operations of the direct route
@@ -40,44 +41,66 @@ def sampled_estimate(
     widest = _MOST_SIDE if source.density is None else _MOST_SPARSE_SIDE
     if source.kind == "device" or not _LEAST_SIDE <= size <= widest or operations < _WORTH_A_LOOK:
         return blind
-    half = min(
-        round(operations ** (1 / 3) / 21), max(48, size // 8), 160
-    )  # a few hundredths of the work
+    # The sample costs a few hundredths of the work.
+    half = min(round(operations ** (1 / 3) / 21), max(48, size // 8), 160)
     with np.errstate(all="ignore"):
         lines = _sample(source, 2 * half, scale, center)
         lines /= np.abs(lines).max()
     if not np.isfinite(lines).all():
         return blind
-    seen, leave_one_out = _shares(lines[::2], lines[1::2])
-    if not len(seen):
+    ratios = _SampleRatios.of(lines[::2], lines[1::2], size)
+    if not len(ratios.fitted):
         return blind
-    ranks = np.arange(1, len(seen) + 1)
-    noises = np.maximum(1 - np.cumsum(leave_one_out), 1e-30) / (size - ranks)
+    count = blind.k if target.share is None else _count_for(ratios, target.share, size, blind.k)
+    return _estimate_at(ratios, count, size)
 
-    def stands_out(at: int) -> bool:
-        return bool(leave_one_out[at : at + 3 + at // 4].mean() > _ABOVE_NOISE * noises[at])
 
-    count = blind.k
-    if target.share is not None:
-        # A component seems larger than it is in the lines that gave it, and smaller in others.
-        real = next((at for at in range(len(seen)) if not stands_out(at)), len(seen))
-        reached = np.cumsum(np.append(0, leave_one_out + (seen - leave_one_out) / 3))[: real + 1]
-        if reached[-1] >= target.share:
-            count = int(np.searchsorted(reached, target.share))
-        elif real < len(seen) // 2:
-            count = real + round(
-                (size - real) * (target.share - reached[-1]) / (1 - reached[-1]) / 2
-            )
-    last = min(max(count, 1), len(seen) * 2 // 3 + 1) - 1
+class _SampleRatios(NamedTuple):
+    """The explained variance ratios of the components of half a sample."""
+
+    fitted: Array  # in that half
+    held_out: Array  # in the other half
+    noise: Array  # the mean held-out ratio of all the directions after each component
+
+    @classmethod
+    def of(cls, lines: Array, others: Array, size: int) -> "_SampleRatios":
+        values, vectors = descending_eigh(lines @ lines.T)
+        values = values[values > 1e-13 * max(values[0], 1e-100)]
+        squares = np.square((others @ lines.T) @ vectors[: len(values)].T).sum(axis=0) / values
+        total = max(float(np.einsum("ij,ij->", others, others)), 1e-100)
+        held_out = np.maximum(squares / total, 1e-30)
+        noise = np.maximum(1 - np.cumsum(held_out), 1e-30) / (size - 1 - np.arange(len(values)))
+        return cls(values / values.sum(), held_out, noise)
+
+    def above_noise(self, at: int) -> bool:
+        return bool(self.held_out[at : at + 3 + at // 4].mean() > _ABOVE_NOISE * self.noise[at])
+
+
+def _count_for(ratios: _SampleRatios, share: float, size: int, default: int) -> int:
+    """Guess how many components explain `share` of the variance."""
+    fitted, held_out, _ = ratios
+    real = next((at for at in range(len(fitted)) if not ratios.above_noise(at)), len(fitted))
+    # A component seems larger than it is in the lines that gave it, and smaller in others.
+    reached = np.cumsum(np.append(0, held_out + (fitted - held_out) / 3))[: real + 1]
+    if reached[-1] >= share:
+        return int(np.searchsorted(reached, share))
+    if real >= len(fitted) // 2:
+        return default
+    return real + round((size - real) * (share - reached[-1]) / (1 - reached[-1]) / 2)
+
+
+def _estimate_at(ratios: _SampleRatios, count: int, size: int) -> SpectrumEstimate:
+    """Judge the size of component `count`, and the eigenvalue gap below it."""
+    _, held_out, noise = ratios
+    last = min(max(count, 1), len(noise) * 2 // 3 + 1) - 1
     near = last - last // 7  # the faintest components do not show in a sample
-    flat = not stands_out(near) and bool(leave_one_out[near] < _ABOVE_NOISE**2 * noises[near])
-    own = noises[last] if flat or count > size / 2 else leave_one_out[last]
-    below = leave_one_out[last + _NEIGHBOURS // 2 : last + _NEIGHBOURS + 4]
+    flat = not ratios.above_noise(near) and bool(held_out[near] < _ABOVE_NOISE**2 * noise[near])
+    own = noise[last] if flat or count > size / 2 else held_out[last]
+    below = held_out[last + _NEIGHBOURS // 2 : last + _NEIGHBOURS + 4]
     known = count == last + 1 and len(below) and not flat
     drop = max(own / below.mean(), 1) if known else 1
-    return SpectrumEstimate(
-        max(count, 1), flat, float(drop), float(own / leave_one_out.max()), sampled=True
-    )
+    depth = own / held_out.max()
+    return SpectrumEstimate(max(count, 1), flat, float(drop), float(depth), sampled=True)
 
 
 def _sample(source: Source, count: int, scale: Scale, center: bool) -> Array:
@@ -98,12 +121,3 @@ def _sample(source: Source, count: int, scale: Scale, center: bool) -> Array:
     elif scale is not None:
         cells /= scale if rows >= columns else scale[chosen]
     return cells if rows >= columns else cells.T
-
-
-def _shares(lines: Array, others: Array) -> tuple[Array, Array]:
-    """The share of the variance along each axis of `lines`: in them, and in `others`."""
-    values, vectors = np.linalg.eigh(lines @ lines.T)
-    real = np.flatnonzero(values > 1e-13 * max(values[-1], 1e-100))[::-1]
-    squares = np.square((others @ lines.T) @ vectors[:, real]).sum(axis=0) / values[real]
-    total = max(float(np.einsum("ij,ij->", others, others)), 1e-100)
-    return values[real] / values[real].sum(), np.maximum(squares / total, 1e-30)
