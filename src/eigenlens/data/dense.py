@@ -266,7 +266,7 @@ def _suits_blas(values: Array, dtype: DType) -> bool:
 
 
 def _move(values: Array, shift: Array | None, unit: Array | None, out: Array) -> None:
-    """Write `values / unit - shift` to `out`, as a rule rounding only after the subtraction."""
+    """Write `values / unit - shift` to `out`, rounding only after the subtraction."""
     whole_shift = long_integer_shift(values.dtype, shift, unit)
     if whole_shift is not None:
         low = values & LOW_BITS
@@ -276,9 +276,5 @@ def _move(values: Array, shift: Array | None, unit: Array | None, out: Array) ->
         values = values / unit
     if shift is None:
         np.copyto(out, values)
-    elif values.itemsize < out.itemsize or shift.itemsize < min(values.itemsize, 8):
-        # Two plain loops beat one that converts as it goes.
-        np.copyto(out, values)
-        out -= shift
     else:
         np.subtract(values, shift, out=out)

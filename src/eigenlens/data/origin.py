@@ -10,10 +10,7 @@ LOW_BITS = 2047  # what is left of a 64-bit integer without them is an exact flo
 
 
 class Origin(NamedTuple):
-    """Blocks hold `X / unit - shift - fine`. `None` skips that step.
-
-    A float32 shift says that the data is near enough to zero to be rounded first.
-    """
+    """Blocks hold `X / unit - shift - fine`. `None` skips that step."""
 
     shift: Array | None = None  # exactly representable beside the data: see `nearest_shift`
     unit: Array | None = None  # powers of two, for data whose squares would leave the range

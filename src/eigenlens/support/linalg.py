@@ -16,7 +16,6 @@ T = TypeVar("T")
 _LAPACK_THREADS_PAY = 600**3
 _STRIP = 2048
 _EXACTING_RUN = 480  # longer float32 sums leave residuals that polishing cannot accept
-_INDEPENDENT = 1e-2  # of rows whose products lose two digits of orthogonality at most
 
 
 def factorise(routine: Callable[[Array], T], matrix: Array) -> T:
@@ -93,21 +92,12 @@ def extend_basis(
     """
     rows = _projected_out(candidates, basis[since:])[0]
     while True:
-        rows, overlaps = _projected_out(_orthonormal(rows), basis)
+        rows, overlaps = _projected_out(np.linalg.qr(rows.T)[0].T, basis)
         removed = np.einsum("ij,ij->i", overlaps, overlaps)
         if removed.sum() < 0.1:
             return rows if removed.sum() < 1e-15 else orthonormalise(rows)
         spent = removed > 1 - 1e-6
         rows[spent] = random.standard_normal((int(spent.sum()), rows.shape[1]))
-
-
-def _orthonormal(rows: Array) -> Array:
-    """Cholesky's way is the quicker on long rows, but only Householder's survives dependence."""
-    if rows.size > 4 * _STRIP and rows.shape[1] > 16 * len(rows):
-        values = np.linalg.eigvalsh(products := rows @ rows.T)
-        if values[0] > _INDEPENDENT * values[-1] > 0:
-            return np.linalg.inv(np.linalg.cholesky(products)) @ rows
-    return np.linalg.qr(rows.T)[0].T
 
 
 def _projected_out(rows: Array, basis: Array) -> tuple[Array, Array]:
