@@ -182,7 +182,7 @@ class ChunkedSource:
         if total is None:
             raise InputError(
                 "No row is complete and has a weight above zero. Leave out the columns with the "
-                "most missing cells, or check the weights."
+                "most missing values, or check the weights."
                 if rows
                 else "The data has no rows. Check the files or the filter that it came through."
             )
@@ -276,7 +276,7 @@ def naming(name: str | None) -> Iterator[None]:
 def in_piece(name: str, error: InputError | OSError) -> InputError:
     if isinstance(error, OSError):
         return InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.")
-    return type(error)(f"{name[0].upper()}{name[1:]}: {error}")
+    return type(error)(f"{name[0].upper()}{name[1:]}: ", *error.args)
 
 
 def _with_mean_weight(work: Work[T], mean: float, source: Source, weights: Weights) -> T:

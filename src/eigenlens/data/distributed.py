@@ -135,7 +135,7 @@ def connected(address: str) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise MissingExtraError("--scheduler", "dask") from None
+        raise MissingExtraError("Work on a cluster", "dask") from None
     try:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:

@@ -146,7 +146,7 @@ def _with_gaps(column: Any) -> Array:
     crowded = size > 2**53 and 0 < high - low < size * _CROWDED
     if crowded and np.finfo(np.longdouble).nmant < 63:
         raise InputError(
-            f"Column {column.name!r} has missing cells, and more digits than a float holds. "
+            f"Column {column.name!r} has missing values, and more digits than a float holds. "
             "Subtract its least value first."
         )
     values = np.full(len(gaps), np.nan, np.longdouble if crowded else np.float64)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.errors import InputError
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import DOUBLE, Array
 
 
@@ -67,11 +68,14 @@ class Weights(NamedTuple):
         if self.total <= ddof * (1 + 1e-6 * weighted):
             if not weighted:
                 raise InputError(
-                    f"With ddof={ddof} a variance needs more than {ddof} of the rows, and the "
-                    f"data has {rows} (n_samples={rows}). Give more rows, or lower ddof."
+                    "With ",
+                    Option("ddof", ddof),
+                    f" a variance needs more than {ddof} of the rows, and the "
+                    f"data has {rows} (n_samples={rows}). Give more rows, or lower ddof.",
                 )
             raise InputError(
-                f"The weights sum to {self.total:g}, which is not above ddof={ddof}. Weights "
-                "count repeats: rescale them to a mean of 1."
+                f"The weights sum to {self.total:g}, which is not above ",
+                Option("ddof", ddof),
+                ". Weights count repeats: rescale them to a mean of 1.",
             )
         return (self.total - ddof) / self.total * rows

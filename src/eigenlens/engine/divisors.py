@@ -10,6 +10,7 @@ from eigenlens.data.origin import Origin
 from eigenlens.data.weights import Weights
 from eigenlens.engine.moments import Moments
 from eigenlens.errors import InputError, listed
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import DOUBLE, Array
 
 Scale: TypeAlias = str | Array | None
@@ -24,7 +25,9 @@ def checked_scale(scale: Any, columns: Columns) -> Scale:
     width, names = columns
     if hasattr(scale, "keys") and names is not None:  # a pandas Series or a dict
         if unknown := [name for name in names if name not in scale]:
-            raise InputError(f"scale has no divisor for {listed(unknown)}. Give one a column.")
+            raise InputError(
+                Option("scale"), f" has no divisor for {listed(unknown)}. Give one a column."
+            )
         scale = [scale[name] for name in names]
     try:
         given = np.array(scale, DOUBLE)
@@ -32,8 +35,9 @@ def checked_scale(scale: Any, columns: Columns) -> Scale:
         given = np.empty(0)
     if given.shape != (width,):
         raise InputError(
-            f"scale must be None, {listed(METHODS)}, or one divisor for each of the {width:,} "
-            f"columns; got {repr(scale)[:60]}."
+            Option("scale"),
+            f" must be None, {listed(METHODS)}, or one divisor for each of the {width:,} "
+            f"columns; got {repr(scale)[:60]}.",
         )
     faults = np.flatnonzero(~((given > 0) & (given < np.inf)))
     if len(faults):
@@ -88,8 +92,8 @@ def _usable(lengths: Array, moments: Moments) -> Array:
         lengths = moments.in_data_units(lengths)
     if lengths.max() == np.inf:
         raise InputError(
-            f"The spread of column {lengths.argmax()} (counting from 0) is too large for "
-            "float64. Divide the column by a constant first."
+            f"The standard deviation or range of column {lengths.argmax()} (counting from 0) is "
+            "too large for float64. Divide the column by a constant first."
         )
     return np.where(lengths > 0, lengths, 1.0)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from eigenlens.engine.rank_rules import NAMES
 from eigenlens.errors import InputError, listed
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array, Contract
 
 
@@ -54,9 +55,10 @@ def rank_target(
             return RankTarget(int(n_components))
         counted = "" if rows is None else f"{rows:,} rows and "
         raise InputError(
-            f"n_components={n_components} is out of range: data with {counted}"
-            f"{columns:,} columns (n_features={columns}) has at most {most:,} components. "
-            f"Ask for 1 to {most:,}, or for a share of the variance such as 0.95."
+            Option("n_components", int(n_components)),
+            f" is out of range: data with {counted}{columns:,} columns (n_features={columns}) "
+            f"has at most {most:,} components. Ask for 1 to {most:,}, or for a share of the "
+            "variance such as 0.95.",
         )
     elif isinstance(n_components, Real):
         share = float(n_components)
@@ -68,11 +70,13 @@ def rank_target(
         if count >= columns or n_components != "mle":
             return RankTarget(most, rule=n_components)
         raise InputError(
-            f'n_components="mle" needs at least as many rows as columns, and the data has '
-            f"{count:,g} and {columns:,}. Ask for a count, or a share of the variance such as 0.95."
+            Option("n_components", "mle"),
+            f" needs at least as many rows as columns, and the data has {count:,g} and "
+            f"{columns:,}. Ask for a count, or a share of the variance such as 0.95.",
         )
     raise InputError(
-        f"n_components={n_components!r} is not valid. Give a whole number from 1 to {most:,}, "
+        Option("n_components", n_components),
+        f" is not valid. Give a whole number from 1 to {most:,}, "
         f"a share of the variance above 0 and up to 1.0, a rule ({listed(NAMES)}), or None for "
-        "all components."
+        "all components.",
     )

@@ -14,6 +14,7 @@ from eigenlens.methods import dispatch
 from eigenlens.methods.settings import Settings
 from eigenlens.support import memory, progress
 from eigenlens.support.distributions import normal_limits
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array
 
 _LEAST_RESAMPLES = 20
@@ -36,7 +37,7 @@ def check_request(resamples: object, level: object = 0.95) -> None:
             f"{resamples!r}. 1000 is usual."
         )
     if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise InputError(f"level={level!r} is not between 0 and 1. 0.95 is usual.")
+        raise InputError(Option("level", level), " is not between 0 and 1. 0.95 is usual.")
 
 
 def intervals(

@@ -39,6 +39,7 @@ from eigenlens.methods.settings import Settings
 from eigenlens.methods.small_pca import fit_small
 from eigenlens.methods.training_rows import Job, gathered, moments_of, refuse_mad
 from eigenlens.support import memory, progress
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, result_type
 from eigenlens.support.threads import THREAD_WORTHY, allowed_cores, serial_blas
 
@@ -71,7 +72,7 @@ def stream_wanted(columns: int, settings: Settings) -> MomentSpec:
             (columns, columns), default_estimate(target, columns), "covariance", stored=True
         ),
         f"A stream that is read once must keep a covariance matrix, which for {columns:,} columns",
-        "Give fit data that it can read several times, and it takes the multi-pass Krylov route: "
+        "Give fit data that it can read several times, and it uses the multi-pass Krylov solver: "
         "a list of blocks, a path or glob, a memory map, an HDF5 or Zarr array, or a Dask array.",
     )
     return settings.streamed()
@@ -123,7 +124,7 @@ def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) 
             setbacks += "; float32 products proved too coarse for this data"
         except TooSlow:
             iterate = False
-            setbacks += "; the Krylov route converged too slowly on this spectrum"
+            setbacks += "; the Krylov solver converged too slowly on this spectrum"
     passes = job.read.passes - passes_before
     return found._replace(plan=replace(found.plan, reason=plan.reason + setbacks, passes=passes))
 
@@ -137,9 +138,9 @@ def _follow(
         size = (
             f"{columns:,} columns" if storage.stored else f"{rows:,} rows and {columns:,} columns"
         )
-        route = "" if settings.route == "auto" else ', with svd_solver="auto"'
-        advice = f"Ask for fewer components{route}."
-        memory.require_memory(needed, f"The {plan.route} route on {size}", advice)
+        forced = () if settings.route == "auto" else (", with ", Option("svd_solver", "auto"))
+        job_name = f"The {plan.route} solver on {size}"
+        memory.require_memory(needed, job_name, "Ask for fewer components", *forced, ".")
     products = np.dtype(plan.products)
     polished = products == SINGLE and result_type(data.dtype) == DOUBLE
     wanted = settings.wanted(pairs=plan.route == "covariance" and not polished)
@@ -214,6 +215,6 @@ def _iterate(task: Task, job: Job, storage: Storage, *, may_give_up: bool) -> Sp
         return solve_krylov(task, storage, most, may_give_up=False)
     except TooSlow:
         raise ConvergenceError(
-            f"The Krylov route did not converge within {most:,} vectors, as too many variances lie "
-            "close to the last one kept. Ask for another number of components."
+            f"The Krylov solver did not converge within {most:,} vectors, as too many variances "
+            "lie close to the last one kept. Ask for another number of components."
         ) from None

@@ -14,6 +14,7 @@ from eigenlens.methods.correlations import correlation_matrix, redundancies
 from eigenlens.methods.settings import Settings
 from eigenlens.support import memory, progress
 from eigenlens.support.linalg import graded_eigh
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array
 
 FOLDS = 5
@@ -29,8 +30,9 @@ def cross_validated_count(
     """`model` gives the scale. Incomplete rows are left out, unless it was fitted on them."""
     if model.count < LEAST_ROWS:
         raise InputError(
-            f'n_components="cv" needs at least {LEAST_ROWS} rows. Ask for a count, or a share of '
-            "the variance such as 0.95."
+            Option("n_components", "cv"),
+            f" needs at least {LEAST_ROWS} rows. Ask for a count, or a share of the variance such "
+            "as 0.95.",
         )
     folds = _folds(model, data, weights)
     columns = _own_columns(folds, np.flatnonzero(model.column_sdev), model.count)

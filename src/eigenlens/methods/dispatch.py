@@ -15,6 +15,7 @@ from eigenlens.methods.cross_validation import cross_validated_count
 from eigenlens.methods.missing import imputation
 from eigenlens.methods.robust.robpca import regular_rows
 from eigenlens.methods.settings import Settings
+from eigenlens.support.messages import Option
 
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
@@ -34,7 +35,9 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
 def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     """The classical fit of the regular rows."""
     if not settings.center:
-        raise InputError("A robust fit finds a centre of its own. Leave center=True.")
+        raise InputError(
+            "A robust fit finds a centre of its own. Leave ", Option("center", True), "."
+        )
     plain = settings._replace(robust=False)
     weights = checked_weights(sample_weight, row_count(data))
     allow_nan = settings.drop or settings.impute
@@ -49,5 +52,5 @@ def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     if weights is not None:
         odd &= weights > 0
     found = fit(data, ~odd * (1.0 if weights is None else weights), plain._replace(screen=None))
-    reason = f"{found.plan.reason}; ROBPCA set {np.count_nonzero(odd):,} odd rows aside"
+    reason = f"{found.plan.reason}; ROBPCA set {np.count_nonzero(odd):,} outliers aside"
     return found._replace(plan=replace(found.plan, reason=reason), set_aside=odd)

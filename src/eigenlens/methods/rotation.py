@@ -7,6 +7,7 @@ import numpy as np
 from eigenlens.engine.model import Model
 from eigenlens.errors import ConvergenceError, InputError, listed
 from eigenlens.support import progress
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array
 
 METHODS = ("varimax", "promax")
@@ -27,7 +28,7 @@ class Rotation(NamedTuple):
 def checked_method(method: object) -> str:
     if isinstance(method, str) and method.lower() in METHODS:
         return method.lower()
-    raise InputError(f"rotate={method!r} is not known. Use one of {listed(METHODS)}.")
+    raise InputError(Option("rotate", method), f" is not known. Use one of {listed(METHODS)}.")
 
 
 def rotated(model: Model, method: str) -> Rotation:
@@ -81,7 +82,9 @@ def _varimax(loadings: Array) -> Array:
             lines[first], lines[second] = points.real, points.imag
         if steepest < _SETTLED:
             return lines[:, columns:].T
-    raise ConvergenceError("The rotation did not settle. Rotate fewer components, with -k.")
+    raise ConvergenceError(
+        "The rotation did not converge. Rotate fewer components, with ", Option("k"), "."
+    )
 
 
 def _promax(loadings: Array) -> Array:

@@ -19,6 +19,7 @@ from eigenlens.engine.solvers.spectrum_estimate import default_estimate
 from eigenlens.errors import InputError
 from eigenlens.methods.settings import Settings
 from eigenlens.support import memory
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import DOUBLE, DType
 
 LIKELY_ROWS = 10**6  # for planning, where they have not been counted
@@ -48,7 +49,11 @@ def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
     # Few rows take no more room than the Krylov basis would, and need one pass.
     if by_columns or (rows < columns and rows * row_bytes <= max(basis_bytes, 2 * BLOCK_BYTES)):
         memory.require_memory(
-            2 * data.count_rows() * row_bytes, "The gram route", 'Use svd_solver="auto".'
+            2 * data.count_rows() * row_bytes,
+            "The Gram solver",
+            "Use ",
+            Option("svd_solver", "auto"),
+            ".",
         )
         source, weights = joined(data.reduce(partial(_copied, settings.impute), add))
         source.home, source.columns = data.home, data.columns
@@ -62,8 +67,8 @@ def complete_rows(source: Source, sample_weight: object, drop: bool) -> tuple[So
     used = rows_in_use(source, given, drop)
     if drop and (used is None or used[0].shape[0] < min(2, rows)):
         raise InputError(
-            f"Only {0 if used is None else 1} of the {rows:,} rows have no missing cell and count, "
-            "and PCA needs two. Leave out the columns with the most missing cells."
+            f"Only {0 if used is None else 1} of the {rows:,} rows have no missing value and count, "
+            "and PCA needs two. Leave out the columns with the most missing values."
         )
     if used is None:
         raise InputError("Every weight is zero. Give some rows a weight above zero.")
@@ -73,8 +78,9 @@ def complete_rows(source: Source, sample_weight: object, drop: bool) -> tuple[So
 def refuse_mad(settings: Settings) -> None:
     if settings.scales_by("mad"):
         raise InputError(
-            'scale="mad" needs all the rows in memory. Use "std", or give one divisor a column, '
-            "such as the scale_ of a fit on a sample."
+            Option("scale", "mad"),
+            ' needs all the rows in memory. Use "std", or give one divisor a column, '
+            "such as the scale_ of a fit on a sample.",
         )
 
 

@@ -21,11 +21,13 @@ def fits(needed: float) -> bool:
     return needed <= _ALWAYS_FITS or needed <= free_bytes()
 
 
-def require_memory(needed: float, job: str, advice: str) -> None:
+def require_memory(needed: float, job: str, *advice: object) -> None:
+    """Raise `TooLargeError` unless `needed` bytes are free. `advice` is text and options."""
     if not fits(needed):
         raise TooLargeError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and "
-            f"{free_bytes() / 1e9:,.1f} GB is free. {advice}"
+            f"{free_bytes() / 1e9:,.1f} GB is free. ",
+            *advice,
         )
 
 

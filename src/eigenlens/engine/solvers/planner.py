@@ -7,6 +7,7 @@ from eigenlens.engine.solvers import costs
 from eigenlens.engine.solvers.costs import IN_MEMORY, Storage
 from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.errors import InputError, listed
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import DOUBLE, SINGLE, DType, is_byte, result_type
 
 ROUTES = {
@@ -44,13 +45,15 @@ class Plan:
 
     def __str__(self) -> str:
         passes = f"{self.passes} pass" + "es" * (self.passes != 1)
-        return f"{self.route} route, {passes} in {self.products}: {self.reason}"
+        return f"{self.route} solver, {passes} in {self.products}: {self.reason}"
 
 
 def checked_route(svd_solver: object) -> str:
     if isinstance(svd_solver, str) and svd_solver in ROUTES:
         return ROUTES[svd_solver]
-    raise InputError(f"svd_solver={svd_solver!r} is not known. Use one of {listed(ROUTES, 9)}.")
+    raise InputError(
+        Option("svd_solver", svd_solver), f" is not known. Use one of {listed(ROUTES, 9)}."
+    )
 
 
 def direct_route(shape: tuple[int, int]) -> str:

@@ -62,7 +62,7 @@ def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array
     sample = draw_sample(data, weights)
     if round(sample.size) < LEAST_ROWS:
         raise InputError(
-            f"A robust fit needs at least {LEAST_ROWS} rows, to tell the odd from the regular. "
+            f"A robust fit needs at least {LEAST_ROWS} rows, to tell outliers from the rest. "
             "Give more rows, or use the classical fit."
         )
     progress.begin("Finding the regular rows", None)
