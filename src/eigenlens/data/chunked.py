@@ -146,16 +146,16 @@ class ChunkedSource:
 
     def through(self, change: Callable[[Source], Source], columns: Columns) -> "ChunkedSource":
         """The same rows, with `change` made to each block as it is read, which leaves `columns`."""
-        parts = self.reading(partial(_changed, change))
-        parts.whole, parts.columns = None, columns
-        return parts
+        chunked = self.reading(partial(_changed, change))
+        chunked.whole, chunked.columns = None, columns
+        return chunked
 
     def reading(self, read: Callable[..., Iterable[object]]) -> "ChunkedSource":
         """A copy whose pieces come from `read(the piece's own read, *its inputs)`."""
-        parts, pieces = copy.copy(self), _Reread(self.pieces, read)
-        parts.pieces = list(pieces) if isinstance(self.pieces, list) else pieces
-        parts.checksums = None
-        return parts
+        chunked, pieces = copy.copy(self), _Reread(self.pieces, read)
+        chunked.pieces = list(pieces) if isinstance(self.pieces, list) else pieces
+        chunked.checksums = None
+        return chunked
 
     def use(self, sample_weight: object, drop: bool) -> None:
         """Weigh the rows in later passes, and perhaps leave out the incomplete ones."""

@@ -39,10 +39,10 @@ class DaskSource(ChunkedSource):
     pieces: list[Piece]
 
     @classmethod
-    def of(cls, parts: ChunkedSource) -> "DaskSource":
+    def of(cls, chunked: ChunkedSource) -> "DaskSource":
         """Local pieces, such as files, for workers to read."""
         remote = cls.__new__(cls)
-        vars(remote).update(vars(parts), pieces=list(parts.pieces), whole=None)
+        vars(remote).update(vars(chunked), pieces=list(chunked.pieces), whole=None)
         return remote
 
     def lazy(self, work: Callable[[Source], Array], shape: tuple[int, ...], dtype: DType) -> Any:
@@ -122,7 +122,7 @@ def of_collection(collection: Any, describe: Describe | None) -> DaskSource:
         Piece(block_name(number), _stripe, tuple(stripe), rows)
         for number, (stripe, rows) in enumerate(zip(array.to_delayed(), sizes, strict=True))
     ]
-    if type(array._meta) is np.ndarray and not math.isnan(array.shape[1]):
+    if _has_numpy_chunks(array) and not math.isnan(array.shape[1]):
         first = as_block(np.empty((0, array.shape[1]), array.dtype))
     else:  # only a block can tell its width, or how sparse it is
         first = as_block(next(_stripe(*_computed(pieces[0]).inputs)))
@@ -165,11 +165,15 @@ def _frame_columns(frame: Any) -> Source:
     return Source(np.empty((0, len(types)), dtype), list(frame.columns))
 
 
+def _has_numpy_chunks(array: Any) -> bool:
+    return type(array._meta) is np.ndarray
+
+
 def _in_modest_stripes(array: Any) -> Any:
     """A task holds all the chunks of some rows. Where those are too many, take fewer rows."""
     stripe_bytes = max(array.chunks[0]) * array.shape[1] * array.dtype.itemsize
     unknown = math.isnan(array.shape[0]) or math.isnan(stripe_bytes)
-    if unknown or array.numblocks[1] == 1 or type(array._meta) is not np.ndarray:
+    if unknown or array.numblocks[1] == 1 or not _has_numpy_chunks(array):
         return array
     if stripe_bytes <= _MOST_STRIPE_BYTES:
         return array

@@ -129,15 +129,15 @@ class _Pieces:
 
 def _polars_values(column: Any) -> Any:
     if column.null_count() and column.dtype.is_integer():
-        return _with_gaps(column)
+        return _with_missing(column)
     if len(column) > _LONG_COLUMN and column.n_chunks() > 1 and not column.null_count():
         return _Pieces(column)
     return column.to_numpy()
 
 
-def _with_gaps(column: Any) -> Array:
+def _with_missing(column: Any) -> Array:
     """Integers, with NaN for their nulls, in a type that keeps the digits in which they differ."""
-    gaps, whole = (
+    missing, whole = (
         np.asarray(column.is_null().to_numpy()),
         np.asarray(column.drop_nulls().to_numpy()),
     )
@@ -149,8 +149,8 @@ def _with_gaps(column: Any) -> Array:
             f"Column {column.name!r} has missing values, and more digits than a float holds. "
             "Subtract its least value first."
         )
-    values = np.full(len(gaps), np.nan, np.longdouble if crowded else np.float64)
-    values[~gaps] = whole
+    values = np.full(len(missing), np.nan, np.longdouble if crowded else np.float64)
+    values[~missing] = whole
     return values
 
 
@@ -159,7 +159,7 @@ def column_values(column: Any) -> Array:
 
     kind = column.dtype
     if kind in (nw.Int64, nw.UInt64) and column.null_count():
-        return _with_gaps(column)
+        return _with_missing(column)
     if kind.is_numeric() or kind == nw.Boolean:
         if (
             kind.is_decimal()

@@ -52,9 +52,9 @@ def of_iterable(blocks: Iterable[object], describe: Describe | None) -> ChunkedS
         isinstance(getattr(each, "shape", 0), tuple) and each.shape for each in blocks
     ):
         rows = sum(each.shape[0] for each in blocks)
-    parts = ChunkedSource(_Numbered(blocks, chain(drained(seen), iterator)), first, rows)
-    parts.once = iterator is blocks
-    return parts
+    chunked = ChunkedSource(_Numbered(blocks, chain(drained(seen), iterator)), first, rows)
+    chunked.once = iterator is blocks
+    return chunked
 
 
 class _Batches:

@@ -62,10 +62,10 @@ class MomentAccumulator(NamedTuple):
             buffer = np.empty((batch + batch // 2, columns), source.dtype)
         buffer[start : start + rows] = source.values
         grown = self._replace(buffer=buffer, buffered_rows=start + rows)
-        return grown if start + rows < batch else grown._unbuffered()._replace(buffer=buffer)
+        return grown if start + rows < batch else grown.flushed()._replace(buffer=buffer)
 
     def merge(self, other: "MomentAccumulator") -> "MomentAccumulator":
-        first, other = self._unbuffered(), other._unbuffered()
+        first, other = self.flushed(), other.flushed()
         if self.waiting and other.waiting and _layout(self) != _layout(other):
             first = first.settled()
         accumulator = MomentAccumulator(
@@ -84,7 +84,7 @@ class MomentAccumulator(NamedTuple):
 
     def settled(self) -> "MomentAccumulator":
         """With no block left waiting."""
-        accumulator = self._unbuffered()
+        accumulator = self.flushed()
         if not self.waiting:
             return accumulator
         moments = _measured(*joined(self.waiting), self.wanted)
@@ -100,7 +100,7 @@ class MomentAccumulator(NamedTuple):
         measured = 0 if self.measured is None else self.measured.weights.total
         return measured + self.buffered_rows + sum(weights.total for _, weights in self.waiting)
 
-    def _unbuffered(self) -> "MomentAccumulator":
+    def flushed(self) -> "MomentAccumulator":
         if self.buffer is None:
             return self
         rows, moments = self.buffered_rows, self.measured

@@ -31,32 +31,30 @@ class MomentSpec(NamedTuple):
     closely: bool = False  # no later pass may be able to repair what a distant shift loses
 
 
-def measure(source: Source, weights: Weights, dtype: DType, wanted: MomentSpec) -> Moments:
+def measure(source: Source, weights: Weights, dtype: DType, spec: MomentSpec) -> Moments:
     """Usually one pass, and one more for the bounds."""
     if source.kind != "dense":
         dtype = DOUBLE  # neither a sparse product nor a GPU's keeps its sums short
     with np.errstate(all="ignore"):
-        moments = _moments_in_range(source, weights, dtype, wanted)
-    if wanted.bounds:
+        moments = _moments_in_range(source, weights, dtype, spec)
+    if spec.bounds:
         return moments._replace(bounds=extremes(source, weights, moments.origin))
     return moments
 
 
-def _moments_in_range(
-    source: Source, weights: Weights, dtype: DType, wanted: MomentSpec
-) -> Moments:
-    if wanted.pairs and is_byte(source.dtype) and weights.roots is None and source.kind == "dense":
+def _moments_in_range(source: Source, weights: Weights, dtype: DType, spec: MomentSpec) -> Moments:
+    if spec.pairs and is_byte(source.dtype) and weights.roots is None and source.kind == "dense":
         return _byte_moments(source, weights)
-    moments = _moments_near_mean(source, weights, dtype, wanted, None)
-    if _in_range(source, weights, moments, wanted.every_column):
+    moments = _moments_near_mean(source, weights, dtype, spec, None)
+    if _in_range(source, weights, moments, spec.every_column):
         # The squares of a negligible column can underflow while its sum does not.
         return moments._replace(squares=np.maximum(moments.squares, 0))
     source.require_finite()
     if dtype == SINGLE:
-        return _moments_in_range(source, weights, DOUBLE, wanted)
+        return _moments_in_range(source, weights, DOUBLE, spec)
     lowest, highest = extremes(source, weights, Origin())
     unit = units_for(np.maximum(-lowest, highest))
-    moments = _moments_near_mean(source, weights, DOUBLE, wanted, unit)
+    moments = _moments_near_mean(source, weights, DOUBLE, spec, unit)
     if not np.isfinite(moments.squares).all():
         raise InputError("Rows of weight zero hold values too large to handle. Leave them out.")
     return moments
@@ -92,14 +90,14 @@ def extremes(source: Source, weights: Weights, origin: Origin) -> tuple[Array, A
 
 
 def _moments_near_mean(
-    source: Source, weights: Weights, dtype: DType, wanted: MomentSpec, unit: Array | None
+    source: Source, weights: Weights, dtype: DType, spec: MomentSpec, unit: Array | None
 ) -> Moments:
     """Multiply about a guess at the mean, and again if the guess proves poor."""
-    sparse, pairs = source.kind == "sparse", wanted.pairs
-    origin = Origin(None, unit) if sparse else _guess_origin(source, weights, dtype, unit, wanted)
+    sparse, pairs = source.kind == "sparse", spec.pairs
+    origin = Origin(None, unit) if sparse else _guess_origin(source, weights, dtype, unit, spec)
     moments = _moments_about(source, weights, origin, dtype, pairs)
     unshifted_single = dtype == SINGLE and origin.shift is None
-    limit = _CLOSE if wanted.closely or unshifted_single else _TOO_FAR[dtype]
+    limit = _CLOSE if spec.closely or unshifted_single else _TOO_FAR[dtype]
     if pairs and dtype == DOUBLE and source.shape[0] * source.shape[1] < _FEW_CELLS:
         limit = _CLOSE // 2  # the shift was any one row, and another pass costs little
     if not (sparse or _far_columns(moments, limit).any()):
@@ -124,7 +122,7 @@ def _far_columns(moments: Moments, limit: float) -> Array:
 
 
 def _guess_origin(
-    source: Source, weights: Weights, dtype: DType, unit: Array | None, wanted: MomentSpec
+    source: Source, weights: Weights, dtype: DType, unit: Array | None, spec: MomentSpec
 ) -> Origin:
     """The mean of a spread-out sample. It is exact in a constant column."""
     rows, columns = source.shape
@@ -145,10 +143,10 @@ def _guess_origin(
     if unit is not None:
         return Origin(mean, unit)
     # float64 has a digit to spare. float32 has part of one, where its sums give only the total.
-    spare = dtype == DOUBLE or not (wanted.pairs or wanted.every_column)
+    spare = dtype == DOUBLE or not (spec.pairs or spec.every_column)
     if dtype == SINGLE:
         spare &= bool(mean @ mean <= 2 * variances.sum())
-    if dtype == SINGLE or wanted.closely:
+    if dtype == SINGLE or spec.closely:
         spare &= bool((mean * mean <= _CLOSE / 3 * variances).all())
     if spare and near_zero(mean, variances):
         return Origin()  # the data is read in place
@@ -210,12 +208,12 @@ def _in_range(source: Source, weights: Weights, moments: Moments, every_column: 
         return False
     if not every_column and largest * CONTRACTS[moments.dtype].floor ** 2 > 100 * low:
         return True
-    faint = np.flatnonzero(squares < low)
-    if len(faint) == 0:
+    tiny = np.flatnonzero(squares < low)
+    if len(tiny) == 0:
         return True
-    if squares[faint].any():
+    if squares[tiny].any():
         return False
     shift = moments.origin.shift
-    origin = Origin(None if shift is None else shift[faint])
-    lowest, highest = extremes(source.take_columns(faint), weights, origin)
+    origin = Origin(None if shift is None else shift[tiny])
+    lowest, highest = extremes(source.take_columns(tiny), weights, origin)
     return bool((lowest == highest).all())

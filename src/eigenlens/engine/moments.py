@@ -81,13 +81,13 @@ class Moments(NamedTuple):
 
     def canonical(self) -> "Moments":
         """Return the same moments about the mean, with no trace of the shift that was used."""
-        own = self if self.origin.unit is None else self._in_units(_unit_for(self))
-        mean = own._mean().canonical()
+        own = self if self.origin.unit is None else self.in_units(_unit_for(self))
+        mean = own.exact_mean().canonical()
         # What centring cancelled is the squared distance to the shift. Only its order of
         # magnitude matters, as a bound on rounding, and as a rule that is the same for all data.
         squares = np.maximum(own.squares, 0)
         with np.errstate(all="ignore"):
-            orders = np.ceil(np.log2(own._all_cancelled() / squares / _USUALLY_CANCELLED) / 4)
+            orders = np.ceil(np.log2(own.all_cancelled() / squares / _USUALLY_CANCELLED) / 4)
         orders = np.nan_to_num(orders, posinf=0).clip(0, 16)
         return own._replace(
             origin=Origin(mean.shift, own.origin.unit, mean.remainder),
@@ -101,20 +101,20 @@ class Moments(NamedTuple):
         # The mean moves from that of the heavier part, so that an outlier costs it no digits.
         heavy, light = (self, other) if self.weights.total >= other.weights.total else (other, self)
         unit = _common_unit(heavy, light)
-        heavy, light = heavy._in_units(unit), light._in_units(unit)
+        heavy, light = heavy.in_units(unit), light.in_units(unit)
         rows = heavy.rows + light.rows
         total = heavy.weights.total + light.weights.total
         weights = Weights(total, heavy.weights.rows + light.weights.rows, total / rows)
-        shares = [part.weights.total / total for part in (heavy, light)]
+        fractions = [part.weights.total / total for part in (heavy, light)]
         factors = [part.weights.mean / weights.mean for part in (heavy, light)]
 
         def pooled(of_heavy: Array, of_light: Array) -> Array:
             return factors[0] * of_heavy + factors[1] * of_light
 
-        start, step = heavy._mean(), _step(heavy, light)
-        between = step * (rows * shares[0] * shares[1]) ** 0.5
+        start, step = heavy.exact_mean(), _step(heavy, light)
+        between = step * (rows * fractions[0] * fractions[1]) ** 0.5
         squares = pooled(heavy.squares, light.squares) + between * between
-        rest = start.remainder + shares[1] * step
+        rest = start.remainder + fractions[1] * step
         mean = start.shift + rest
         # A column with no shift stays sparse, and with none at all the data is read in place.
         shift = np.where(np.abs(mean) > 2 * np.sqrt(np.maximum(squares, 0) / rows), mean, 0.0)
@@ -127,7 +127,7 @@ class Moments(NamedTuple):
             ]
             ends[1] += step
             lowest, highest = np.minimum(*ends)[0], np.maximum(*ends)[1]
-            offset = remainder - shares[1] * step
+            offset = remainder - fractions[1] * step
             bounds = (lowest + offset, highest + offset)
         if heavy.scatter is not None and light.scatter is not None:
             scatter = _pooled_scatter(heavy.scatter, light.scatter, factors, between)
@@ -141,10 +141,10 @@ class Moments(NamedTuple):
             rows,
             weights,
             bounds,
-            pooled(heavy._all_cancelled(), light._all_cancelled()),
+            pooled(heavy.all_cancelled(), light.all_cancelled()),
         )
 
-    def _mean(self) -> Point:
+    def exact_mean(self) -> Point:
         return self._from_shift(self.remainder)
 
     def _from_shift(self, remainder: Array) -> Point:
@@ -154,10 +154,10 @@ class Moments(NamedTuple):
             remainder if fine is None else remainder + fine,
         )
 
-    def _all_cancelled(self) -> Array:
+    def all_cancelled(self) -> Array:
         return self.rows * self.remainder**2 if self.cancelled is None else self.cancelled
 
-    def _in_units(self, unit: Array | None) -> "Moments":
+    def in_units(self, unit: Array | None) -> "Moments":
         if unit is None:
             return self
         own = 1.0 if self.origin.unit is None else self.origin.unit
@@ -179,7 +179,7 @@ class Moments(NamedTuple):
 
 def _step(start: Moments, end: Moments) -> Array:
     """From one mean to the other. Shifts that lie close subtract exactly."""
-    here, there = start._mean(), end._mean()
+    here, there = start.exact_mean(), end.exact_mean()
     return (there.shift - here.shift) + (there.remainder - here.remainder)
 
 

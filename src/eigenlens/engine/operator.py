@@ -115,7 +115,7 @@ class Operator:
             self.column_sizes > 0 if self._column_factors is None else self._column_factors
         )
 
-    def inner_share(self, column_squares: Array) -> Array:
+    def inner_squares(self, column_squares: Array) -> Array:
         """Sums of squares by column, as they fall on the inner positions."""
         if not self.transposed:
             return column_squares if self._live is None else column_squares[self._live]

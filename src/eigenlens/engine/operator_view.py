@@ -100,7 +100,7 @@ class View(NamedTuple):
                 back = algebra.zeros(count if returns else 0, width)
             return tuple(map(algebra.get, (overlap, back, back_drift)))
 
-        shares = source.scan(
+        by_thread = source.scan(
             work,
             self.origin,
             dtype,
@@ -110,7 +110,7 @@ class View(NamedTuple):
             scratch=16 * count * width,
             native=True,
         )
-        overlap, back, back_drift = added(shares)
+        overlap, back, back_drift = added(by_thread)
         if returns:
             back = np.ascontiguousarray(back)
             back -= back_drift[:, None] * inner_offset
@@ -139,7 +139,7 @@ class View(NamedTuple):
                     block *= inner_factors
                 yield block if live is None else block[:, live]
 
-        shares = source.scan(
+        by_thread = source.scan(
             lambda blocks: work(finished(blocks)),
             self.origin,
             DOUBLE,
@@ -149,14 +149,14 @@ class View(NamedTuple):
             scratch=24 * least_rows * len(inner_offset),
             writable=True,
         )
-        return reduce(merge, shares)
+        return reduce(merge, by_thread)
 
     @staticmethod
     def squares_off(frame: Frame, source: Source, weights: Weights) -> float:
-        def summary(rows: slice, scores: Array, misses: Array) -> float:
+        def summary(rows: slice, scores: Array, q: Array) -> float:
             if weights.roots is None:
-                return float(misses.sum())
-            return float(misses @ np.square(weights.roots[rows]))
+                return float(q.sum())
+            return float(q @ np.square(weights.roots[rows]))
 
         return sum(split_rows(source, frame, summary))
 

@@ -50,7 +50,7 @@ def self_product(
             squares = algebra.zeros(width, width)
         return algebra.get(squares), algebra.get(sums)
 
-    shares = source.scan(
+    by_thread = source.scan(
         work,
         origin,
         dtype,
@@ -62,7 +62,7 @@ def self_product(
         writable=row_factors is not None,
         native=native,
     )
-    return added(shares)
+    return added(by_thread)
 
 
 def column_sums(
@@ -109,9 +109,9 @@ def accumulated(total: Block | None, part: Block, dtype: DType) -> Block:
     return total
 
 
-def added(shares: Sequence[tuple[Array, ...]]) -> Any:
+def added(by_thread: Sequence[tuple[Array, ...]]) -> Any:
     """The threads' results, added part by part in a fixed order."""
-    return tuple(reduce(iadd, parts) for parts in zip(*shares, strict=True))
+    return tuple(reduce(iadd, parts) for parts in zip(*by_thread, strict=True))
 
 
 def _part(algebra: Algebra, factors: Array | None, rows: slice, dtype: DType) -> Block:

@@ -49,10 +49,10 @@ class Projection:
         real = model.sdev > 0
         matrix = model.components.T * real  # a null component scores exactly 0
         matrix *= ((1.0 if origin.unit is None else origin.unit) / model.scale)[:, None]
-        score_spreads = model.sdev
+        score_sdev = model.sdev
         if whiten:
             matrix /= np.where(real, model.sdev, 1.0)
-            score_spreads = real * 1.0
+            score_sdev = real * 1.0
         sizes = np.abs(matrix)
 
         dtype = like.product_type(self._result_type)
@@ -65,7 +65,7 @@ class Projection:
             dtype = DOUBLE
         if origin.unit is None:
             mean = model.mean.value()
-            if (np.abs(mean) @ sizes <= _UNCENTRED_ROUNDINGS[dtype] * score_spreads).all():
+            if (np.abs(mean) @ sizes <= _UNCENTRED_ROUNDINGS[dtype] * score_sdev).all():
                 origin, remainder = Origin(), mean
         self._dtype = dtype
         self.steps = Steps(
@@ -237,7 +237,7 @@ def frame_of(model: Model, source: Source) -> Frame:
 def map_split_rows(
     model: Model, source: Source, summary: Callable[[Array, Array], Array], *, allow_nan: bool
 ) -> Array:
-    """`summary(scores, misses)` for each row, in units of the model's total standard deviation.
+    """`summary(scores, q)` for each row, in units of the model's total standard deviation.
 
     A miss is the row's squared distance from the model's real axes.
     """
@@ -251,8 +251,8 @@ def map_split_rows(
 def missed_and_kept(model: Model, source: Source, *, allow_nan: bool) -> Array:
     """The complete rows' sums of squares off the axes and on them, and their number."""
 
-    def summary(scores: Array, misses: Array) -> Array:
-        return np.column_stack([misses, np.einsum("ij,ij->i", scores, scores), ~np.isnan(misses)])
+    def summary(scores: Array, q: Array) -> Array:
+        return np.column_stack([q, np.einsum("ij,ij->i", scores, scores), ~np.isnan(q)])
 
     return np.nansum(map_split_rows(model, source, summary, allow_nan=allow_nan), axis=0)
 

@@ -14,7 +14,7 @@ _DRAWS = (12, 200)  # of noise, in parallel analysis
 _DRAW_OPERATIONS = 5e6
 _NOISE_DEVIATIONS = 3  # about the 99.5th percentile of noise's largest variance
 _STRIP = 4096
-_EVENINGS = 3
+_RESCALINGS = 3
 
 
 class VarianceRatios(NamedTuple):
@@ -27,11 +27,11 @@ class VarianceRatios(NamedTuple):
 
     @classmethod
     def of(cls, sdev: Array, column_sdev: Array, rows: float) -> "VarianceRatios":
-        def shares(sizes: Array) -> Array:
+        def ratios(sizes: Array) -> Array:
             squares = np.square(sizes[sizes > 0] / sizes.max())
             return squares / squares.sum()
 
-        return cls(shares(sdev), shares(column_sdev), rows)
+        return cls(ratios(sdev), ratios(column_sdev), rows)
 
     @property
     def sides(self) -> tuple[int, int]:
@@ -50,41 +50,41 @@ def _leading(above: Array) -> int:
     return int(np.argmin(np.append(above, False)))
 
 
-def kaiser(shares: VarianceRatios) -> int:
-    return _leading(shares.ratios * len(shares.columns) > 1 + 1e-9)
+def kaiser(spectrum: VarianceRatios) -> int:
+    return _leading(spectrum.ratios * len(spectrum.columns) > 1 + 1e-9)
 
 
-def broken_stick(shares: VarianceRatios) -> int:
-    pieces = shares.sides[0]
+def broken_stick(spectrum: VarianceRatios) -> int:
+    pieces = spectrum.sides[0]
     expected = np.cumsum(1 / np.arange(pieces, 0, -1))[::-1] / pieces
-    return _leading(shares.ratios > expected[: len(shares.ratios)] * (1 + 1e-9))
+    return _leading(spectrum.ratios > expected[: len(spectrum.ratios)] * (1 + 1e-9))
 
 
-def gavish_donoho(shares: VarianceRatios) -> int:
+def gavish_donoho(spectrum: VarianceRatios) -> int:
     """Uneven noise passes the threshold, so scaled columns are rescaled by their own noise."""
-    count = _leading(shares.ratios > hard_threshold(shares))
-    if shares.components is None or count < 2 or count == len(shares.ratios):
+    count = _leading(spectrum.ratios > hard_threshold(spectrum))
+    if spectrum.components is None or count < 2 or count == len(spectrum.ratios):
         return count
-    lines, components = shares.components * np.sqrt(shares.ratios)[:, None], shares.components
+    lines, components = spectrum.components * np.sqrt(spectrum.ratios)[:, None], spectrum.components
     found = count
-    for _ in range(_EVENINGS):
+    for _ in range(_RESCALINGS):
         kept = components[:found]
         noises = np.square(lines - (lines @ kept.T) @ kept).sum(axis=0)
         noises /= np.maximum(1 - np.square(kept).sum(axis=0), 1e-6) ** 2
         sizes = np.square(lines).sum(axis=0)
         lines = lines / np.sqrt(noises.clip(1e-12 * sizes, sizes))
         variances, mixtures = descending_eigh(lines @ lines.T)
-        evened = shares._replace(ratios=np.maximum(variances, 1e-16 * variances[0]))
-        found = _leading(evened.ratios > hard_threshold(evened))
-        components = mixtures[:found] @ lines / np.sqrt(evened.ratios[:found, None])
+        rescaled = spectrum._replace(ratios=np.maximum(variances, 1e-16 * variances[0]))
+        found = _leading(rescaled.ratios > hard_threshold(rescaled))
+        components = mixtures[:found] @ lines / np.sqrt(rescaled.ratios[:found, None])
     return max(1, min(count, found))
 
 
-def hard_threshold(shares: VarianceRatios) -> float:
+def hard_threshold(spectrum: VarianceRatios) -> float:
     """The optimal one for white noise of unknown size, as a share of the variance."""
-    short, long = shares.sides
+    short, long = spectrum.sides
     ratio = short / long
-    median = np.median(np.sqrt(np.pad(shares.ratios, (0, short - len(shares.ratios)))))
+    median = np.median(np.sqrt(np.pad(spectrum.ratios, (0, short - len(spectrum.ratios)))))
     known = 2 * (ratio + 1) + 8 * ratio / (ratio + 1 + (ratio**2 + 14 * ratio + 1) ** 0.5)
     return float(known * median**2 / _marchenko_pastur_median(ratio))
 
@@ -98,24 +98,24 @@ def _marchenko_pastur_median(ratio: float) -> float:
     return 1 + ratio - 2 * ratio**0.5 * math.cos(angle)
 
 
-def parallel(shares: VarianceRatios) -> int:
-    return count_above(shares, noise_line(shares))
+def parallel(spectrum: VarianceRatios) -> int:
+    return count_above(spectrum, noise_line(spectrum))
 
 
-def count_above(shares: VarianceRatios, line: Array) -> int:
-    return _leading(shares.ratios > line[: len(shares.ratios)] * (1 + 1e-9))
+def count_above(spectrum: VarianceRatios, line: Array) -> int:
+    return _leading(spectrum.ratios > line[: len(spectrum.ratios)] * (1 + 1e-9))
 
 
-def noise_line(shares: VarianceRatios) -> Array:
+def noise_line(spectrum: VarianceRatios) -> Array:
     """Upper limits for each share, were the columns unrelated and their variances as they are."""
-    short, long = shares.sides
-    columns = len(shares.columns)
+    short, long = spectrum.sides
+    columns = len(spectrum.columns)
     operations = short**2 * (short if short == columns else long)
     draws = int(np.clip(_DRAW_OPERATIONS / operations, *_DRAWS))
     random = np.random.default_rng(0)
     advance = progress.begin("Parallel analysis", draws)
     spectra = np.empty((draws, short))
-    for spectrum in spectra:
+    for drawn in spectra:
         matrix = np.zeros((short, short))
         for start in range(0, columns, columns if short == columns else _STRIP):
             if short == columns:  # Bartlett's triangle has the scatter of all the rows
@@ -123,25 +123,25 @@ def noise_line(shares: VarianceRatios) -> Array:
                 np.fill_diagonal(noise, np.sqrt(random.chisquare(long - np.arange(short))))
             else:
                 noise = random.standard_normal((short, min(_STRIP, columns - start)))
-            own = shares.columns[start : start + noise.shape[1]]
+            own = spectrum.columns[start : start + noise.shape[1]]
             noise *= np.sqrt(own / np.einsum("ij,ij->j", noise, noise))
             matrix += noise @ noise.T
-        spectrum[:] = np.linalg.eigvalsh(matrix)[::-1]
+        drawn[:] = np.linalg.eigvalsh(matrix)[::-1]
         if advance:
             advance(1)
     margin = _NOISE_DEVIATIONS * (1 + 3 / draws)  # few draws know the spread less well
     return spectra.mean(axis=0) + margin * spectra.std(axis=0, ddof=1)
 
 
-def minka(shares: VarianceRatios) -> int:
+def minka(spectrum: VarianceRatios) -> int:
     """The k of greatest evidence, by Laplace's approximation.
 
     Sums over pairs are carried from one k to the next, which makes the search quadratic in the
     number of columns.
     """
-    variances, count = shares.ratios, shares.rows
+    variances, count = spectrum.ratios, spectrum.rows
     columns = len(variances)
-    if len(shares.columns) - columns > few_redundant(len(shares.columns)):
+    if len(spectrum.columns) - columns > few_redundant(len(spectrum.columns)):
         return columns  # with no noise left over, the evidence is greatest at the rank
     tails = np.cumsum(variances[::-1])[::-1]
     tiny = np.finfo(float).eps  # stands in for the relative gap between repeated variances

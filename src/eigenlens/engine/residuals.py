@@ -14,7 +14,7 @@ from eigenlens.support.thin_products import multiply
 T = TypeVar("T")
 Split: TypeAlias = Callable[[Block], tuple[Array, Array]]
 
-_CANCELLED = 1e-6  # a difference under this share of its terms has too few digits left
+_CANCELLED = 1e-6  # a difference under this results of its terms has too few digits left
 _DENSE_CELLS = 2**20
 
 
@@ -38,9 +38,9 @@ def split_rows(
     *,
     roughly: bool = False,
 ) -> list[T]:
-    """One pass: `summary(rows, scores, misses)` of each block, in order.
+    """One pass: `summary(rows, scores, q)` of each block, in order.
 
-    `roughly` is for dense rows whose misses are large enough to survive a float32 subtraction.
+    `roughly` is for dense rows whose q are large enough to survive a float32 subtraction.
     """
     if roughly:
         split = _rough_split(frame)
@@ -52,7 +52,7 @@ def split_rows(
     def work(blocks: Blocks) -> list[T]:
         return [summary(rows, *split(block)) for rows, block in blocks]
 
-    shares = source.scan(
+    by_thread = source.scan(
         work,
         frame.origin,
         SINGLE if roughly else DOUBLE,
@@ -61,7 +61,7 @@ def split_rows(
         writable=True,
         native=True,
     )
-    return [result for share in shares for result in share]
+    return [result for results in by_thread for result in results]
 
 
 def _split(algebra: Algebra, frame: Frame) -> Split:
@@ -89,9 +89,9 @@ def _rough_split(frame: Frame) -> Split:
         lines = multiply(matrix, block.T)
         lines -= drift
         scores = lines[:-1]
-        misses = np.dot(np.square(block, out=block), weights) - lines[-1]
-        misses -= np.einsum("ij,ij->j", scores, scores)
-        return scores.T, np.maximum(misses, 0, out=misses)
+        q = np.dot(np.square(block, out=block), weights) - lines[-1]
+        q -= np.einsum("ij,ij->j", scores, scores)
+        return scores.T, np.maximum(q, 0, out=q)
 
     return split
 
@@ -104,8 +104,8 @@ def _sparse_split(source: Source, frame: Frame) -> Split:
     others = factors.copy()
     others[large] = 0
     centre = offset * others
-    other_axes = components * (others != 0)
-    overlaps = other_axes @ other_axes.T
+    other_components = components * (others != 0)
+    overlaps = other_components @ other_components.T
     matrix, drift = np.ascontiguousarray((components * others).T), components @ centre
     exact = _split(DENSE, frame)
     step = max(1, _DENSE_CELLS // len(offset))
@@ -118,12 +118,12 @@ def _sparse_split(source: Source, frame: Frame) -> Split:
         scaled = block.copy()
         scaled.data *= others[block.indices]
         terms = scaled.power(2) @ np.ones(len(offset)) + centre @ centre
-        misses = terms - 2 * (scaled @ centre) + np.einsum("ij,ij->i", head, head)
-        misses += np.einsum("ij,ij->i", scores, scores @ overlaps - 2 * partial_scores)
-        doubtful = np.flatnonzero(misses < _CANCELLED * terms)
-        for start in range(0, len(doubtful), step):
-            rows = doubtful[start : start + step]
-            misses[rows] = exact(block[rows].toarray())[1]
-        return scores, misses
+        q = terms - 2 * (scaled @ centre) + np.einsum("ij,ij->i", head, head)
+        q += np.einsum("ij,ij->i", scores, scores @ overlaps - 2 * partial_scores)
+        cancelled = np.flatnonzero(q < _CANCELLED * terms)
+        for start in range(0, len(cancelled), step):
+            rows = cancelled[start : start + step]
+            q[rows] = exact(block[rows].toarray())[1]
+        return scores, q
 
     return split

@@ -15,7 +15,12 @@ from eigenlens.engine.solvers.direct import solve_direct
 from eigenlens.engine.solvers.planner import Plan
 from eigenlens.engine.solvers.spectrum import Spectrum, Task
 from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
-from eigenlens.methods.eigenvectors import above_single_rounding, completed, real_axes, with_signs
+from eigenlens.methods.eigenvectors import (
+    above_single_rounding,
+    completed,
+    nonnull_components,
+    with_signs,
+)
 from eigenlens.methods.settings import Settings
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, result_type
 
@@ -46,7 +51,7 @@ def model_of(
 ) -> Model:
     """Return the model of a solver's eigenpairs, with null components and any rule for k."""
     operator, target = task.operator, task.target
-    singular_values, components = real_axes(task, spectrum)
+    singular_values, components = nonnull_components(task, spectrum)
     if result_type(moments.data_type) == SINGLE:
         real = above_single_rounding(singular_values, components, operator.raw_sizes)
         singular_values, components = singular_values[:real], components[:real]

@@ -18,7 +18,7 @@ from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array
 
 _LEAST_RESAMPLES = 20
-_SPARE_AXES = 2  # a kept axis may change places with one that was not kept
+_SPARE_COMPONENTS = 2  # a kept axis may change places with one that was not kept
 
 
 class Intervals(NamedTuple):
@@ -50,7 +50,7 @@ def intervals(
         10 * resamples * count * columns, "The bootstrap", "Ask for fewer resamples or components."
     )
     used = np.flatnonzero(weights)
-    settings = settings._replace(n_components=min(count + _SPARE_AXES, columns, len(used)))
+    settings = settings._replace(n_components=min(count + _SPARE_COMPONENTS, columns, len(used)))
     sdev, loadings = np.zeros((resamples, count)), np.zeros((resamples, count, columns))
     random = np.random.default_rng(0)
     advance = progress.begin("Resampling", resamples)
@@ -65,8 +65,8 @@ def intervals(
         if advance:
             advance(1)
     with np.errstate(over="ignore"):
-        variances = np.square(_ends(sdev, model.sdev, level))
-    ends = _ends(loadings, model.loadings, level)
+        variances = np.square(_percentile_interval(sdev, model.sdev, level))
+    ends = _percentile_interval(loadings, model.loadings, level)
     return Intervals(variances, ends, resamples, level)
 
 
@@ -83,13 +83,13 @@ def _matched(components: Array, others: Array) -> tuple[Array, Array]:
     return order, np.where(cosines[np.arange(len(components)), order] < 0, -1.0, 1.0)
 
 
-def _ends(draws: Array, estimate: Array, level: float) -> Array:
+def _percentile_interval(draws: Array, estimate: Array, level: float) -> Array:
     """Efron's bias-corrected percentiles: large variances come out too large, small too small."""
     count = len(draws)
     draws.sort(axis=0)
     below = (draws < estimate).sum(axis=0) + (draws <= estimate).sum(axis=0)
     biases = -normal_limits((np.arange(2 * count + 1) + 1) / (2 * count + 2))
     reach = float(normal_limits((1 - level) / 2))
-    shares = np.vectorize(NormalDist().cdf)(2 * biases + [[-reach], [reach]])
-    places = np.rint(shares * (count + 1) - 1).clip(0, count - 1).astype(int)
+    levels = np.vectorize(NormalDist().cdf)(2 * biases + [[-reach], [reach]])
+    places = np.rint(levels * (count + 1) - 1).clip(0, count - 1).astype(int)
     return np.take_along_axis(draws, places[:, below], axis=0)

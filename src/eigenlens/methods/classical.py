@@ -19,10 +19,10 @@ from eigenlens.engine.solvers.costs import Storage
 from eigenlens.engine.solvers.direct import solve_direct
 from eigenlens.engine.solvers.krylov import solve_krylov
 from eigenlens.engine.solvers.planner import (
-    IN_PARTS,
+    IN_BLOCKS,
     Plan,
     choose,
-    direct_route,
+    direct_solver,
     krylov_budget,
     memory_needed,
 )
@@ -48,9 +48,9 @@ MOST_PRODUCTS = 20_000  # noise takes about a thousand
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     if isinstance(data, ChunkedSource) and data.once:
-        wanted = stream_wanted(data.columns.width, settings)
+        spec = stream_wanted(data.columns.width, settings)
         data.use(sample_weight, settings.drop)
-        return fit_moments(moments_of(data, None, DOUBLE, wanted), settings)
+        return fit_moments(moments_of(data, None, DOUBLE, spec), settings)
     if isinstance(data, Source) and sample_weight is None and (small := fit_small(data, settings)):
         return small
     passes_before = data.passes
@@ -90,7 +90,9 @@ def refuse_rereading(settings: Settings) -> None:
 def fit_moments(moments: Moments, settings: Settings, data: ChunkedSource | None = None) -> Fit:
     """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
     target = settings.target((moments.rows, len(moments.squares)), moments.weights)
-    reason = "a stream is read once, so its covariance matrix is kept" if data is None else IN_PARTS
+    reason = (
+        "a stream is read once, so its covariance matrix is kept" if data is None else IN_BLOCKS
+    )
     plan = Plan("covariance", reason, passes=1)
     with serial_blas():
         return _solved(plan, solve_direct, data, moments.weights, moments, settings, target)
@@ -117,7 +119,7 @@ def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) 
             storage=storage,
         )
         try:
-            found = _follow(plan, job, estimate, storage, settings)
+            found = _run_plan(plan, job, estimate, storage, settings)
             break
         except TooCoarse:
             single = False
@@ -129,7 +131,7 @@ def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) 
     return found._replace(plan=replace(found.plan, reason=plan.reason + setbacks, passes=passes))
 
 
-def _follow(
+def _run_plan(
     plan: Plan, job: Job, estimate: SpectrumEstimate, storage: Storage, settings: Settings
 ) -> Fit:
     data, weights, (rows, columns), target, _ = job
@@ -143,8 +145,8 @@ def _follow(
         memory.require_memory(needed, job_name, "Ask for fewer components", *forced, ".")
     products = np.dtype(plan.products)
     polished = products == SINGLE and result_type(data.dtype) == DOUBLE
-    wanted = settings.wanted(pairs=plan.route == "covariance" and not polished)
-    moments = moments_of(data, weights, DOUBLE if polished else products, wanted)
+    spec = settings.wanted(pairs=plan.route == "covariance" and not polished)
+    moments = moments_of(data, weights, DOUBLE if polished else products, spec)
     if weights is None:
         weights = moments.weights
         target = settings.target((moments.rows, columns), weights)
@@ -206,7 +208,9 @@ def no_variance(*, center: bool) -> NoVarianceError:
 
 
 def _iterate(task: Task, job: Job, storage: Storage, *, may_give_up: bool) -> Spectrum:
-    direct = memory_needed(job.shape, task.estimate, direct_route(job.shape), stored=storage.stored)
+    direct = memory_needed(
+        job.shape, task.estimate, direct_solver(job.shape), stored=storage.stored
+    )
     if may_give_up and memory.fits(direct):
         budget = krylov_budget(job.shape, task.estimate, job.data.dtype, task.dtype, storage)
         return solve_krylov(task, storage, budget, may_give_up=True)

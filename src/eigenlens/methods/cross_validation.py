@@ -35,7 +35,7 @@ def cross_validated_count(
             "as 0.95.",
         )
     folds = _folds(model, data, weights)
-    columns = _own_columns(folds, np.flatnonzero(model.column_sdev), model.count)
+    columns = _without_redundant(folds, np.flatnonzero(model.column_sdev), model.count)
     folds = [fold[:, np.append(columns, -1)] for fold in folds]
     rows = sum(map(len, folds)) - max(map(len, folds))
     most = min(rows, len(columns)) - 1
@@ -43,7 +43,7 @@ def cross_validated_count(
     while count > 0:
         progress.begin(f"Cross-validating up to {count} components", None)
         with progress.muted():
-            errors = sum(_errors(folds, held, count, center) for held in range(FOLDS))
+            errors = sum(_press(folds, held, count, center) for held in range(FOLDS))
         best = int(np.argmin(np.maximum(errors, _EXACT * model.count)))
         if count == most or 2 * best + _PATIENCE <= count:
             return best
@@ -78,10 +78,10 @@ def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
             own = cells[(number - dealt) % FOLDS :: FOLDS]
             fold[:] = [sum(fold, own.T @ own)] if tall else [*fold, own]
         dealt += len(cells)
-    return [_root(fold[0]) if tall else np.concatenate(fold) for fold in folds]
+    return [_matrix_root(fold[0]) if tall else np.concatenate(fold) for fold in folds]
 
 
-def _own_columns(folds: list[Array], columns: Array, rows: float) -> Array:
+def _without_redundant(folds: list[Array], columns: Array, rows: float) -> Array:
     """Without any total or copy, whose cells would reward keeping every component."""
     if not few_redundant(len(columns)) or rows < 2 * len(columns) + 5:
         return columns
@@ -90,12 +90,12 @@ def _own_columns(folds: list[Array], columns: Array, rows: float) -> Array:
     return np.delete(columns, copies) if len(copies) <= few_redundant(len(columns)) else columns
 
 
-def _root(matrix: Array) -> Array:
+def _matrix_root(matrix: Array) -> Array:
     values, vectors = graded_eigh(matrix, matrix.diagonal())
     return np.sqrt(values)[:, None] * vectors
 
 
-def _errors(folds: list[Array], held: int, count: int, center: bool) -> Array:
+def _press(folds: list[Array], held: int, count: int, center: bool) -> Array:
     """For 0 to `count` components.
 
     A cell's error, were it hidden, is its residual over one minus its column's leverage.

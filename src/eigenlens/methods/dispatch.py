@@ -1,4 +1,4 @@
-"""A fit with all that was asked of it: gaps filled, odd rows set aside, k cross-validated."""
+"""A fit with all that was asked of it: gaps filled, outliers rows set aside, k cross-validated."""
 
 from dataclasses import replace
 
@@ -48,9 +48,11 @@ def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
         filled = imputed_view(fit(data, weights, rough).model, data)
         usable = np.concatenate(list(by_block(filled, lambda rows: rows.finite_rows())))
     asked = settings.n_components if settings.robust_rank is None else settings.robust_rank
-    odd = usable & ~regular_rows(filled, weights, settings._replace(n_components=asked))
+    outliers = usable & ~regular_rows(filled, weights, settings._replace(n_components=asked))
     if weights is not None:
-        odd &= weights > 0
-    found = fit(data, ~odd * (1.0 if weights is None else weights), plain._replace(screen=None))
-    reason = f"{found.plan.reason}; ROBPCA set {np.count_nonzero(odd):,} outliers aside"
-    return found._replace(plan=replace(found.plan, reason=reason), set_aside=odd)
+        outliers &= weights > 0
+    found = fit(
+        data, ~outliers * (1.0 if weights is None else weights), plain._replace(screen=None)
+    )
+    reason = f"{found.plan.reason}; ROBPCA set {np.count_nonzero(outliers):,} outliers aside"
+    return found._replace(plan=replace(found.plan, reason=reason), set_aside=outliers)

@@ -9,7 +9,7 @@ from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType
 _TIE = {DOUBLE: 1e-7, SINGLE: 1e-4}  # entries this close in size may differ by rounding alone
 
 
-def real_axes(task: Task, spectrum: Spectrum) -> tuple[Array, Array]:
+def nonnull_components(task: Task, spectrum: Spectrum) -> tuple[Array, Array]:
     """The singular values that stand above rounding, and their axes."""
     operator, values = task.operator, spectrum.values
     count = int(np.count_nonzero(values > task.null_level(values[0])))
@@ -26,10 +26,10 @@ def above_single_rounding(singular_values: Array, components: Array, raw_sizes: 
 
     `raw_sizes` are the columns' norms about zero. A small component of small columns is real.
     """
-    faint = singular_values < CONTRACTS[SINGLE].floor / 2 * singular_values[0]
-    if faint.any():
-        faint &= singular_values < np.finfo(SINGLE).eps * (np.abs(components) @ raw_sizes)
-    return int(np.flatnonzero(~faint)[-1]) + 1
+    tiny = singular_values < CONTRACTS[SINGLE].floor / 2 * singular_values[0]
+    if tiny.any():
+        tiny &= singular_values < np.finfo(SINGLE).eps * (np.abs(components) @ raw_sizes)
+    return int(np.flatnonzero(~tiny)[-1]) + 1
 
 
 def completed(components: Array, count: int, column_sizes: Array) -> Array:
@@ -39,22 +39,22 @@ def completed(components: Array, count: int, column_sizes: Array) -> Array:
         return components
     live = np.flatnonzero(column_sizes)
     mixed = min(missing, len(live) - len(components))
-    null_axes = np.zeros((missing, components.shape[1]))
+    nulls = np.zeros((missing, components.shape[1]))
     if mixed:
         random = np.random.default_rng(0)
         candidates = random.standard_normal((mixed, len(live)))
-        null_axes[:mixed, live] = extend_basis(components[:, live], candidates, random)
+        nulls[:mixed, live] = extend_basis(components[:, live], candidates, random)
     constant = np.flatnonzero(column_sizes == 0)[: missing - mixed]
-    null_axes[np.arange(mixed, missing), constant] = 1.0
-    return np.concatenate([components, null_axes])
+    nulls[np.arange(mixed, missing), constant] = 1.0
+    return np.concatenate([components, nulls])
 
 
 def with_signs(components: Array, dtype: DType) -> Array:
     """Make the largest entry of each axis positive; the first of them, where several tie."""
     components = np.ascontiguousarray(components)
     highs, lows = components.max(axis=1).tolist(), components.min(axis=1).tolist()
-    for axis, high, low in zip(components, highs, lows, strict=True):
+    for component, high, low in zip(components, highs, lows, strict=True):
         least = max(high, -low) * (1 - _TIE[dtype])
-        if -low >= least and (high < least or axis[(np.abs(axis) >= least).argmax()] < 0):
-            np.subtract(0.0, axis, out=axis)  # unlike negation, this leaves no -0.0
+        if -low >= least and (high < least or component[(np.abs(component) >= least).argmax()] < 0):
+            np.subtract(0.0, component, out=component)  # unlike negation, this leaves no -0.0
     return components

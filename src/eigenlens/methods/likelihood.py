@@ -57,12 +57,12 @@ def log_likelihoods(model: Model, source: Source, *, allow_nan: bool) -> Array:
         log_volume += np.log(np.linalg.svd(stretched, compute_uv=False)).sum()
     off_subspace = CONTRACTS[model.dtype].variance
 
-    def summary(scores: Array, misses: Array) -> Array:
+    def summary(scores: Array, q: Array) -> Array:
         distances = np.square(scores / sdev).sum(axis=1)
         if noise:
-            distances += misses / noise**2
+            distances += q / noise**2
         elif dimensions < columns:
-            distances[misses > off_subspace] = np.inf
+            distances[q > off_subspace] = np.inf
         return np.asarray(-distances / 2 - log_volume)
 
     each = map_split_rows(model, source, summary, allow_nan=allow_nan)

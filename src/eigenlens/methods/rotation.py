@@ -13,7 +13,7 @@ from eigenlens.support.precision import Array
 METHODS = ("varimax", "promax")
 _POWER = 4
 _MOST_SWEEPS = 5000
-_SETTLED = 1e-9  # the slope of the criterion
+_CONVERGED = 1e-9  # the slope of the criterion
 _FLAT = 1e-13
 
 
@@ -80,7 +80,7 @@ def _varimax(loadings: Array) -> Array:
             steepest = max(steepest, np.abs(pulls * angles).max(initial=0) / columns)
             points *= np.exp(-1j * angles)[:, None]
             lines[first], lines[second] = points.real, points.imag
-        if steepest < _SETTLED:
+        if steepest < _CONVERGED:
             return lines[:, columns:].T
     raise ConvergenceError(
         "The rotation did not converge. Rotate fewer components, with ", Option("k"), "."

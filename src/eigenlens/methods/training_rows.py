@@ -84,26 +84,26 @@ def refuse_mad(settings: Settings) -> None:
         )
 
 
-def moments_of(data: Data, weights: Weights | None, dtype: DType, wanted: MomentSpec) -> Moments:
+def moments_of(data: Data, weights: Weights | None, dtype: DType, spec: MomentSpec) -> Moments:
     """Parts are measured in float64, so that one pass is enough."""
     if isinstance(data, ChunkedSource):
-        return data.reduce(partial(MomentAccumulator.of, wanted), MomentAccumulator.merge).moments()
+        return data.reduce(partial(MomentAccumulator.of, spec), MomentAccumulator.merge).moments()
     assert weights is not None
-    return measure(data, weights, dtype, wanted)
+    return measure(data, weights, dtype, spec)
 
 
 def weighted_moments(
     data: Data,
     sample_weight: object,
-    wanted: MomentSpec,
+    spec: MomentSpec,
     dtype: DType = DOUBLE,
     *,
     drop: bool = False,
 ) -> Moments:
     if isinstance(data, ChunkedSource):
         data.use(sample_weight, drop)
-        return moments_of(data, None, dtype, wanted)
-    return moments_of(*complete_rows(data, sample_weight, drop), dtype, wanted)
+        return moments_of(data, None, dtype, spec)
+    return moments_of(*complete_rows(data, sample_weight, drop), dtype, spec)
 
 
 def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:

@@ -9,7 +9,7 @@ from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.support.precision import DOUBLE, DType
 
 PROBES = 8  # random vectors by which a pass measures an error
-SPARE_AXES = 8  # carried through a polishing pass, to open a gap below the last one kept
+SPARE_COMPONENTS = 8  # carried through a polishing pass, to open a gap below the last one kept
 
 _OPERATIONS_PER_BYTE_NS = 720  # 90 float64 operations a nanosecond, and twice that in float32
 _BYTES_PER_NS = 9

@@ -100,7 +100,7 @@ def _from_double(task: Task, matrix: Array) -> Spectrum:
     offset_squares = task.operator.offset_squares(DOUBLE)
     noise = PRODUCT_NOISE[DOUBLE] * (values[0] + offset_squares.sum())
     if noise > task.contract.variance * values[count - 1]:
-        squares = np.maximum(matrix.diagonal(), 0.0) + task.operator.inner_share(offset_squares)
+        squares = np.maximum(matrix.diagonal(), 0.0) + task.operator.inner_squares(offset_squares)
         errors = np.full(len(matrix), noise)
         if len(values) < len(matrix) or squares.max() > _GRADED * squares.min():
             # Each entry is rounded in proportion to its own row and column. Variances that are
@@ -142,7 +142,7 @@ def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum
     def with_neighbours(values: Array) -> int:
         """Those needed, those too close below to be told apart, and one that bounds the rest."""
         count = task.needed(values)
-        spare = values[count : count + costs.SPARE_AXES]
+        spare = values[count : count + costs.SPARE_COMPONENTS]
         close = np.count_nonzero(spare > values[min(count, len(values)) - 1] * (1 - _CLEAR_GAP))
         return min(count + int(close) + 1, len(matrix))
 
@@ -168,10 +168,10 @@ def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum
         raise TooCoarse
     values, rotation = values[:count], rotation[:count]
     vectors = rotation @ components
-    misses = rotation @ sweep.overlaps[:polished, polished:] - values[:, None] * (
+    errors = rotation @ sweep.overlaps[:polished, polished:] - values[:, None] * (
         vectors @ probes.T
     )
-    residuals = np.sqrt(np.mean(misses**2, axis=1))
+    residuals = np.sqrt(np.mean(errors**2, axis=1))
     exact = (PROBE_SAFETY * residuals) ** 2 <= task.allowed(values, values[0]) * (values - ceiling)
     residual = residuals.max() / values[0]
     if not (exact.all() and PROBE_SAFETY * residual <= task.contract.residual):

@@ -143,7 +143,7 @@ def _converge(search: Search, basis: _Basis) -> Found:
         values, coordinates, residuals = basis.ritz()
         wanted = search.needed(values)
         limit = basis_limit(wanted, basis.width)
-        settled = 0
+        converged = 0
         if basis.exhausted or wanted + basis.width <= basis.count:
             complete = values[wanted - 1] >= search.resolution * values[0] or bool(
                 values[0] <= search.allowed(values[:1], abs(values[0]))[0]
@@ -151,8 +151,10 @@ def _converge(search: Search, basis: _Basis) -> Found:
             if not complete:
                 wanted = int(np.count_nonzero(values >= _LOCKABLE * values[0]))
             if not basis.exhausted:
-                settled = _settled(search, values, residuals, wanted, basis.width, complete).sum()
-            if basis.exhausted or settled == wanted:
+                converged = _converged(
+                    search, values, residuals, wanted, basis.width, complete
+                ).sum()
+            if basis.exhausted or converged == wanted:
                 vectors = basis.vectors(coordinates[:wanted])
                 return Found(values[:wanted], vectors, residuals[:wanted], complete)
         if _fewest_vectors(search, values, basis.width) > search.most_vectors:
@@ -162,8 +164,8 @@ def _converge(search: Search, basis: _Basis) -> Found:
             basis.restart(values[:kept], coordinates[:kept])
         check_at = 0
         if not _checks_are_cheap(search, basis.width, basis.count):
-            # Pairs settle at a steady rate, from the largest down.
-            check_at = round(basis.count * (1.05 + 0.45 * (1 - settled / wanted)))
+            # Pairs converge at a steady rate, from the largest down.
+            check_at = round(basis.count * (1.05 + 0.45 * (1 - converged / wanted)))
 
 
 def _fewest_vectors(search: Search, values: Array, width: int) -> float:
@@ -180,7 +182,7 @@ def _checks_are_cheap(search: Search, width: int, count: int) -> bool:
     return eigh_cost(count) < width * search.vector_cost / 3
 
 
-def _settled(
+def _converged(
     search: Search, values: Array, residuals: Array, count: int, width: int, complete: bool
 ) -> Array:
     """Which of the first `count` pairs are good enough."""

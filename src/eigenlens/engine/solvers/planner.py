@@ -1,4 +1,4 @@
-"""The planner: a pure function from the shape of a job to its route."""
+"""The planner: a pure function from the shape of a job to its solver."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from eigenlens.errors import InputError, listed
 from eigenlens.support.messages import Option
 from eigenlens.support.precision import DOUBLE, SINGLE, DType, is_byte, result_type
 
-ROUTES = {
+SOLVERS = {
     "auto": "auto",
     "covariance": "covariance",
     "gram": "gram",
@@ -24,7 +24,7 @@ ROUTES = {
 
 ONE_PASS_COLUMNS = 2000  # stored data this narrow is read once, whatever a second pass might save
 
-IN_PARTS = "one pass over the blocks gives the covariance matrix"
+IN_BLOCKS = "one pass over the blocks gives the covariance matrix"
 _FEW_COLUMNS = 64
 _SMALL = 2e8  # operations; a job this small runs in float64 and is not worth planning
 _POLISH_MUST_GAIN = 0.98
@@ -49,14 +49,14 @@ class Plan:
 
 
 def checked_route(svd_solver: object) -> str:
-    if isinstance(svd_solver, str) and svd_solver in ROUTES:
-        return ROUTES[svd_solver]
+    if isinstance(svd_solver, str) and svd_solver in SOLVERS:
+        return SOLVERS[svd_solver]
     raise InputError(
-        Option("svd_solver", svd_solver), f" is not known. Use one of {listed(ROUTES, 9)}."
+        Option("svd_solver", svd_solver), f" is not known. Use one of {listed(SOLVERS, 9)}."
     )
 
 
-def direct_route(shape: tuple[int, int]) -> str:
+def direct_solver(shape: tuple[int, int]) -> str:
     """The one whose matrix is the smaller."""
     return "covariance" if shape[0] >= shape[1] else "gram"
 
@@ -65,33 +65,33 @@ def choose(
     shape: tuple[int, int],
     estimate: SpectrumEstimate,
     dtype: DType,
-    route: str = "auto",
+    solver: str = "auto",
     *,
     single: bool = True,
     iterate: bool = True,
     storage: Storage = IN_MEMORY,
 ) -> Plan:
-    """The cheapest plan. `single` allows float32 products, and `iterate` the Krylov route."""
+    """The cheapest plan. `single` allows float32 products, and `iterate` the Krylov solver."""
     rows, columns = shape
-    asked = route != "auto"
-    direct = route if route in ("covariance", "gram") else direct_route(shape)
+    asked = solver != "auto"
+    direct = solver if solver in ("covariance", "gram") else direct_solver(shape)
     if asked:
         reason = "svd_solver asked for it"
     elif storage.stored:
-        reason = IN_PARTS
+        reason = IN_BLOCKS
     elif estimate.k + 1 < rows < columns <= _FEW_COLUMNS * (1 if storage.density is None else 2):
         direct, reason = "covariance", "there are few columns, and their matrix takes one pass"
     elif direct == "covariance":
         reason = "there are no fewer rows than columns, so the covariance matrix is the smaller"
     else:
         reason = "there are fewer rows than columns, so the Gram matrix is the smaller"
-    if route == "svd" or (rows * columns * min(shape) < _SMALL and not estimate.sampled):
-        return Plan(route if asked else direct, reason)
+    if solver == "svd" or (rows * columns * min(shape) < _SMALL and not estimate.sampled):
+        return Plan(solver if asked else direct, reason)
 
     single = single and estimate.depth > _SINGLE_DEPTH
     iteration_type = result_type(dtype) if single else DOUBLE
-    if route == "krylov":
-        return Plan(route, reason, iteration_type.name)
+    if solver == "krylov":
+        return Plan(solver, reason, iteration_type.name)
     cost, products = _direct_cost(shape, estimate, dtype, direct, single, storage)
     if iterate and not asked and not (storage.stored and columns <= ONE_PASS_COLUMNS):
         vectors = _krylov_vectors(shape, estimate, iteration_type, storage)
@@ -110,9 +110,9 @@ def krylov_budget(
     products: DType,
     storage: Storage,
 ) -> int:
-    """The size of basis at which iterating has cost as much as the direct route would."""
+    """The size of basis at which iterating has cost as much as the direct solver would."""
     single = products == result_type(dtype) and not storage.stored
-    cost, _ = _direct_cost(shape, estimate, dtype, direct_route(shape), single, storage)
+    cost, _ = _direct_cost(shape, estimate, dtype, direct_solver(shape), single, storage)
     if storage.density is not None:  # what is slow on the data is slower still on its full matrix
         cost += storage.serial_factor * costs.eigh_cost(min(shape))
     vectors = math.ceil(1.5 * _krylov_vectors(shape, estimate, products, storage))
@@ -122,22 +122,22 @@ def krylov_budget(
 
 
 def memory_needed(
-    shape: tuple[int, int], estimate: SpectrumEstimate, route: str, *, stored: bool = False
+    shape: tuple[int, int], estimate: SpectrumEstimate, solver: str, *, stored: bool = False
 ) -> float:
     """Bytes at the peak, beyond the data."""
     rows, columns = shape
-    size = {"covariance": columns, "gram": rows}.get(route, min(shape))
+    size = {"covariance": columns, "gram": rows}.get(solver, min(shape))
     components = 3 * estimate.k * columns
-    if route == "krylov":
+    if solver == "krylov":
         return 8 * (components + 3 * min(likely_basis(estimate.k, stored), size) * size)
-    if route == "svd":
+    if solver == "svd":
         return 8 * (components + 3 * min(max(shape), 4 * size) * size + 7 * size**2)
     matrices = (3 if costs.matrix_iteration_pays(size, estimate) else 5) + stored
     return 8 * (components + matrices * size**2)
 
 
 def likely_basis(count: int, stored: bool) -> float:
-    """The vectors that the Krylov route keeps."""
+    """The vectors that the Krylov solver keeps."""
     return costs.falling_vectors(count, costs.block_width(count, DOUBLE, Storage(stored=stored)))
 
 
@@ -153,30 +153,32 @@ def _direct_cost(
     shape: tuple[int, int],
     estimate: SpectrumEstimate,
     dtype: DType,
-    route: str,
+    solver: str,
     single: bool,
     storage: Storage,
 ) -> tuple[float, DType]:
     cells = shape[0] * shape[1]
-    size = shape[1] if route == "covariance" else shape[0]
+    size = shape[1] if solver == "covariance" else shape[0]
     count = estimate.k
-    survey = costs.pass_cost(cells, 8, dtype, result_type(dtype))
+    moment_pass = costs.pass_cost(cells, 8, dtype, result_type(dtype))
     shared = costs.matrix_cost(size, estimate, storage)
     if storage.density is not None:
         return shared + costs.sparse_matrix_cost(cells, size, storage), DOUBLE
-    if route == "gram":
-        shared += survey + costs.pass_cost(cells, 2 * count, dtype, result_type(dtype))
+    if solver == "gram":
+        shared += moment_pass + costs.pass_cost(cells, 2 * count, dtype, result_type(dtype))
     rough = shared + costs.pass_cost(cells, size, dtype, SINGLE, storage)
-    if route == "covariance" and is_byte(dtype):
+    if solver == "covariance" and is_byte(dtype):
         return rough, DOUBLE
-    plain = shared + survey + costs.pass_cost(cells, size, dtype, DOUBLE, storage)
+    plain = shared + moment_pass + costs.pass_cost(cells, size, dtype, DOUBLE, storage)
     if single and result_type(dtype) == SINGLE:
-        return rough + survey * (1 if estimate.depth > 0.1 else 2), SINGLE  # a shift, and an audit
-    operations = 2 * (count + costs.SPARE_AXES / 2 + costs.PROBES)
-    if route == "gram":  # its last pass becomes the polishing one
+        return rough + moment_pass * (
+            1 if estimate.depth > 0.1 else 2
+        ), SINGLE  # a shift, and an audit
+    operations = 2 * (count + costs.SPARE_COMPONENTS / 2 + costs.PROBES)
+    if solver == "gram":  # its last pass becomes the polishing one
         polished = rough + costs.product_cost(cells * (operations - 2 * count), DOUBLE)
     else:
-        polished = rough + survey + costs.pass_cost(cells, operations, dtype, DOUBLE)
+        polished = rough + moment_pass + costs.pass_cost(cells, operations, dtype, DOUBLE)
     # Polishing needs a gap below the last component that is wider than the rounding.
     gap_is_likely = estimate.depth > (1e-3 if estimate.flat else 1e-4)
     if single and gap_is_likely and polished < _POLISH_MUST_GAIN * plain:

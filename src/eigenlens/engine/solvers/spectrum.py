@@ -92,11 +92,11 @@ def audit_single(task: Task, spectrum: Spectrum, offset_squares: float) -> None:
         mixtures = np.eye(len(values))
     probes = (mixtures / np.sqrt(values)) @ vectors
     sweep = task.operator.sweep(probes, DOUBLE if sparse else SINGLE, overlaps=True)
-    misses = sweep.overlaps - mixtures @ mixtures.T
+    errors = sweep.overlaps - mixtures @ mixtures.T
     if mixed:
         # Each overlap of two different mixtures is about as large as all the errors together.
-        error = np.sqrt(np.mean(misses[np.triu_indices(PROBES, 1)] ** 2))
+        error = np.sqrt(np.mean(errors[np.triu_indices(PROBES, 1)] ** 2))
     else:
-        error = np.linalg.norm(misses)
+        error = np.linalg.norm(errors)
     if not PROBE_SAFETY * error <= task.contract.variance:
         raise TooCoarse

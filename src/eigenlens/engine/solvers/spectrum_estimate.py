@@ -11,7 +11,7 @@ from eigenlens.engine.rank_target import RankTarget
 from eigenlens.support.linalg import descending_eigh
 from eigenlens.support.precision import Array
 
-_WORTH_A_LOOK = 5e8  # operations of the direct route
+_WORTH_SAMPLING = 5e8  # operations of the direct route
 _LEAST_SIDE, _MOST_SIDE, _MOST_SPARSE_SIDE = 128, 30_000, 5000  # beyond, the route is plain
 _ABOVE_NOISE = 1.4  # times the mean of the variances that are left
 _NEIGHBOURS = 24
@@ -36,22 +36,22 @@ def sampled_estimate(
     source: Source, target: RankTarget, scale: Scale, center: bool
 ) -> SpectrumEstimate:
     size, length = sorted(source.shape)
-    blind = default_estimate(target, size)
+    default = default_estimate(target, size)
     operations = size**2 * (length + 5 * size + 3000)  # the product, and a full decomposition
     widest = _MOST_SIDE if source.density is None else _MOST_SPARSE_SIDE
-    if source.kind == "device" or not _LEAST_SIDE <= size <= widest or operations < _WORTH_A_LOOK:
-        return blind
+    if source.kind == "device" or not _LEAST_SIDE <= size <= widest or operations < _WORTH_SAMPLING:
+        return default
     # The sample costs a few hundredths of the work.
     half = min(round(operations ** (1 / 3) / 21), max(48, size // 8), 160)
     with np.errstate(all="ignore"):
         lines = _sample(source, 2 * half, scale, center)
         lines /= np.abs(lines).max()
     if not np.isfinite(lines).all():
-        return blind
+        return default
     ratios = _SampleRatios.of(lines[::2], lines[1::2], size)
     if not len(ratios.fitted):
-        return blind
-    count = blind.k if target.share is None else _count_for(ratios, target.share, size, blind.k)
+        return default
+    count = default.k if target.share is None else _count_for(ratios, target.share, size, default.k)
     return _estimate_at(ratios, count, size)
 
 

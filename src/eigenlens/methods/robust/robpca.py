@@ -31,13 +31,13 @@ from eigenlens.support.precision import Array
 LEAST_ROWS = 8
 _COVERAGE = 0.75  # of the rows, which must be regular
 _DIRECTIONS = 250
-_MOST_AXES = 10
-_SHARE = 0.9
+_MOST_COMPONENTS = 10
+_EXPLAINED_RATIO = 0.9
 # The share of Gaussian rows that each round turns away. The last hardly shrinks the variances.
 _LEVELS = (0.025, 1e-3, 1e-4)
 # In steps: the least standard deviation that a discrete column is taken to have. It is the largest
 # that two values can have, so that a rare value is no more outlying than a common one.
-_STEP_SPREAD = 0.5
+_STEP_SDEV = 0.5
 _NEVER_OUTLYING = 3.0  # raw MCD deviations, or a step and a half
 
 
@@ -47,14 +47,14 @@ class _Region(NamedTuple):
     model: Model
     centre: Array
     whitening: Array
-    most_distance: float
-    most_miss: float
+    distance_limit: float
+    q_limit: float
 
-    def holds(self, scores: Array, misses: Array) -> Array:
+    def holds(self, scores: Array, q: Array) -> Array:
         distances = _distances(scores, self.centre, self.whitening)
         # In sparse noise an axis can be one row's own, which must not count against that row.
-        central = misses + np.einsum("ij,ij->i", scores, scores) <= self.most_miss
-        return central | ((distances <= self.most_distance) & (misses <= self.most_miss))
+        central = q + np.einsum("ij,ij->i", scores, scores) <= self.q_limit
+        return central | ((distances <= self.distance_limit) & (q <= self.q_limit))
 
 
 def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array:
@@ -71,10 +71,10 @@ def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array
         region = _region(sample, scaled, settings.n_components)
     model = replace(region.model, mean=Point(sample.shift, region.model.mean.value()))
 
-    def judge(source: Source) -> Array:
+    def is_regular(source: Source) -> Array:
         return map_split_rows(model, source, region.holds, allow_nan=True)
 
-    return np.concatenate(list(by_block(data, judge)))
+    return np.concatenate(list(by_block(data, is_regular)))
 
 
 def _region(sample: Sample, scaled: Scaled, asked: object) -> _Region:
@@ -82,7 +82,7 @@ def _region(sample: Sample, scaled: Scaled, asked: object) -> _Region:
     source = as_block(sample.cells)
     outlyingness = _outlyingness(scaled, sample.originals)
     regular = (outlyingness <= _NEVER_OUTLYING) | _smallest(outlyingness, _covered(rows))
-    most = max(1, min(_MOST_AXES, columns, _covered(sample.evidence) // 5))
+    most = max(1, min(_MOST_COMPONENTS, columns, _covered(sample.evidence) // 5))
     count = min(int(asked), most) if isinstance(asked, Integral) and asked else None
     steps = scaled.steps
     for level in _LEVELS:
@@ -96,14 +96,16 @@ def _region(sample: Sample, scaled: Scaled, asked: object) -> _Region:
             source.take_rows(regular), None, Settings(count or most, scaled.divisors)
         )
         model = fit.model
-        count = count or min(most, int(np.searchsorted(np.cumsum(model.ratios), _SHARE)) + 1)
+        count = count or min(
+            most, int(np.searchsorted(np.cumsum(model.ratios), _EXPLAINED_RATIO)) + 1
+        )
         model = model.truncated(count)
         if level != _LEVELS[0]:  # a step that only outliers take must not hide others
             steps = steps * (model.column_sdev > 0)
         split = map_split_rows(model, source, _side_by_side, allow_nan=True)
-        scores, misses = np.split(np.nan_to_num(split, nan=np.inf), [-1], axis=1)
-        region = _cutoffs(model, scores, misses[:, 0], regular, level, sample, steps)
-        inside = region.holds(scores, misses[:, 0])
+        scores, q = np.split(np.nan_to_num(split, nan=np.inf), [-1], axis=1)
+        region = _cutoffs(model, scores, q[:, 0], regular, level, sample, steps)
+        inside = region.holds(scores, q[:, 0])
         regular = inside if 2 * np.count_nonzero(inside) > rows else regular
     return region
 
@@ -112,8 +114,8 @@ def _covered(rows: float) -> int:
     return math.ceil(_COVERAGE * rows)
 
 
-def _side_by_side(scores: Array, misses: Array) -> Array:
-    return np.column_stack([scores, misses])
+def _side_by_side(scores: Array, q: Array) -> Array:
+    return np.column_stack([scores, q])
 
 
 def _smallest(values: Array, count: int) -> Array:
@@ -134,7 +136,7 @@ def _outlyingness(scaled: Scaled, originals: Array) -> Array:
     lines /= lengths[:, None]
     floors = np.append(np.sqrt(directions @ np.square(scaled.steps)), scaled.steps.max())
     centres, sdev = univariate_mcd(lines, _covered(rows))
-    sdev = np.maximum(sdev, _STEP_SPREAD * floors / lengths)
+    sdev = np.maximum(sdev, _STEP_SDEV * floors / lengths)
     lines -= centres[:, None]
     lines[-1] = np.maximum(lines[-1], 0)
     lines /= np.where(sdev > 0, sdev, np.inf)[:, None]
@@ -165,7 +167,7 @@ def univariate_mcd(lines: Array, covered: int) -> tuple[Array, Array]:
 def _cutoffs(
     model: Model,
     scores: Array,
-    misses: Array,
+    q: Array,
     regular: Array,
     level: float,
     sample: Sample,
@@ -174,7 +176,7 @@ def _cutoffs(
     rows, count = scores.shape
     discrete = np.flatnonzero(steps)
     components = model.components[np.ix_(model.sdev > 0, discrete)]
-    floors = _STEP_SPREAD * steps[discrete] / model.total_sdev
+    floors = _STEP_SDEV * steps[discrete] / model.total_sdev
     ellipsoid = partial(_ellipsoid, noise=np.linalg.qr((components * floors).T).R)
     first = level == _LEVELS[0]
     centre, whitening = c_steps(scores, regular, ellipsoid) if first else ellipsoid(scores[regular])
@@ -184,30 +186,30 @@ def _cutoffs(
     # An estimated covariance gives distances a longer tail than chi-square's.
     members = int(np.count_nonzero(regular))
     evidence = sample.evidence * members / rows
-    most_distance = evidence * math.expm1(chi2_limit(count, level) / max(evidence - count, 1))
+    distance_limit = evidence * math.expm1(chi2_limit(count, level) / max(evidence - count, 1))
 
     # Rows that shaped the axes lie too near to them, by their leverage and that of their copies.
     leverages = (np.square(scores) @ (1 / model.ratios[model.sdev > 0]) + 1) / members
     leverages = (leverages * sample.copies).clip(max=0.9)
-    misses = misses / np.square(1 - np.where(regular, leverages, 0))
-    off_axes = floors * np.sqrt(np.maximum(1 - np.square(components).sum(axis=0), 0))
-    most_miss = _most_miss(misses, off_axes.max(initial=0), level, sample.evidence)
+    q = q / np.square(1 - np.where(regular, leverages, 0))
+    residual_floors = floors * np.sqrt(np.maximum(1 - np.square(components).sum(axis=0), 0))
+    q_limit = _q_limit(q, residual_floors.max(initial=0), level, sample.evidence)
     rounding = 0.0 if model.dropped_sdev else 1e-10
     return _Region(
-        model, centre, whitening, consistency * most_distance, most_miss * 1.001 + rounding
+        model, centre, whitening, consistency * distance_limit, q_limit * 1.001 + rounding
     )
 
 
-def _most_miss(misses: Array, floor: float, level: float, evidence: float) -> float:
+def _q_limit(q: Array, floor: float, level: float, evidence: float) -> float:
     """Return the cutoff for squared distances from the axes, whose cube roots are near Gaussian.
 
     The distances have a standard deviation of at least `floor`. That does not grow with the number
     of discrete columns, just as the root of any Poisson count has one of about a half.
     """
-    roots, leeway = np.cbrt(misses), float(normal_limits(_LEVELS[-1])) * floor
-    (middle,), (spread,) = univariate_mcd(roots[None], _covered(len(roots)))
-    gaps = np.abs(roots - middle)
-    close = gaps <= max(5 * spread, gaps.min())  # three deviations, were they Gaussian
+    roots, leeway = np.cbrt(q), float(normal_limits(_LEVELS[-1])) * floor
+    (middle,), (sdev,) = univariate_mcd(roots[None], _covered(len(roots)))
+    deviations = np.abs(roots - middle)
+    close = deviations <= max(5 * sdev, deviations.min())  # three deviations, were they Gaussian
     near = roots[close | (np.abs(roots**1.5 - middle**1.5) < leeway)]
     reach = float(normal_limits(level))
     most = (near.mean() + reach * (1 + reach**2 / 2 / evidence) * near.std()) ** 3

@@ -81,14 +81,14 @@ def _steps(sizes: Matrix, mostly_tied: Array, once: float) -> Array:
         columns, values = sizes.indices, sizes.data
     nearest = np.full(len(tied), np.inf)
     np.minimum.at(nearest, columns, values)
-    gaps = np.where(total(columns[values == nearest[columns]]) > once, nearest, 0.0)
+    spacings = np.where(total(columns[values == nearest[columns]]) > once, nearest, 0.0)
     # The 1 of an indicator column is a level even if it occurs once, or beside imputed values.
-    gaps = np.maximum(gaps, mostly_tied & (total(columns[values == 1]) > 0))
+    spacings = np.maximum(spacings, mostly_tied & (total(columns[values == 1]) > 0))
     # Where most cells tie, as in a rating that most rows give full marks, the quartiles say nothing
     # of the spread, and the next few levels do.
-    levels = values / gaps[columns]
+    levels = values / spacings[columns]
     counted = (levels >= 1) & (levels < _MOST_LEVELS + 0.5) & mostly_tied[columns]
     columns = columns[counted]
     mean_squares = total(columns, np.square(levels[counted])) / np.maximum(total(columns), 1)
-    steps[tied] = gaps * np.sqrt(np.maximum(mean_squares, 1))
+    steps[tied] = spacings * np.sqrt(np.maximum(mean_squares, 1))
     return steps
