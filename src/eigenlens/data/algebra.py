@@ -14,16 +14,16 @@ COMPILED_ENTRIES = 2**21  # of a sparse matrix; fewer would not repay numba's im
 
 
 class Algebra:
-    """That of NumPy's arrays."""
+    """The operations on NumPy blocks."""
 
     xp: Any = np  # the array API namespace of a product's result
 
     def put(self, values: Any) -> Block:
-        """A small operand, moved to where the blocks are."""
+        """Move a small operand to where the blocks are."""
         return values
 
     def get(self, values: Block) -> Array:
-        """A small result, as a NumPy array."""
+        """Return a small result as a NumPy array."""
         return values
 
     def zeros(self, *shape: int) -> Block:
@@ -42,11 +42,11 @@ class Algebra:
         return block.T
 
     def multiply(self, left: Block, right: Block, out: Array | None = None) -> Block:
-        """`out` is scratch that may hold the result."""
+        """Return `left @ right`. `out` is scratch that may hold the result."""
         return multiply(left, right, out)
 
     def weighted(self, block: Block, factors: Array) -> Block:
-        """Each row times its factor. It may overwrite `block`."""
+        """Return each row times its factor. It may overwrite `block`."""
         block *= factors[:, None].astype(block.dtype)
         return block
 

@@ -1,4 +1,4 @@
-"""The edge: check what users pass as data, and take its labels off."""
+"""Check the arrays, frames and tensors that users pass, and wrap them as sources."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ _MOST_DIMENSIONS = 64  # NumPy's own limit
 
 
 def as_source(data: object) -> Source:
-    """A view of `data` as a table of real numbers with at least one row and one column.
+    """Return a view of `data` as a table of real numbers with at least one row and one column.
 
     NaN and infinity are left for the passes to notice, which costs them nothing.
     """
@@ -28,7 +28,7 @@ def as_source(data: object) -> Source:
 
 
 def as_block(data: Any) -> Source:
-    """`as_source` for part of a table, which may have no rows."""
+    """Return a view of one block of a table, which unlike a whole table may have no rows."""
     if type(data) is np.ndarray:
         source = Source(_as_array(data))
     elif isinstance(data, Source):
@@ -54,7 +54,7 @@ def as_block(data: Any) -> Source:
 
 
 def is_sparse(data: object) -> bool:
-    """SciPy's, or the sparse package's, of which Dask arrays are often made."""
+    """Return whether `data` is a sparse array of SciPy or of the sparse package, as in Dask."""
     scipy, pydata = sys.modules.get("scipy.sparse"), sys.modules.get("sparse")
     return (scipy is not None and scipy.issparse(data)) or isinstance(
         data, getattr(pydata, "SparseArray", ())
@@ -79,7 +79,7 @@ def on_host(values: Any) -> Any:
 
 
 def sent_home(values: Any, home: Any) -> Any:
-    """A result, in the library and on the device that its data came from."""
+    """Return a result in the library and on the device that its data came from."""
     if home is None or not isinstance(values, np.ndarray):
         return values
     from eigenlens.data.device import to_device
@@ -102,7 +102,10 @@ def require_table(shape: tuple[int, ...]) -> None:
 
 
 def rows_in_use(source: Source, given: Array | None, drop: bool) -> tuple[Source, Weights] | None:
-    """The rows to fit and their weights, unless none has any. `drop` leaves out incomplete ones."""
+    """Return the rows to fit and their weights, or None if none has weight.
+
+    `drop` leaves out the incomplete ones.
+    """
     if drop:
         complete = source.require_finite(allow_nan=True)
         if not complete.any():
@@ -115,7 +118,7 @@ def rows_in_use(source: Source, given: Array | None, drop: bool) -> tuple[Source
 
 
 def joined(blocks: Sequence[tuple[Source, Weights]]) -> tuple[Source, Weights]:
-    """Blocks as one table in main memory."""
+    """Return the blocks as one table in main memory."""
     sources = [source for source, _ in blocks]
     if any(source.kind == "sparse" for source in sources):
         from eigenlens.data.sparse import SparseSource

@@ -34,7 +34,7 @@ def by_block(data: Data, work: Callable[[Source], T]) -> Iterator[T]:
 
 
 def in_order(data: Data, rows: int | None, work: Callable[[slice, Source], T]) -> Iterator[T]:
-    """One pass of `work` on so many rows at a time, or on whole blocks, and their places."""
+    """Yield `work(row numbers, block)` in one pass, for `rows` at a time or for whole blocks."""
     start = 0
 
     def of_block(source: Source) -> Iterator[T]:
@@ -54,7 +54,7 @@ def row_count(data: Data) -> int:
 
 
 def chosen_rows(data: Data, numbers: Array) -> Iterator[Source]:
-    """The rows with these ascending numbers, in small blocks."""
+    """Yield the rows with these ascending numbers, in small blocks."""
     step = DENSE_CELLS // data.columns.width + 1
 
     def chosen(place: slice, source: Source) -> list[Source]:

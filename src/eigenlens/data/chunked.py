@@ -34,7 +34,7 @@ class Piece(NamedTuple):
     first_row: int = 0  # within what `name` names
 
     def results(self, columns: "Agreement", work: Callable[[Source], Iterable[T]]) -> Iterator[T]:
-        """What `work` gives for each block that has rows. An error says where it arose."""
+        """Yield what `work` gives for each block that has rows. An error says where it arose."""
         row = self.first_row
         try:
             for block in self.read(*self.inputs):
@@ -52,7 +52,7 @@ class Piece(NamedTuple):
 
 
 class Agreement:
-    """Blocks must have the width of the first, and the names of the first that has any."""
+    """Checks that blocks have the width of the first, and the names of the first that has any."""
 
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
@@ -83,7 +83,7 @@ class Reduction(NamedTuple):
         given: Array | None,
         advance: Callable[[float], None] | None = None,
     ) -> tuple[int, Any]:
-        """The piece's rows and its result, if it has one. `given` starts at its first row."""
+        """Return the piece's row count and its result, if any. `given` starts at its first row."""
         rows, total = 0, None
 
         def step(source: Source) -> list[Any]:
@@ -105,14 +105,14 @@ class Reduction(NamedTuple):
 
 
 def merged(merge: Merge[T], first: T | None, second: T | None) -> T | None:
-    """None stands for no rows."""
+    """Merge two results, either of which may be None for no rows."""
     if first is None or second is None:
         return second if first is None else first
     return merge(first, second)
 
 
 class ChunkedSource:
-    """Pieces that are read in turn, in this process."""
+    """A table whose pieces are read in turn, in this process."""
 
     kind = "parts"
     once = False  # the pieces can be read only once
@@ -145,13 +145,13 @@ class ChunkedSource:
         self.picture = first.picture
 
     def through(self, change: Callable[[Source], Source], columns: Columns) -> "ChunkedSource":
-        """The same rows, with `change` made to each block as it is read, which leaves `columns`."""
+        """Return a view that applies `change` to each block as it is read, leaving `columns`."""
         chunked = self.reading(partial(_changed, change))
         chunked.whole, chunked.columns = None, columns
         return chunked
 
     def reading(self, read: Callable[..., Iterable[object]]) -> "ChunkedSource":
-        """A copy whose pieces come from `read(the piece's own read, *its inputs)`."""
+        """Return a copy whose pieces come from `read(the piece's own read, *its inputs)`."""
         chunked, pieces = copy.copy(self), _Reread(self.pieces, read)
         chunked.pieces = list(pieces) if isinstance(self.pieces, list) else pieces
         chunked.checksums = None
@@ -164,7 +164,7 @@ class ChunkedSource:
         self.given, self.drop = checked_weights(sample_weight, self.rows), drop
 
     def reduce(self, work: Work[T], merge: Merge[T]) -> T:
-        """One pass."""
+        """Run `work` on each block and merge the results, in one pass."""
         self.passes += 1
         reduction = Reduction(Agreement(self.columns), work, merge, self.drop)
         as_read = self.given is None and not self.drop
@@ -198,7 +198,7 @@ class ChunkedSource:
         return self.flat_map(lambda source: [work(source)])
 
     def flat_map(self, work: Callable[[Source], Iterable[T]]) -> Iterator[T]:
-        """One pass, in order, over every row."""
+        """Yield the results of `work` on every block, in order, in one pass."""
         advance = progress.begin("Transforming", self.rows or self.likely_rows)
         columns, rows = Agreement(self.columns), 0
 
@@ -256,7 +256,7 @@ def _changed(
 
 
 def over_rows(data: Data, weights: Weights, work: Work[T], merge: Merge[T]) -> T:
-    """One pass of `work`, whose weights have a mean of 1 over the whole table."""
+    """Run one pass of `work`, with weights that have a mean of 1 over the whole table."""
     if isinstance(data, Source):
         return work(data, weights)
     return data.reduce(partial(_with_mean_weight, work, weights.mean), merge)
@@ -264,7 +264,7 @@ def over_rows(data: Data, weights: Weights, work: Work[T], merge: Merge[T]) -> T
 
 @contextmanager
 def naming(name: str | None) -> Iterator[None]:
-    """Errors inside say which block or file they concern."""
+    """Add the name of a block or file to the errors that are raised inside."""
     try:
         yield
     except (InputError, OSError) as error:

@@ -14,7 +14,7 @@ class Columns(NamedTuple):
         return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
 
     def require_names(self, given: "Columns", whose: str) -> None:
-        """Where both tables have names, they must be the same and in the same order."""
+        """Raise unless the names are the same and in the same order, where both tables have any."""
         known, names = self.names, given.names
         if known is None or names is None or known == names or _mean_the_same(known, names):
             return

@@ -36,7 +36,7 @@ class Source:
     density: float | None = None  # of sparse data
     index: Any = None  # of the pandas frame that it came from
     home: Any = None  # an empty array of the library and device that results go back to
-    labels: Mapping[str, Any] = MappingProxyType({})  # of a table: Polars columns, by name
+    labels: Mapping[str, Any] = MappingProxyType({})  # supplementary Polars columns, by name
     picture: Picture | None = None  # where each row is one
 
     def __init__(self, values: Any, names: Sequence[Hashable] | None = None):
@@ -59,24 +59,24 @@ class Source:
         return Source(self.values[rows], self.columns.names)
 
     def part(self, rows: slice) -> "Source":
-        """Some rows, with their labels."""
+        """Return some rows, with their supplementary columns."""
         part = self.take_rows(rows)
         part.labels = {name: column[rows] for name, column in self.labels.items()}
         return part
 
     def changed(self, change: Callable[["Source"], "Source"]) -> "Source":
-        """What `change` makes of the cells, with the same labels."""
+        """Return what `change` makes of the cells, with the same supplementary columns."""
         source = change(self)
         source.labels = dict(self.labels)
         return source
 
     def take_columns(self, columns: Array) -> "Source":
-        """The chosen columns, as views."""
+        """Return the chosen columns, as views."""
         values = self.values if isinstance(self.values, list) else self.values.T
         return Source([values[column] for column in columns])
 
     def cells(self, rows: slice = _EVERYTHING, columns: slice = _EVERYTHING) -> Array:
-        """Part of the table as one dense array, of the columns' common type."""
+        """Return part of the table as one dense array, of the columns' common type."""
         if isinstance(self.values, list):
             return np.array([column[rows] for column in self.values[columns]], self.dtype).T
         return self.values[rows, columns]
@@ -85,15 +85,15 @@ class Source:
         return self.cells(slice(0, 1))[0].astype(DOUBLE)
 
     def product_type(self, wanted: DType) -> DType:
-        """The type in which native blocks can be multiplied."""
+        """Return the type in which native blocks can be multiplied."""
         return DOUBLE if self.kind == "device" else wanted
 
     def worth_shifting(self, point: Array, sdev: Array) -> Array:
-        """`point`, with 0 in the columns that a shift would harm more than it helps."""
+        """Return `point`, with 0 in the columns that a shift would harm more than it helps."""
         return point
 
     def nearest_shift(self, point: Array) -> Array:
-        """The shift nearest to `point` that can be subtracted in the data's own precision."""
+        """Return the shift nearest to `point` that the data's own precision holds."""
         if self.dtype.kind != "f":
             return np.rint(point)
         if result_type(self.dtype) == SINGLE:
@@ -102,7 +102,7 @@ class Source:
         return point
 
     def read(self, origin: Origin) -> Array:
-        """All rows at once, as a new float64 array."""
+        """Return all rows at once, as a new float64 array."""
         out = np.empty(self.shape, DOUBLE, order="F" if self.by_column() else "C")
         self._fill(out, _EVERYTHING, _EVERYTHING, origin)
         return out
@@ -153,7 +153,7 @@ class Source:
         return share_out(run, length, step, int(min(busy_workers, affordable_workers)))
 
     def finite_rows(self) -> Array:
-        """Whether each row is free of NaN and infinity."""
+        """Return whether each row is free of NaN and infinity."""
         finite = np.empty(self.shape[0], bool)
 
         def work(blocks: Blocks) -> None:
@@ -164,11 +164,11 @@ class Source:
         return finite
 
     def starts_finite(self) -> bool:
-        """A quick look, to spare a pass that is bound to fail."""
+        """Return whether the first rows are finite, to spare a pass that is bound to fail."""
         return bool(np.isfinite(self.cells(slice(0, 1 + 4096 // self.shape[1]))).all())
 
     def require_finite(self, *, allow_nan: bool = False) -> Array:
-        """Name the first cell that is not a finite number. Returns the rows that have none."""
+        """Raise for the first cell that is not finite, or return whether each row is complete."""
         finite = self.finite_rows()
         suspects = np.flatnonzero(~finite)
         step = max(1, _CACHE_BYTES // self.shape[1])

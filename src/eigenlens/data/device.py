@@ -26,7 +26,7 @@ _TYPES = (
 
 
 def device_source(array: Any) -> Source:
-    """A tensor in main memory is read in place by the tuned CPU passes."""
+    """Return a source for a tensor. One in main memory is read in place by the CPU's passes."""
     if compat.is_torch_array(array):
         if not str(array.layout).endswith("strided"):
             raise InputTypeError("Sparse tensors cannot be used. Pass a SciPy sparse matrix.")
@@ -55,7 +55,7 @@ def to_host(array: Any) -> Array:
 
 
 def to_device(values: Array, like: Any) -> Any:
-    """As an array of `like`'s library, on its device."""
+    """Return the values as an array of `like`'s library, on its device."""
     if values.dtype == DOUBLE and not _has_double(like):
         values = values.astype(SINGLE)
     values = np.require(values, requirements=["C", "W"])
@@ -119,7 +119,7 @@ class DeviceAlgebra(Algebra):
 
 
 class DeviceSource(Source):
-    """Where the device has no float64, as Apple's has not, blocks are copied to main memory."""
+    """A table on a GPU. Where that has no float64, as Apple's, blocks are copied to main memory."""
 
     def __init__(self, array: Any) -> None:
         xp = compat.array_namespace(array)
@@ -179,7 +179,7 @@ class DeviceSource(Source):
             return [work(blocks())]
 
     def _moved(self, values: Any, origin: Origin) -> Block:
-        """A new float64 block."""
+        """Return the values as read at `origin`, in a new float64 block."""
         xp, put = self.algebra.xp, self.algebra.put
         shift, unit, fine = origin
         whole_shift = long_integer_shift(self.dtype, shift, unit)

@@ -34,19 +34,19 @@ _MOST_STRIPE_BYTES = 4 * BLOCK_BYTES
 
 
 class DaskSource(ChunkedSource):
-    """It runs on the current client or, with none, on Dask's local threads."""
+    """A table whose passes run on the current Dask client or, with none, on local threads."""
 
     pieces: list[Piece]
 
     @classmethod
     def of(cls, chunked: ChunkedSource) -> "DaskSource":
-        """Local pieces, such as files, for workers to read."""
+        """Return the same pieces, such as files, for workers to read."""
         remote = cls.__new__(cls)
         vars(remote).update(vars(chunked), pieces=list(chunked.pieces), whole=None)
         return remote
 
     def lazy(self, work: Callable[[Source], Array], shape: tuple[int, ...], dtype: DType) -> Any:
-        """A Dask array of `work` on each piece. Nothing is computed."""
+        """Return a Dask array of `work` on each piece. Nothing is computed."""
         import dask.array
 
         job = _constant((self.columns, work, np.empty((0, *shape), dtype)))
@@ -89,7 +89,7 @@ class DaskSource(ChunkedSource):
         ]
 
     def _piece_rows(self) -> list[int]:
-        """Weights can be dealt out only to pieces of known length."""
+        """Return the rows in each piece, counting them if need be, to deal out the weights."""
         if any(piece.rows is None for piece in self.pieces):
             self.passes += 1
             job = _constant(Reduction(Agreement(self.columns), _nothing, max))
@@ -157,7 +157,7 @@ def connected(address: str) -> Iterator[None]:
 
 
 def _frame_columns(frame: Any) -> Source:
-    """Its names and types. Text columns are refused by name when a partition is read."""
+    """Return an empty source with the frame's names and type. Text is refused when it is read."""
     types = [getattr(kind, "numpy_dtype", kind) for kind in frame.dtypes]
     numeric = all(map(is_plain, types))
     require_table((1, len(types)))
@@ -166,11 +166,13 @@ def _frame_columns(frame: Any) -> Source:
 
 
 def _has_numpy_chunks(array: Any) -> bool:
-    return type(array._meta) is np.ndarray
+    from dask.array.utils import meta_from_array
+
+    return type(meta_from_array(array)) is np.ndarray
 
 
 def _in_modest_stripes(array: Any) -> Any:
-    """A task holds all the chunks of some rows. Where those are too many, take fewer rows."""
+    """Rechunk to fewer rows where a task, which holds whole rows, would hold too many bytes."""
     stripe_bytes = max(array.chunks[0]) * array.shape[1] * array.dtype.itemsize
     unknown = math.isnan(array.shape[0]) or math.isnan(stripe_bytes)
     if unknown or array.numblocks[1] == 1 or not _has_numpy_chunks(array):
@@ -181,7 +183,7 @@ def _in_modest_stripes(array: Any) -> Any:
 
 
 def _stripe(*chunks: Any) -> Iterator[object]:
-    """Chunks that lie side by side, as one block."""
+    """Yield chunks that lie side by side, as one block."""
     if len(chunks) == 1:
         yield chunks[0]
         return
@@ -195,12 +197,12 @@ def _stripe(*chunks: Any) -> Iterator[object]:
 
 
 def _constant(value: object) -> Any:
-    """One node of the graph, so that it is sent once, and sent again if its worker dies."""
+    """Wrap a value as one node of the graph, which is sent once, and again if its worker dies."""
     return delayed(_Opaque(value), name=f"eigenlens-{uuid.uuid4().hex}", traverse=False)
 
 
 class _Opaque:
-    """Dask would take a tuple for a task, and look inside it for keys."""
+    """Hides a value from Dask, which would take a tuple for a task and search it for keys."""
 
     def __init__(self, value: Any) -> None:
         self.value = value

@@ -30,12 +30,12 @@ def is_frame(data: object) -> bool:
 
 
 def _is_frame_of(library: str, data: object) -> bool:
-    """The command starts sooner without Narwhals, and a small fit ends sooner."""
+    """Test for a library's frame without Narwhals, which would slow start-up and small fits."""
     return isinstance(data, getattr(sys.modules.get(library), "DataFrame", ()))
 
 
 def is_plain(kind: object) -> bool:
-    """Whether a pandas column of this type is a NumPy array of numbers."""
+    """Return whether a pandas column of this type is a NumPy array of numbers."""
     return isinstance(kind, np.dtype) and kind.kind in "biuf"
 
 
@@ -44,7 +44,7 @@ def _is_lazy(data: object) -> bool:
 
 
 def frame_source(data: Any) -> Source:
-    """The frame's own memory where its library lends it, with each column's own type."""
+    """Return a frame as a source, in its own memory where possible and in its columns' types."""
     if _is_frame_of("polars", data) and data.width:
         types, (rows, columns) = set(data.dtypes), data.shape
         if all(re.fullmatch(r"(Float|U?Int)(8|16|32|64)", str(kind)) for kind in types):
@@ -106,7 +106,7 @@ class _Slabs(Source):
 
 
 def _places(rows: Any) -> Any:
-    """Polars takes no mask as an index."""
+    """Turn a mask into row numbers, since Polars takes no mask as an index."""
     return np.flatnonzero(rows) if isinstance(rows, np.ndarray) and rows.dtype == bool else rows
 
 
@@ -136,7 +136,7 @@ def _polars_values(column: Any) -> Any:
 
 
 def _with_missing(column: Any) -> Array:
-    """Integers, with NaN for their nulls, in a type that keeps the digits in which they differ."""
+    """Return integers with NaN for nulls, in a type that keeps the digits in which they differ."""
     missing, whole = (
         np.asarray(column.is_null().to_numpy()),
         np.asarray(column.drop_nulls().to_numpy()),
@@ -184,7 +184,7 @@ def column_values(column: Any) -> Array:
 
 
 def numbers_of(cells: Array, names: Sequence[Hashable] | None) -> Array:
-    """Python objects as float64, or an error that names the first that is no number."""
+    """Return Python objects as float64, or raise an error that names the first non-number."""
     try:
         return cells.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -204,7 +204,7 @@ def numbers_of(cells: Array, names: Sequence[Hashable] | None) -> Array:
 
 
 def to_frame(values: Any, names: Sequence[Hashable], library: str, like: object) -> Any:
-    """A pandas frame keeps the index that `like` is or has."""
+    """Return the values as a frame. A pandas one keeps the index that `like` is or has."""
     if hasattr(values, "to_dask_dataframe"):
         if library != "pandas":
             raise InputError('A Dask result cannot be a Polars frame. Ask for "pandas".')

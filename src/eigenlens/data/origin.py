@@ -21,12 +21,12 @@ class Origin(NamedTuple):
 
 
 def units_for(sizes: Array) -> Array:
-    """The power of two at or below each size: dividing by it is exact."""
+    """Return the power of two at or below each size, by which division is exact."""
     return np.ldexp(0.5, np.frexp(sizes)[1])
 
 
 def long_integer_shift(dtype: np.dtype, shift: Array | None, unit: Array | None) -> Array | None:
-    """The shift in the data's units, if it must be subtracted before the cast to float."""
+    """Return the shift in the data's units, if it must be subtracted before the cast to float."""
     if shift is None or dtype.kind not in "iu" or dtype.itemsize != 8:
         return None
     whole_shift = shift if unit is None else shift * unit

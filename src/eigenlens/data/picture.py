@@ -12,7 +12,7 @@ _LOOKED_AT = 200  # pictures, for their range
 
 
 def is_picture_shape(shape: tuple[Any, ...], size: int) -> bool:
-    """Whether it is a height, a width and any channels, of so many values."""
+    """Return whether `shape` is a height, a width and any channels, of `size` values in all."""
     whole = all(type(side) is int and side > 0 for side in shape)
     channels = len(shape) > 1 and shape[2:] in ((), (1,), (3,), (4,))
     return whole and channels and math.prod(shape) == size
@@ -25,7 +25,7 @@ class Picture(NamedTuple):
 
     @classmethod
     def of(cls, examples: Any) -> "Picture | None":
-        """Of an (n, height, width[, channels]) array, or None for any other."""
+        """Describe the pictures of an (n, height, width[, channels]) array, or return None."""
         shape = tuple(examples.shape[1:])
         if not is_picture_shape(shape, math.prod(shape)):
             return None
@@ -44,21 +44,21 @@ class Picture(NamedTuple):
 
     @classmethod
     def from_json(cls, notes: dict[str, Any], width: int) -> "Picture":
-        """It raises KeyError, TypeError or ValueError for anything else."""
+        """Read a picture's description. A bad one raises KeyError, TypeError or ValueError."""
         found = cls(tuple(notes["shape"]), float(notes["black"]), float(notes["white"]))
         if not (is_picture_shape(found.shape, width) and 0 < found.white - found.black < math.inf):
             raise ValueError("its picture does not match its columns")
         return found
 
     def brightness(self, rows: Array) -> Array:
-        """Pictures with values from 0 to 1, and no axis for a single channel."""
+        """Return the rows as pictures with values from 0 to 1, and no axis for one channel."""
         values = np.nan_to_num((rows - self.black) / (self.white - self.black)).clip(0, 1)
         return values.reshape(
             len(rows), *(self.shape[:2] if self.shape[2:] == (1,) else self.shape)
         )
 
     def pixel_names(self) -> list[str]:
-        """As NumPy would index them."""
+        """Return a name for each pixel, with its NumPy index."""
         return [f"pixel {list(place)}" for place in product(*map(range, self.shape))]
 
     def __str__(self) -> str:

@@ -23,7 +23,7 @@ _FAR = 2  # standard deviations; such a column is four fifths full, so that a sh
 
 
 class SparseSource(Source):
-    """It holds the caller's arrays where they are CSR or CSC with no duplicate entries."""
+    """A sparse table, over the caller's own arrays if they are CSR or CSC with no duplicates."""
 
     kind = "sparse"
 
@@ -118,7 +118,7 @@ class SparseSource(Source):
 
 
 def _canonical(matrix: Any) -> Any:
-    """A matrix of our own, so that not even a flag changes on the caller's."""
+    """Return our own CSR or CSC matrix, so that not even a flag changes on the caller's."""
     if matrix.format not in ("csr", "csc"):
         own = sparse.csr_array(matrix)
     else:
@@ -161,7 +161,7 @@ def _block(lines: Any, part: slice, origin: Origin, dtype: DType, transposed: bo
 
 
 def _moved(block: Any, origin: Origin) -> Any:
-    """Rows of the table, as read at `origin`. Shifted columns become full."""
+    """Return the rows as read at `origin`. Shifted columns become full."""
     moved = _moved_columns(origin)
     if len(moved) == 0 and origin.unit is None:
         return block

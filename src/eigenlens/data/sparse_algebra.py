@@ -13,14 +13,14 @@ from eigenlens.support.precision import Array, DType
 
 @lru_cache(maxsize=16)
 def _empty(layout: str, shape: tuple[int, int], dtype: DType) -> Any:
-    """Making one takes longer than a product with a small block."""
+    """Return an empty matrix to copy: making one takes longer than a small block's product."""
     matrix = (sparse.csr_array if layout == "csr" else sparse.csc_array)(shape, dtype=dtype)
     matrix.indptr = None  # it grows with the shape
     return matrix
 
 
 def compressed(layout: str, values: Array, indices: Array, starts: Array, shape: Any) -> Any:
-    """A matrix over these very arrays. SciPy's constructor would copy small views."""
+    """Return a matrix over these very arrays. SciPy's constructor would copy small views."""
     matrix = copy.copy(_empty(layout, shape, values.dtype))
     matrix.data, matrix.indices, matrix.indptr = values, indices, starts
     return matrix
@@ -42,7 +42,7 @@ class SparseAlgebra(Algebra):
         self._compiled = compiled
 
     def put(self, values: Any) -> Block:
-        """With its vectors side by side, as the products read them."""
+        """Lay an operand out with its vectors side by side, as the products read them."""
         wide = np.ndim(values) == 2 and values.shape[0] < values.shape[1]
         return np.asfortranarray(values) if wide else values
 

@@ -19,7 +19,7 @@ _CACHE_LINE = 64
 
 
 def product(matrix: Any, dense: Array) -> Array:
-    """`matrix @ dense`, for a CSR or CSC matrix of the same type as `dense`."""
+    """Return `matrix @ dense`, for a CSR or CSC matrix of the same type as `dense`."""
     kernel = _gather if matrix.format == "csr" else _scatter
     results = []
     for start in range(0, dense.shape[1], LANES):
@@ -32,7 +32,7 @@ def product(matrix: Any, dense: Array) -> Array:
 
 
 def _panel(rows: int, dtype: DType) -> Array:
-    """Zeros, laid out so that no row straddles more cache lines than it must."""
+    """Return zeros, laid out so that no row straddles more cache lines than it must."""
     cells = np.zeros(rows * LANES + _CACHE_LINE // dtype.itemsize, dtype)
     skip = -cells.ctypes.data % _CACHE_LINE // dtype.itemsize
     return cells[skip : skip + rows * LANES].reshape(rows, LANES)

@@ -34,7 +34,7 @@ def block_name(number: int) -> str:
 
 
 def of_iterable(blocks: Iterable[object], describe: Describe | None) -> ChunkedSource:
-    """An iterator is read once. Anything else is asked for a new one at each pass."""
+    """Return a source over blocks. An iterator is read once, anything else at each pass."""
     iterator = iter(blocks)
     seen: list[object] = []
     for block in iterator:
@@ -67,7 +67,7 @@ class _Batches:
 
 
 def of_lazy_frame(frame: Any, describe: Describe | None) -> ChunkedSource:
-    """Polars runs its query again for each pass."""
+    """Return a source over a lazy Polars frame, whose query runs again for each pass."""
     require_polars_threads()
     rows = block_rows(16 * len(frame.collect_schema()))
     first = describe(frame.head(rows).collect()) if describe else as_block(frame.clear().collect())
@@ -80,7 +80,7 @@ def drained(blocks: list[object]) -> Iterator[object]:
 
 
 def is_store(data: Any) -> bool:
-    """As HDF5's and Zarr's arrays are: sliced like NumPy's, and perhaps chunked."""
+    """Return whether `data` is an array in a chunked store, such as HDF5 or Zarr."""
     if not hasattr(type(data), "chunks"):
         return False
     if hasattr(type(data), "id") and not data.id:
@@ -107,7 +107,7 @@ def block_rows(row_bytes: int) -> int:
 
 
 def row_ranges(rows: int, row_bytes: int, chunk_rows: int = 1) -> list[slice]:
-    """Blocks of whole chunks, unless one chunk's rows would be several blocks."""
+    """Split the rows into blocks of whole chunks, unless one chunk would be several blocks."""
     step = block_rows(row_bytes)
     if chunk_rows <= 4 * step:
         step = chunk_rows * max(1, step // chunk_rows)

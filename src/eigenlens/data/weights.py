@@ -10,7 +10,7 @@ from eigenlens.support.precision import DOUBLE, Array
 
 
 def checked_weights(sample_weight: object, rows: int | None) -> Array | None:
-    """One weight a row. `rows` is None where they have yet to be counted."""
+    """Return one valid weight a row. `rows` is None where they have yet to be counted."""
     if sample_weight is None:
         return None
     try:
@@ -44,7 +44,7 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, given: Array | None, rows: int) -> "Weights":
-        """Of checked weights that are not all zero."""
+        """Summarise checked weights, which must not all be zero."""
         if given is None:
             return cls(rows, rows)
         total = float(given.sum())
@@ -52,17 +52,17 @@ class Weights(NamedTuple):
         return cls(total, int(np.count_nonzero(given)), mean, given, np.sqrt(given / mean))
 
     def sums(self) -> "Weights":
-        """With nothing that grows with the rows."""
+        """Return the totals alone, without the arrays that grow with the rows."""
         return self if self.given is None else Weights(self.total, self.rows, self.mean)
 
     def among(self, mean: float) -> "Weights":
-        """As part of a table whose weights have this mean."""
+        """Rescale a block's weights for a whole table whose weights have this mean."""
         if self.given is None:
             return self
         return self._replace(mean=mean, roots=np.sqrt(self.given / mean))
 
     def divisor(self, ddof: float, rows: int) -> float:
-        """What a sum of squares, weighted by `roots`, is divided by to give a variance."""
+        """Return what divides a sum of squares, weighted by `roots`, to give a variance."""
         weighted = self.given is not None or self.total != rows
         # Weights that were divided by their sum add up to 1 only to within rounding.
         if self.total <= ddof * (1 + 1e-6 * weighted):

@@ -20,7 +20,7 @@ _BATCH_ROWS_A_COLUMN = 12  # by then, the work on whole matrices is small beside
 
 
 class MomentAccumulator(NamedTuple):
-    """Small blocks wait, as copies, until there are enough to pay for a merge."""
+    """The moments of the blocks so far. Small blocks wait, as copies, to be measured together."""
 
     wanted: MomentSpec
     measured: Moments | None = None
@@ -31,7 +31,7 @@ class MomentAccumulator(NamedTuple):
 
     @classmethod
     def of(cls, wanted: MomentSpec, source: Source, weights: Weights) -> "MomentAccumulator":
-        """A bad block fails here, before anything is merged."""
+        """Return the accumulator of one block. A bad block fails here, before any merge."""
         if source.home is not None or _pays(wanted, *source.shape):
             return cls(wanted, _measured(source, weights, wanted))
         source.require_finite()
@@ -43,9 +43,9 @@ class MomentAccumulator(NamedTuple):
         return cls(wanted, None, ((source.take_rows(kept), weights),), len(kept))
 
     def plus(self, source: Source, weights: Weights) -> "MomentAccumulator":
-        """`merge` with one more block, for a caller that will not use this tally again.
+        """Add one block, for a caller that will not use this accumulator again.
 
-        Plain blocks then gather in one buffer, which is filled again after each batch.
+        Unweighted arrays gather in one buffer, which is filled again after each batch.
         """
         (rows, columns), buffer, start = source.shape, self.buffer, self.buffered_rows
         batch = max(_FEW_CELLS // columns, _BATCH_ROWS_A_COLUMN * columns)
@@ -83,7 +83,7 @@ class MomentAccumulator(NamedTuple):
         return accumulator
 
     def settled(self) -> "MomentAccumulator":
-        """With no block left waiting."""
+        """Return the accumulator with every waiting block measured."""
         accumulator = self.flushed()
         if not self.waiting:
             return accumulator
@@ -96,7 +96,7 @@ class MomentAccumulator(NamedTuple):
         return moments
 
     def weight(self) -> float:
-        """The rows so far, or the sum of their weights."""
+        """Return the number of rows so far, or the sum of their weights."""
         measured = 0 if self.measured is None else self.measured.weights.total
         return measured + self.buffered_rows + sum(weights.total for _, weights in self.waiting)
 
@@ -121,7 +121,7 @@ def _pays(wanted: MomentSpec, rows: int, columns: int) -> bool:
 
 
 def _layout(accumulator: MomentAccumulator) -> tuple[int, object]:
-    """Blocks can be joined without rounding only if their columns have the same types."""
+    """Return a key that is equal for blocks that can be joined without rounding."""
     source = accumulator.waiting[0][0]
     by_column = isinstance(source.values, list)
     types = [column.dtype for column in source.values] if by_column else source.dtype.str

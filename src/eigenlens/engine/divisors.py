@@ -1,4 +1,4 @@
-"""The divisor of each column."""
+"""Column scaling: the divisor that `scale` gives each column."""
 
 from typing import Any, TypeAlias
 
@@ -68,7 +68,7 @@ def divisors(method: str, moments: Moments, ddof: float) -> Array:
 
 
 def median_divisors(source: Source, weights: Weights, moments: Moments, ddof: float) -> Array:
-    """For "mad". The standard deviation stands in where the median deviation is 0."""
+    """Return the divisors for "mad". The standard deviation stands in where the MAD is 0."""
     lengths = _deviations(moments, ddof)
     unit = moments.origin.unit
     columns: Array | slice = slice(None)
@@ -87,7 +87,7 @@ def _deviations(moments: Moments, ddof: float) -> Array:
 
 
 def _usable(lengths: Array, moments: Moments) -> Array:
-    """Lengths in the units of `moments`, as divisors in the data's own."""
+    """Convert lengths in the units of `moments` to divisors in the data's own, with 1 for 0."""
     with np.errstate(over="ignore"):
         lengths = moments.in_data_units(lengths)
     if lengths.max() == np.inf:
@@ -99,7 +99,10 @@ def _usable(lengths: Array, moments: Moments) -> Array:
 
 
 def _median_deviations(source: Source, weights: Weights, unit: Array | None) -> Array:
-    """About a shift of their own: an outlier can drag the mean too far to keep any digits."""
+    """Return each column's median absolute deviation (MAD).
+
+    It is taken about a shift of its own: an outlier can drag the mean too far to keep any digits.
+    """
     centres, deviations = np.empty((2, source.shape[1]))
 
     def find_centres(blocks: Blocks) -> None:
@@ -118,10 +121,10 @@ def _median_deviations(source: Source, weights: Weights, unit: Array | None) -> 
 
 
 def _medians(lines: Array, weights: Array | None) -> Array:
-    """The median of each line, as if each value stood there as often as its weight."""
+    """Return the weighted median of each line. A weight counts repeats of its value."""
     if weights is None:
         medians = np.asarray(np.median(lines, axis=1))
-        for at in np.flatnonzero(np.isnan(medians)).tolist():  # missing cells do not count
+        for at in np.flatnonzero(np.isnan(medians)).tolist():  # missing values do not count
             known = lines[at, ~np.isnan(lines[at])]
             medians[at] = np.median(known) if len(known) else 0.0
         return medians

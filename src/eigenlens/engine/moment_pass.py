@@ -32,7 +32,7 @@ class MomentSpec(NamedTuple):
 
 
 def measure(source: Source, weights: Weights, dtype: DType, spec: MomentSpec) -> Moments:
-    """Usually one pass, and one more for the bounds."""
+    """Return the table's moments. It usually takes one pass, and one more for the bounds."""
     if source.kind != "dense":
         dtype = DOUBLE  # neither a sparse product nor a GPU's keeps its sums short
     with np.errstate(all="ignore"):
@@ -61,7 +61,7 @@ def _moments_in_range(source: Source, weights: Weights, dtype: DType, spec: Mome
 
 
 def near_zero(mean: Array, variances: Array) -> bool:
-    """Whether multiplying uncentred costs about one digit, with the columns scaled or not."""
+    """Return whether uncentred products would cost about one digit at most, scaled or not."""
     squares = mean * mean
     ratios = squares / (variances + 1e-300)
     return bool(
@@ -72,7 +72,7 @@ def near_zero(mean: Array, variances: Array) -> bool:
 
 
 def extremes(source: Source, weights: Weights, origin: Origin) -> tuple[Array, Array]:
-    """The least and the greatest value in each column, among rows that have weight."""
+    """Return the least and the greatest value in each column, among rows that have weight."""
 
     def work(blocks: Blocks) -> tuple[Array, Array]:
         lowest, highest = np.full(source.shape[1], np.inf), np.full(source.shape[1], -np.inf)
@@ -92,7 +92,7 @@ def extremes(source: Source, weights: Weights, origin: Origin) -> tuple[Array, A
 def _moments_near_mean(
     source: Source, weights: Weights, dtype: DType, spec: MomentSpec, unit: Array | None
 ) -> Moments:
-    """Multiply about a guess at the mean, and again if the guess proves poor."""
+    """Take the moments about a guess at the mean, and again if the guess proves poor."""
     sparse, pairs = source.kind == "sparse", spec.pairs
     origin = Origin(None, unit) if sparse else _guess_origin(source, weights, dtype, unit, spec)
     moments = _moments_about(source, weights, origin, dtype, pairs)
@@ -124,7 +124,7 @@ def _far_columns(moments: Moments, limit: float) -> Array:
 def _guess_origin(
     source: Source, weights: Weights, dtype: DType, unit: Array | None, spec: MomentSpec
 ) -> Origin:
-    """The mean of a spread-out sample. It is exact in a constant column."""
+    """Return a shift near the mean of evenly spaced rows. It is exact in a constant column."""
     rows, columns = source.shape
     if rows * columns < _FEW_CELLS and weights.given is None:
         first = source.first_row()  # any row will do where a second pass costs nothing
@@ -154,7 +154,7 @@ def _guess_origin(
 
 
 def with_few_digits(mean: Array, variances: Array) -> Array:
-    """Zeros and whole numbers keep few digits after such a shift, and so add up exactly.
+    """Round the mean to a coarse grid, so that shifted zeros and whole numbers add up exactly.
 
     A value with many digits that recurs in a column would be rounded the same way every time.
     """
@@ -187,7 +187,7 @@ def _centred(
 
 
 def _byte_moments(source: Source, weights: Weights) -> Moments:
-    """Exact sums from float32 products, at twice the speed of float64."""
+    """Return the exact moments of 8-bit data from float32 products, twice as fast as float64."""
     rows, columns = source.shape
     shift = np.full(columns, 128.0 if source.dtype.kind == "u" else 0.0)
     product, sums = self_product(
@@ -199,7 +199,7 @@ def _byte_moments(source: Source, weights: Weights) -> Moments:
 
 
 def _in_range(source: Source, weights: Weights, moments: Moments, every_column: bool) -> bool:
-    """Whether the sums are free of NaN, overflow and any underflow that matters."""
+    """Return whether the sums are free of NaN, overflow and any underflow that matters."""
     low, high = SAFE_SQUARES[moments.dtype]
     low *= source.shape[0]
     squares = moments.squares

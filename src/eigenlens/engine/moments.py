@@ -39,10 +39,10 @@ class Point(NamedTuple):
 
 
 def origin_near(point: Point, source: Source, lengths: Array, sdev: Array) -> tuple[Origin, Array]:
-    """Where to read `source` from, and what is then left of `point` to subtract.
+    """Return the origin to read `source` at, and what is then left of `point` to subtract.
 
     `lengths` are the sizes of the columns' deviations, to see whether units are needed, and
-    `spreads` their own standard deviations.
+    `sdev` their own standard deviations.
     """
     shift = source.nearest_shift(source.worth_shifting(point.value(), sdev))
     remainder = (point.shift - shift) + point.remainder
@@ -54,7 +54,7 @@ def origin_near(point: Point, source: Source, lengths: Array, sdev: Array) -> tu
 
 
 class Moments(NamedTuple):
-    """All in the units of `origin`, with the weights rescaled to a mean of 1. Never changed."""
+    """The mean and scatter of some rows, in the units of `origin`, for weights with a mean of 1."""
 
     origin: Origin
     remainder: Array  # the mean, less the shift
@@ -68,7 +68,7 @@ class Moments(NamedTuple):
     cancelled: Array | None = None  # squares that centring took off the parts of a merge
 
     def rounded_mean(self) -> Array:
-        """The mean as one float, to which `fine` is too small to matter."""
+        """Return the mean as one float, to which `fine` is too small to matter."""
         return self.remainder if self.origin.shift is None else self.origin.shift + self.remainder
 
     def in_data_units(self, lengths: Array) -> Array:
@@ -97,7 +97,7 @@ class Moments(NamedTuple):
         )
 
     def merge(self, other: "Moments") -> "Moments":
-        """Those of both sets of rows: the scatter within each, and that between their means."""
+        """Return the moments of both sets of rows, from the scatter within and between them."""
         # The mean moves from that of the heavier part, so that an outlier costs it no digits.
         heavy, light = (self, other) if self.weights.total >= other.weights.total else (other, self)
         unit = _common_unit(heavy, light)
@@ -178,7 +178,7 @@ class Moments(NamedTuple):
 
 
 def _step(start: Moments, end: Moments) -> Array:
-    """From one mean to the other. Shifts that lie close subtract exactly."""
+    """Return the difference of two means. Shifts that lie close subtract exactly."""
     here, there = start.exact_mean(), end.exact_mean()
     return (there.shift - here.shift) + (there.remainder - here.remainder)
 
@@ -206,7 +206,10 @@ def _unit_for(*parts: Moments) -> Array:
 
 
 def _pooled_scatter(first: Array, second: Array, factors: list[float], between: Array) -> Array:
-    """Strip by strip, so that each matrix crosses the memory bus once."""
+    """Return the weighted sum of two scatter matrices and of `outer(between, between)`.
+
+    It works in strips, so that each matrix crosses the memory bus once.
+    """
     out = np.empty_like(first)
     step = max(1, _STRIP_CELLS // len(first))
     for start in range(0, len(first), step):

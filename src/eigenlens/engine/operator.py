@@ -24,7 +24,7 @@ _SINGLE_RANGE = 1e12  # of column sizes whose products and factors are all safe 
 class Operator:
     """`A`: the centred, scaled, weighted table, or its transpose.
 
-    That makes the covariance and the Gram route one computation. Solvers find the eigenvectors
+    That makes the covariance and the Gram solver one computation. Solvers find the eigenvectors
     of `A.T @ A`, which lie on the inner side. Inner positions that hold only zeros (constant
     columns, weightless rows) are hidden from them. With no `data`, only `matrix` can be had.
     """
@@ -78,7 +78,7 @@ class Operator:
         return self.data is not None and self.data.density is not None
 
     def suits_single(self) -> bool:
-        """Whether float32 products would stay in range."""
+        """Return whether float32 products would stay in range."""
         sizes = self._unscaled_sizes[self._unscaled_sizes > 0]
         factors = 1.0 if self._column_factors is None else self._column_factors.max()
         return self._moments.origin.unit is None and bool(
@@ -86,7 +86,7 @@ class Operator:
         )
 
     def matrix(self, dtype: DType) -> Array:
-        """`A.T @ A`, from products in `dtype`. It must not be written to."""
+        """Return `A.T @ A`, from products in `dtype`. It must not be written to."""
         product, factors = self._moments.scatter, self._column_factors
         if product is None:
             product = self._pass(partial(self._view(dtype, in_place=False).product, dtype), add)
@@ -99,7 +99,7 @@ class Operator:
         return product if self._live is None else product[self._live][:, self._live]
 
     def offset_squares(self, dtype: DType, *, in_place: bool = False) -> Array:
-        """What each column adds to `A.T @ A` before it is centred: rounding scales with it."""
+        """Return the squares that centring takes off each column. Rounding scales with them."""
         lengths = self._view(dtype, in_place=in_place).offset * self.shape[0] ** 0.5
         if self._moments.cancelled is not None:
             lengths = np.hypot(lengths, np.sqrt(self._moments.cancelled))
@@ -116,7 +116,7 @@ class Operator:
         )
 
     def inner_squares(self, column_squares: Array) -> Array:
-        """Sums of squares by column, as they fall on the inner positions."""
+        """Convert sums of squares by column to their part in the diagonal of `A.T @ A`."""
         if not self.transposed:
             return column_squares if self._live is None else column_squares[self._live]
         roots = np.ones(self.size) if self._weights.roots is None else self._weights.roots
@@ -131,7 +131,7 @@ class Operator:
         returns: bool = False,
         images: int = 0,
     ) -> Sweep:
-        """One pass, keeping so many `images`. Parts not asked for come back empty."""
+        """Multiply `vectors` by the table in one pass. Products not asked for come back empty."""
         view = self._view(dtype, in_place=True)
         work = partial(view.sweep, self.expand(vectors), dtype, overlaps, returns, images)
         sweep = self._pass(work, Sweep.merge)
@@ -140,12 +140,12 @@ class Operator:
     def fold(
         self, work: Callable[[Iterator[Array]], T], merge: Merge[T], operations: float, rows: int
     ) -> T:
-        """One pass of `work` on dense float64 blocks of `A` itself, of at least `rows` rows."""
+        """Run `work` on dense float64 blocks of `A`, of at least `rows` rows, in one pass."""
         view = self._view(DOUBLE, in_place=False)
         return self._pass(partial(view.fold, work, merge, self._live, operations, rows), merge)
 
     def squares_off(self, components: Array) -> float:
-        """One pass: the table's sum of squares in all directions but these."""
+        """Return the table's residual sum of squares off these components, from one pass."""
         origin, offset, factors, _ = self._view(DOUBLE, in_place=False)
         if factors is None:
             factors = (self.column_sizes > 0) * 1.0
@@ -175,7 +175,7 @@ class Operator:
         return View(origin, offset, self._column_factors, self.transposed)
 
     def _origin(self, dtype: DType, *, in_place: bool) -> Origin:
-        """No shift where the data lies near zero and can be multiplied as it stands."""
+        """Return the origin to read at: zero, where the data can be multiplied as it stands."""
         if in_place and dtype == self._moments.data_type and self._near_zero:
             return Origin()
         origin = self._moments.origin

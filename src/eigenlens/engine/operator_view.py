@@ -1,4 +1,4 @@
-"""What an operator's passes do with the rows that are in one machine's memory."""
+"""The passes of an `Operator` over the rows that are in one machine's memory."""
 
 from collections.abc import Callable, Iterator
 from functools import reduce
@@ -19,14 +19,14 @@ _BLOCK_BYTES = 3 * 2**20  # a smaller block would not repay the calls made on it
 
 
 class Sweep(NamedTuple):
-    """What one pass gives for vectors `V`, one a row, and their images `Y = V @ A.T`."""
+    """The products that one pass gives for vectors `V`, one a row, with images `Y = V @ A.T`."""
 
     overlaps: Array  # Y @ Y.T
     returns: Array  # Y @ A
     images: Array  # Y
 
     def merge(self, other: "Sweep") -> "Sweep":
-        """Images are asked only of a transposed table, which is never in parts."""
+        """Add the sweep of other rows. Only a transposed table has images, and it is one block."""
         return Sweep(self.overlaps + other.overlaps, self.returns + other.returns, self.images)
 
 
@@ -42,7 +42,7 @@ class View(NamedTuple):
     transposed: bool
 
     def product(self, dtype: DType, source: Source, weights: Weights) -> Array:
-        """`A.T @ A`."""
+        """Return `A.T @ A`."""
         outer_factors, outer_offset, inner_offset, inner_factors = self._sides(source, weights)
         partner = outer_offset if outer_factors is None else outer_offset * outer_factors
         product, sums = self_product(
@@ -64,7 +64,7 @@ class View(NamedTuple):
         source: Source,
         weights: Weights,
     ) -> Sweep:
-        """Both products are taken while a block is in cache."""
+        """Multiply `vectors` by `A.T` and back by `A`, each block while it is in cache."""
         outer_factors, outer_offset, inner_offset, inner_factors = self._sides(source, weights)
         algebra, transposed = source.algebra, self.transposed
         count, width = vectors.shape

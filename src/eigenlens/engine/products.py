@@ -27,9 +27,9 @@ def self_product(
     transposed: bool = False,
     most_rows: int | None = None,
 ) -> tuple[Array, Array]:
-    """`D.T @ D` and `partner @ D`, for blocks `D` times `row_factors`. No `partner` means ones.
+    """Return `D.T @ D` and `partner @ D`, where `D` is the table times `row_factors`.
 
-    Each block is multiplied in `dtype`, and the blocks are added in float64.
+    No `partner` means ones. Each block is multiplied in `dtype`, and added in float64.
     """
     width = source.shape[0 if transposed else 1]
     # Full enough, a cache-sized block is quicker multiplied as a dense one.
@@ -68,7 +68,7 @@ def self_product(
 def column_sums(
     source: Source, origin: Origin, dtype: DType, roots: Array | None
 ) -> tuple[Array, Array]:
-    """Each column's sum of squares and its sum, weighted by `roots` squared."""
+    """Return each column's sum of squares and its sum, weighted by `roots` squared."""
     rows, columns = source.shape
 
     algebra = source.algebra
@@ -102,7 +102,7 @@ def column_sums(
 
 
 def accumulated(total: Block | None, part: Block, dtype: DType) -> Block:
-    """A float64 sum that is laid out as its parts are. It may take over the first."""
+    """Return `total + part` in float64, in the memory of `total` or of the first part."""
     if total is None:
         return part if dtype == DOUBLE else part.astype(DOUBLE)
     total += part
@@ -110,7 +110,7 @@ def accumulated(total: Block | None, part: Block, dtype: DType) -> Block:
 
 
 def added(by_thread: Sequence[tuple[Array, ...]]) -> Any:
-    """The threads' results, added part by part in a fixed order."""
+    """Add the threads' results, item by item and in a fixed order."""
     return tuple(reduce(iadd, parts) for parts in zip(*by_thread, strict=True))
 
 

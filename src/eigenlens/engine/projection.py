@@ -1,4 +1,4 @@
-"""Rows to scores and back."""
+"""Project rows on the components, and reconstruct rows from their scores."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -79,7 +79,7 @@ class Projection:
         )
 
     def of_few(self, rows: Array) -> Array | None:
-        """Of floats, without a pass. None leaves any odd case to one."""
+        """Return the scores of a small float array by one product, or None if it needs a pass."""
         origin, matrix, offset, rotation = self.steps
         if origin.unit is not None or not len(offset):
             return None
@@ -131,7 +131,7 @@ class Projection:
 
 
 class Projector:
-    """The scores of rows of any type. It prepares a projection for each type, once."""
+    """Computes the scores of rows of any type, with one `Projection` for each type."""
 
     def __init__(self, model: Model, whiten: Whiten, missing: str) -> None:
         self._model, self._whiten, self._missing = model, whiten, missing
@@ -172,7 +172,10 @@ class Projector:
 def with_imputation(
     work: Callable[..., Block], model: Model, missing: str, source: Source
 ) -> Block:
-    """`work` on rows that may have missing cells. One that cannot be filled gives NaN."""
+    """Run `work` on the rows, and again on imputed rows if any value is missing.
+
+    A row that cannot be imputed gives NaN.
+    """
     try:
         return work(model, source, allow_nan=missing == "drop")
     except NonFiniteError:
@@ -183,7 +186,7 @@ def with_imputation(
 
 
 def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool) -> Block:
-    """Rows in their original units."""
+    """Return the rows that have these scores, in the data's units."""
     count, columns = model.components.shape
     width = columns if whiten == "zca" else count
     if scores.shape[1] != width:
@@ -228,7 +231,7 @@ def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool
 
 
 def frame_of(model: Model, source: Source) -> Frame:
-    """Its real axes, in units of the model's total standard deviation."""
+    """Return the model's non-null components, in units of its total standard deviation."""
     origin, remainder = origin_near(model.mean, source, *_column_lengths(model))
     factors = (1.0 if origin.unit is None else origin.unit) / model.scale / model.total_sdev
     return Frame(origin, remainder, factors, model.components[model.sdev > 0], model.column_sdev)
@@ -237,9 +240,9 @@ def frame_of(model: Model, source: Source) -> Frame:
 def map_split_rows(
     model: Model, source: Source, summary: Callable[[Array, Array], Array], *, allow_nan: bool
 ) -> Array:
-    """`summary(scores, q)` for each row, in units of the model's total standard deviation.
+    """Return `summary(scores, q)` of each row, in units of the total standard deviation.
 
-    A miss is the row's squared distance from the model's real axes.
+    Q is the row's squared distance from the subspace of the non-null components.
     """
     frame = frame_of(model, source)
     results = np.concatenate(split_rows(source, frame, lambda _, *parts: summary(*parts)))
@@ -249,7 +252,7 @@ def map_split_rows(
 
 
 def missed_and_kept(model: Model, source: Source, *, allow_nan: bool) -> Array:
-    """The complete rows' sums of squares off the axes and on them, and their number."""
+    """Return the complete rows' residual and explained sums of squares, and their number."""
 
     def summary(scores: Array, q: Array) -> Array:
         return np.column_stack([q, np.einsum("ij,ij->i", scores, scores), ~np.isnan(q)])

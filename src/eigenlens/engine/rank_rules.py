@@ -18,7 +18,7 @@ _RESCALINGS = 3
 
 
 class VarianceRatios(NamedTuple):
-    """Variances over their total. Null components and constant columns are left out."""
+    """The explained variance ratios of the non-null components, and of the varying columns."""
 
     ratios: Array
     columns: Array
@@ -42,7 +42,7 @@ class VarianceRatios(NamedTuple):
 
 
 def few_redundant(columns: int) -> int:
-    """Up to so many are totals or copies beside noisy data. More mean that there is no noise."""
+    """Return how many columns of noisy data may be totals or copies. More mean it has no noise."""
     return columns // 4 if columns >= 8 else 0
 
 
@@ -61,7 +61,10 @@ def broken_stick(spectrum: VarianceRatios) -> int:
 
 
 def gavish_donoho(spectrum: VarianceRatios) -> int:
-    """Uneven noise passes the threshold, so scaled columns are rescaled by their own noise."""
+    """Return the number of components above Gavish and Donoho's hard threshold.
+
+    Uneven noise passes the threshold, so scaled columns are rescaled by their own noise.
+    """
     count = _leading(spectrum.ratios > hard_threshold(spectrum))
     if spectrum.components is None or count < 2 or count == len(spectrum.ratios):
         return count
@@ -81,7 +84,7 @@ def gavish_donoho(spectrum: VarianceRatios) -> int:
 
 
 def hard_threshold(spectrum: VarianceRatios) -> float:
-    """The optimal one for white noise of unknown size, as a share of the variance."""
+    """Return the optimal threshold for white noise of unknown size, as a variance ratio."""
     short, long = spectrum.sides
     ratio = short / long
     median = np.median(np.sqrt(np.pad(spectrum.ratios, (0, short - len(spectrum.ratios)))))
@@ -90,7 +93,7 @@ def hard_threshold(spectrum: VarianceRatios) -> float:
 
 
 def _marchenko_pastur_median(ratio: float) -> float:
-    """Its density is smooth in the angle that sweeps its support."""
+    """Integrate the Marchenko-Pastur density to its median, by an angle in which it is smooth."""
     edges = np.linspace(0, math.pi, 2001)
     middles = (edges[1:] + edges[:-1]) / 2
     density = np.sin(middles) ** 2 / (1 + ratio - 2 * ratio**0.5 * np.cos(middles))
@@ -107,7 +110,7 @@ def count_above(spectrum: VarianceRatios, line: Array) -> int:
 
 
 def noise_line(spectrum: VarianceRatios) -> Array:
-    """Upper limits for each share, were the columns unrelated and their variances as they are."""
+    """Return the limits of parallel analysis: the ratios that uncorrelated columns stay under."""
     short, long = spectrum.sides
     columns = len(spectrum.columns)
     operations = short**2 * (short if short == columns else long)
@@ -129,12 +132,12 @@ def noise_line(spectrum: VarianceRatios) -> Array:
         drawn[:] = np.linalg.eigvalsh(matrix)[::-1]
         if advance:
             advance(1)
-    margin = _NOISE_DEVIATIONS * (1 + 3 / draws)  # few draws know the spread less well
+    margin = _NOISE_DEVIATIONS * (1 + 3 / draws)  # few draws know the deviation less well
     return spectra.mean(axis=0) + margin * spectra.std(axis=0, ddof=1)
 
 
 def minka(spectrum: VarianceRatios) -> int:
-    """The k of greatest evidence, by Laplace's approximation.
+    """Return the k of greatest evidence, by Minka's Laplace approximation.
 
     Sums over pairs are carried from one k to the next, which makes the search quadratic in the
     number of columns.

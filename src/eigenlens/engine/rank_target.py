@@ -1,4 +1,4 @@
-"""What was asked of k, the number of components to keep."""
+"""The number of components to keep, as `n_components` asks for it."""
 
 import math
 from dataclasses import dataclass
@@ -14,20 +14,20 @@ from eigenlens.support.precision import Array, Contract
 
 @dataclass(frozen=True)
 class RankTarget:
-    """What a solver must find: `count` components, or as few of them as hold `share`."""
+    """What a solver must find: `count` components, or the fewest that explain the ratio `share`."""
 
     count: int
     share: float | None = None
     rule: str | None = None  # applied afterwards, to the whole spectrum
 
     def needed(self, variances: Array, total: float, contract: Contract) -> int:
-        """How many components are wanted, given the leading variances.
+        """Return how many components are wanted, given the leading variances.
 
-        Where those fall short of the share, this is the least number that could reach it.
+        Where those explain too little, this is the least number that could explain enough.
         """
         if self.share is None:
             return self.count
-        # A share that is met exactly must not be missed through rounding.
+        # A ratio that is met exactly must not be missed through rounding.
         target = total * (1 - (1 - self.share) * (1 + contract.variance / 5) - 4e-16)
         held = np.cumsum(np.maximum(variances, 0.0))
         if held[-1] >= target:

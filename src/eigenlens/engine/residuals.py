@@ -1,4 +1,4 @@
-"""Each row as its scores on some axes, and its squared distance from them."""
+"""The scores of each row, and its Q: the squared distance from the components' subspace."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -14,12 +14,12 @@ from eigenlens.support.thin_products import multiply
 T = TypeVar("T")
 Split: TypeAlias = Callable[[Block], tuple[Array, Array]]
 
-_CANCELLED = 1e-6  # a difference under this results of its terms has too few digits left
+_CANCELLED = 1e-6  # a difference under this fraction of its terms has too few digits left
 _DENSE_CELLS = 2**20
 
 
 class Frame(NamedTuple):
-    """Rows are read at `origin`, less `offset`, times `factors`."""
+    """A model, prepared for a pass: rows are read at `origin`, less `offset`, times `factors`."""
 
     origin: Origin
     offset: Array
@@ -38,9 +38,9 @@ def split_rows(
     *,
     roughly: bool = False,
 ) -> list[T]:
-    """One pass: `summary(rows, scores, q)` of each block, in order.
+    """Return `summary(rows, scores, q)` of each block, in order, from one pass.
 
-    `roughly` is for dense rows whose q are large enough to survive a float32 subtraction.
+    `roughly` is for dense rows whose Q is large enough to survive a float32 subtraction.
     """
     if roughly:
         split = _rough_split(frame)
@@ -97,8 +97,10 @@ def _rough_split(frame: Frame) -> Split:
 
 
 def _sparse_split(source: Source, frame: Frame) -> Split:
-    """A miss is expanded into products. The largest columns would cancel, so they are left out
-    of that, and so is any row that lies almost on the axes."""
+    """Return a split that expands Q into sparse products, so that the block stays sparse.
+
+    The largest columns would cancel there, and so would a row with a tiny Q: those are made dense.
+    """
     _, offset, factors, components, sizes = frame
     large = np.argsort(-sizes, kind="stable")[: len(components) + 8]
     others = factors.copy()

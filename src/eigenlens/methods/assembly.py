@@ -1,4 +1,4 @@
-"""From a solver's spectrum to a model."""
+"""Assemble a model from a solver's eigenpairs."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from eigenlens.methods.eigenvectors import (
 from eigenlens.methods.settings import Settings
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, result_type
 
-# A dropped variance under this share of the total is lost when found by subtraction.
+# A dropped variance under this fraction of the total is lost when found by subtraction.
 SUBTRACTION_LIMIT = {SINGLE: 1e-3, DOUBLE: 1e-7}
 
 
@@ -34,12 +34,12 @@ class Fit(NamedTuple):
     moments: Moments
     product: Array | None = None  # a multiple of the covariance or Gram matrix, less its zeros
     set_aside: Array | None = None  # whether a robust fit left each row out
-    known: Known | None = None  # where cells were missing
-    coverage: float = 1.0  # the share of its rows that the evidence of such a table is worth
+    known: Known | None = None  # where values were missing
+    coverage: float = 1.0  # the effective sample size of such a table, over its rows
     converged: bool = True  # of EM
 
     def imputed(self, imputer: Imputer, form: str, iterations: int, converged: bool) -> "Fit":
-        """Return the fit with the model that imputed its missing cells."""
+        """Return the fit with the model that imputed its missing values."""
         ending = "converged in" if converged else "stopped short of convergence after"
         reason = f"missing values were imputed under {form}; EM {ending} {iterations} iterations"
         model, plan = replace(self.model, imputer=imputer), replace(self.plan, reason=reason)
@@ -101,7 +101,7 @@ def assemble(
 
 
 def _dropped_squares(task: Task, spectrum: Spectrum, components: Array) -> float:
-    """The sum of squares off the kept axes."""
+    """Return the residual sum of squares off the kept components."""
     operator, real = task.operator, len(components)
     if real < len(spectrum.values) or real == operator.rank_bound:
         return 0.0

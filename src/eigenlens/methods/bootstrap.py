@@ -18,7 +18,7 @@ from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array
 
 _LEAST_RESAMPLES = 20
-_SPARE_COMPONENTS = 2  # a kept axis may change places with one that was not kept
+_SPARE_COMPONENTS = 2  # a kept component may change places with one that was not kept
 
 
 class Intervals(NamedTuple):
@@ -43,7 +43,10 @@ def check_request(resamples: object, level: object = 0.95) -> None:
 def intervals(
     model: Model, data: Data, weights: Array, settings: Settings, resamples: int, level: float
 ) -> Intervals:
-    """`weights` are those that `model` was fitted with, and 0 for a row that was left out."""
+    """Return bootstrap intervals for the model's variances and loadings.
+
+    `weights` are those that `model` was fitted with, and 0 for a row that was left out.
+    """
     check_request(resamples, level)
     count, columns = model.components.shape
     memory.require_memory(
@@ -71,7 +74,7 @@ def intervals(
 
 
 def _matched(components: Array, others: Array) -> tuple[Array, Array]:
-    """For each axis its counterpart and that one's sign. The most alike are paired first."""
+    """Return each component's counterpart in `others` and its sign, pairing the closest first."""
     cosines = components @ others.T
     free = np.abs(cosines)
     order = free.argmax(axis=1)
@@ -84,7 +87,10 @@ def _matched(components: Array, others: Array) -> tuple[Array, Array]:
 
 
 def _percentile_interval(draws: Array, estimate: Array, level: float) -> Array:
-    """Efron's bias-corrected percentiles: large variances come out too large, small too small."""
+    """Return Efron's bias-corrected percentile interval of each estimate.
+
+    The correction matters, as large variances come out too large, and small ones too small.
+    """
     count = len(draws)
     draws.sort(axis=0)
     below = (draws < estimate).sum(axis=0) + (draws <= estimate).sum(axis=0)

@@ -1,4 +1,4 @@
-"""Make a model: plan, measure, solve, and start again on a safer plan where one falls short."""
+"""Classical PCA: plan, take moments, solve, and start again on a safer plan if one falls short."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -63,7 +63,7 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
 
 
 def stream_wanted(columns: int, settings: Settings) -> MomentSpec:
-    """What a stream must keep of its rows. One that could not be fitted is refused at once."""
+    """Return the moments that a stream must keep, or refuse at once one that cannot be fitted."""
     refuse_mad(settings)
     refuse_rereading(settings)
     target = rank_target(settings.n_components, (None, columns))
@@ -88,7 +88,7 @@ def refuse_rereading(settings: Settings) -> None:
 
 
 def fit_moments(moments: Moments, settings: Settings, data: ChunkedSource | None = None) -> Fit:
-    """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
+    """Fit from the scatter matrix. With no `data`, what rounding lost cannot be measured again."""
     target = settings.target((moments.rows, len(moments.squares)), moments.weights)
     reason = (
         "a stream is read once, so its covariance matrix is kept" if data is None else IN_BLOCKS

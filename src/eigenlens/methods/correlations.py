@@ -1,4 +1,4 @@
-"""What the correlation matrix says: is there structure, and which columns repeat others?"""
+"""The correlation matrix, and the columns that are linear combinations of others."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from eigenlens.support.precision import Array
 
-REDUNDANT = 0.99  # the share of a column's variance that others must give
+REDUNDANT = 0.99  # the R² with which other columns must predict a column
 _MOST_NAMED = 6
 
 
 class Redundancy(NamedTuple):
     column: int
-    others: list[int]  # the fewest found that give it; empty if it takes many
+    others: list[int]  # the fewest found that predict it; empty if it takes many
     share: float
 
 
@@ -23,7 +23,10 @@ def correlation_matrix(product: Array) -> Array:
 
 
 def redundancies(correlations: Array, rows: float) -> list[Redundancy]:
-    """The columns that earlier ones give. With few rows, only twins are more than chance."""
+    """Return the columns that earlier ones predict almost exactly.
+
+    With few rows, only a correlation between two columns can be told from chance.
+    """
     columns = len(correlations)
     if rows < 2 * columns + 5:
         twins = np.square(np.tril(correlations, -1))
@@ -47,7 +50,7 @@ def redundancies(correlations: Array, rows: float) -> list[Redundancy]:
 
 
 def _with_sources(correlations: Array, column: int, free: list[int], share: float) -> Redundancy:
-    """Columns are taken in the order of what their loss would cost, until little is left."""
+    """Find the few columns that predict a redundant one, taking the most important first."""
     inverse = np.linalg.inv(correlations[np.ix_(free, free)])
     worth = np.square(inverse @ correlations[free, column]) / inverse.diagonal()
     order = np.array(free)[np.argsort(-worth, kind="stable")]

@@ -27,7 +27,10 @@ _EXACT = 1e-20  # of the total; errors under this are rounding
 def cross_validated_count(
     model: Model, data: Data, weights: Array | None, *, center: bool = True
 ) -> int:
-    """`model` gives the scale. Incomplete rows are left out, unless it was fitted on them."""
+    """Return the k with the least cross-validated prediction error.
+
+    `model` gives the scale. Incomplete rows are left out, unless it was fitted on them.
+    """
     if model.count < LEAST_ROWS:
         raise InputError(
             Option("n_components", "cv"),
@@ -52,7 +55,7 @@ def cross_validated_count(
 
 
 def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
-    """Weighted rows with a last column of ones, or fewer rows that have the same products."""
+    """Return each fold as weighted rows plus a column of ones, or fewer rows of equal scatter."""
     rows, width = row_count(data), data.columns.width + 1
     tall = rows > FOLDS * width
     memory.require_memory(
@@ -82,7 +85,7 @@ def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
 
 
 def _without_redundant(folds: list[Array], columns: Array, rows: float) -> Array:
-    """Without any total or copy, whose cells would reward keeping every component."""
+    """Return the columns less any total or copy, which would reward keeping every component."""
     if not few_redundant(len(columns)) or rows < 2 * len(columns) + 5:
         return columns
     product = np.sum([fold[:, columns].T @ fold[:, columns] for fold in folds], axis=0)
@@ -96,7 +99,7 @@ def _matrix_root(matrix: Array) -> Array:
 
 
 def _press(folds: list[Array], held: int, count: int, center: bool) -> Array:
-    """For 0 to `count` components.
+    """Return the prediction error sum of squares (PRESS) of one fold, for k from 0 to `count`.
 
     A cell's error, were it hidden, is its residual over one minus its column's leverage.
     """

@@ -1,4 +1,4 @@
-"""A fit with all that was asked of it: gaps filled, outliers rows set aside, k cross-validated."""
+"""Run the fit that the settings ask for: classical, imputed, robust or cross-validated."""
 
 from dataclasses import replace
 
@@ -33,7 +33,7 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
 
 
 def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
-    """The classical fit of the regular rows."""
+    """Return the classical fit of the rows that ROBPCA does not find to be outliers."""
     if not settings.center:
         raise InputError(
             "A robust fit finds a centre of its own. Leave ", Option("center", True), "."

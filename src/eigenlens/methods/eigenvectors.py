@@ -1,4 +1,4 @@
-"""From a solver's eigenpairs to a model's axes: nulls, the long side, completion and signs."""
+"""Turn a solver's eigenvectors into a model's components, complete and with fixed signs."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _TIE = {DOUBLE: 1e-7, SINGLE: 1e-4}  # entries this close in size may differ by 
 
 
 def nonnull_components(task: Task, spectrum: Spectrum) -> tuple[Array, Array]:
-    """The singular values that stand above rounding, and their axes."""
+    """Return the singular values that stand above rounding, and their components."""
     operator, values = task.operator, spectrum.values
     count = int(np.count_nonzero(values > task.null_level(values[0])))
     if not operator.transposed:
@@ -22,7 +22,7 @@ def nonnull_components(task: Task, spectrum: Spectrum) -> tuple[Array, Array]:
 
 
 def above_single_rounding(singular_values: Array, components: Array, raw_sizes: Array) -> int:
-    """How many components are more than the rounding that float32 storage put into the data.
+    """Return how many components exceed the rounding that float32 storage put into the data.
 
     `raw_sizes` are the columns' norms about zero. A small component of small columns is real.
     """
@@ -33,7 +33,7 @@ def above_single_rounding(singular_values: Array, components: Array, raw_sizes: 
 
 
 def completed(components: Array, count: int, column_sizes: Array) -> Array:
-    """Add null axes up to `count`. Constant columns come last, each as its own axis."""
+    """Add null components up to `count`. Constant columns come last, as one component each."""
     missing = count - len(components)
     if missing == 0:
         return components
@@ -50,7 +50,7 @@ def completed(components: Array, count: int, column_sizes: Array) -> Array:
 
 
 def with_signs(components: Array, dtype: DType) -> Array:
-    """Make the largest entry of each axis positive; the first of them, where several tie."""
+    """Make the largest entry of each component positive; the first of them, where several tie."""
     components = np.ascontiguousarray(components)
     highs, lows = components.max(axis=1).tolist(), components.min(axis=1).tolist()
     for component, high, low in zip(components, highs, lows, strict=True):

@@ -1,7 +1,7 @@
 """Probabilistic PCA (Tipping and Bishop, 1999), in the data's own units.
 
-The model is a Gaussian with the fitted variance along each axis and one noise variance in all
-other directions. Where that is 0, the Gaussian lives on the subspace of the real axes.
+The model is a Gaussian with the fitted variance along each component and one noise variance in all
+other directions. Where that is 0, the Gaussian lives on the subspace of the non-null components.
 """
 
 import math
@@ -21,7 +21,7 @@ def covariance_matrix(model: Model) -> Array:
 
 
 def precision_matrix(model: Model) -> Array:
-    """The inverse of the covariance matrix; where that is singular, its inverse on the axes."""
+    """Return the inverse of the covariance matrix, or if singular, that within its subspace."""
     inverses = np.divide(1, model.sdev, out=np.zeros(len(model.sdev)), where=model.sdev > 0)
     noise = 1 / model.noise_sdev if model.noise_sdev else 0.0
     with np.errstate(over="ignore"):
@@ -29,7 +29,7 @@ def precision_matrix(model: Model) -> Array:
 
 
 def _spectral_matrix(model: Model, roots: Array, noise_root: float, factors: Array) -> Array:
-    """Eigenvalues `roots²` on the axes and `noise_root²` elsewhere, between column factors."""
+    """Return the matrix with eigenvalues `roots²`, then `noise_root²`, scaled by `factors`."""
     columns = model.components.shape[1]
     matrix = new_output(columns, columns, model.components.dtype)
     size = max(roots.max(initial=0.0), noise_root)
@@ -70,6 +70,6 @@ def log_likelihoods(model: Model, source: Source, *, allow_nan: bool) -> Array:
 
 
 def summed_log_likelihoods(model: Model, source: Source, *, allow_nan: bool) -> Array:
-    """The sum over the complete rows, and their number."""
+    """Return the summed log-likelihood of the complete rows, and their number."""
     each = log_likelihoods(model, source, allow_nan=allow_nan)
     return np.array([np.nansum(each, dtype=float), np.count_nonzero(~np.isnan(each))])

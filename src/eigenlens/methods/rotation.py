@@ -1,4 +1,4 @@
-"""Turn the kept loadings so that each column belongs to as few of them as it can."""
+"""Varimax and promax rotation, which load each column on as few components as they can."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Rotation(NamedTuple):
     method: str
     loadings: Array  # k by d; for promax, the pattern
     correlations: Array  # k by k, between the rotated components
-    shares: Array  # of the total variance
+    shares: Array  # the explained variance ratios
     weights: Array  # scores @ weights are the rotated scores, each of variance 1
 
 
@@ -32,7 +32,10 @@ def checked_method(method: object) -> str:
 
 
 def rotated(model: Model, method: str) -> Rotation:
-    """Ordered by variance, with the largest loading of each positive. Null ones stay null."""
+    """Return the rotated components, ordered by variance, each with its largest loading positive.
+
+    Null components stay null.
+    """
     count, real = len(model.sdev), int(np.count_nonzero(model.sdev))
     loadings = model.components[:real].T * np.sqrt(model.ratios[:real])
     turn = _varimax(loadings)
@@ -55,7 +58,7 @@ def rotated(model: Model, method: str) -> Rotation:
 
 
 def _varimax(loadings: Array) -> Array:
-    """Kaiser's: every column counts alike, and each pair of axes in turn takes its best angle.
+    """Return the varimax rotation matrix, with Kaiser normalisation, by rotations of pairs.
 
     The pairs are those of a round-robin tournament, so that a round's turns are made at once.
     """
@@ -88,7 +91,7 @@ def _varimax(loadings: Array) -> Array:
 
 
 def _promax(loadings: Array) -> Array:
-    """Hendrickson and White's: the least-squares fit to a power of the varimax loadings."""
+    """Return Hendrickson and White's promax transform: a fit to a power of varimax loadings."""
     sizes = np.abs(loadings).max(axis=0)
     target = np.sign(loadings) * np.abs(loadings / sizes) ** _POWER
     fit = np.linalg.lstsq(loadings / sizes, target, rcond=None)[0] / sizes[:, None]

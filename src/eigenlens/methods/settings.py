@@ -17,13 +17,13 @@ class Settings(NamedTuple):
     center: bool = True
     ddof: float = 1
     route: str = "auto"
-    drop: bool = False  # leave out the rows that have a missing cell
+    drop: bool = False  # leave out the rows that have a missing value
     impute: bool = False
     skip_empty: bool = False  # in imputation, leave out the rows with no value, rather than refuse
     screen: Callable[[Known], None] | None = None  # may object to the columns, before imputation
     robust: bool = False
     robust_rank: object = None  # stands for `n_components` in the search for outliers
-    wants_matrix: bool = False  # which the Krylov route does not form
+    wants_matrix: bool = False  # which the Krylov solver does not form
 
     def cross_validates(self) -> bool:
         return isinstance(self.n_components, str) and self.n_components == "cv"
@@ -40,7 +40,7 @@ class Settings(NamedTuple):
         return MomentSpec(pairs=True, bounds=self.scales_by("range"), closely=True)
 
     def target(self, shape: tuple[int, int], weights: Weights) -> RankTarget:
-        """It fails if there are too few rows."""
+        """Return the target for k on data of this shape, or raise if it has too few rows."""
         if shape[0] == 1:
             raise InputError(
                 "The data has one row (n_samples=1), and one row has no variance. Give at least "

@@ -1,4 +1,4 @@
-"""A small, tall, well-behaved array, on which planning and passes would cost most of the time."""
+"""PCA of a small, tall array in one product, where planning would cost most of the time."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _PLANS = [
 
 
 def fit_small(source: Source, settings: Settings) -> Fit | None:
-    """None leaves the table to the planner, wherever anything would need repair or a message."""
+    """Fit the table, or return None to leave it to the planner if it needs any repair or error."""
     cells, (rows, columns) = source.values, source.shape
     if not (
         type(cells) is np.ndarray

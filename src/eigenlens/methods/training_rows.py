@@ -1,4 +1,4 @@
-"""Before a fit: which rows take part, and whether a table in parts had better be in one."""
+"""Select the rows that a fit uses, and load a chunked table into memory where that is better."""
 
 from functools import partial
 from operator import add
@@ -27,8 +27,8 @@ LIKELY_ROWS = 10**6  # for planning, where they have not been counted
 
 class Job(NamedTuple):
     data: Data
-    weights: Weights | None  # parts carry their own
-    shape: tuple[int, int]  # to plan by; parts are always solved on the side of their columns
+    weights: Weights | None  # chunks carry their own
+    shape: tuple[int, int]  # to plan by; chunks are always solved on the side of their columns
     target: RankTarget
     read: Data  # whose passes are reported
 
@@ -67,8 +67,8 @@ def complete_rows(source: Source, sample_weight: object, drop: bool) -> tuple[So
     used = rows_in_use(source, given, drop)
     if drop and (used is None or used[0].shape[0] < min(2, rows)):
         raise InputError(
-            f"Only {0 if used is None else 1} of the {rows:,} rows have no missing value and count, "
-            "and PCA needs two. Leave out the columns with the most missing values."
+            f"Only {0 if used is None else 1} of the {rows:,} rows have no missing value and "
+            "count, and PCA needs two. Leave out the columns with the most missing values."
         )
     if used is None:
         raise InputError("Every weight is zero. Give some rows a weight above zero.")
@@ -85,7 +85,7 @@ def refuse_mad(settings: Settings) -> None:
 
 
 def moments_of(data: Data, weights: Weights | None, dtype: DType, spec: MomentSpec) -> Moments:
-    """Parts are measured in float64, so that one pass is enough."""
+    """Return the moments of any table. Chunks are measured in float64, so one pass is enough."""
     if isinstance(data, ChunkedSource):
         return data.reduce(partial(MomentAccumulator.of, spec), MomentAccumulator.merge).moments()
     assert weights is not None
@@ -111,6 +111,6 @@ def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:
 
 
 def _copied(allow_nan: bool, source: Source, weights: Weights) -> list[tuple[Source, Weights]]:
-    """Whoever made the block may fill it again."""
+    """Return a copy of the block, since whoever made it may fill it again."""
     source.require_finite(allow_nan=allow_nan)
     return [(source.take_rows(np.arange(source.shape[0])), weights)]

@@ -9,12 +9,12 @@ from eigenlens.support.precision import Array
 
 
 def normal_limits(levels: Array | float) -> Array:
-    """What a standard normal variable exceeds with these probabilities."""
+    """Return the upper quantiles of the standard normal distribution at these tail levels."""
     return -np.vectorize(NormalDist().inv_cdf, otypes=[float])(levels)
 
 
 def squares_limits(weights: Array, levels: Array | float) -> Array:
-    """The same for a weighted sum of squared normal variables.
+    """Return the upper quantiles of a weighted sum of squared normal variables.
 
     Pearson's chi-square with the same three moments, by Wilson and Hilferty's cube. Unlike
     Jackson and Mudholkar's power, it exists whatever the weights.
@@ -32,7 +32,7 @@ def chi2_limit(freedom: int, level: float) -> float:
 
 
 def chi2_tail(value: float, freedom: int) -> float:
-    """The probability of a larger value, as the finite series that whole `freedom` gives."""
+    """Return chi-square's upper tail probability, by the finite series for whole `freedom`."""
     if not 0 < value < math.inf:
         return float(value <= 0)
     half, odd = value / 2, freedom % 2 / 2

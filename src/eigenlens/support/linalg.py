@@ -27,7 +27,7 @@ def factorise(routine: Callable[[Array], T], matrix: Array) -> T:
 
 
 def descending_eigh(matrix: Array) -> tuple[Array, Array]:
-    """Eigenvalues, largest first, and eigenvectors. Only the lower triangle is read."""
+    """Return eigenvalues, largest first, and eigenvectors. Only the lower triangle is read."""
     values, vectors = factorise(np.linalg.eigh, matrix)
     return values[::-1], vectors.T[::-1]
 
@@ -48,7 +48,7 @@ def graded_eigh(matrix: Array, squares: Array) -> tuple[Array, Array]:
 
 
 def times_symmetric(rows: Array, matrix: Array) -> Array:
-    """`rows @ matrix`, in the type of the matrix."""
+    """Return `rows @ matrix`, in the type of the matrix."""
     vectors = np.ascontiguousarray(rows.T, matrix.dtype)
     out = np.empty_like(vectors)
 
@@ -61,7 +61,7 @@ def times_symmetric(rows: Array, matrix: Array) -> Array:
 
 
 def mix_rows(mixtures: Array, rows: Array) -> Array:
-    """`mixtures @ rows`, written over the first of `rows`, since fresh memory is slow."""
+    """Return `mixtures @ rows`, written over the first of `rows`, since fresh memory is slow."""
 
     def mix(strips: Iterable[slice]) -> None:
         for strip in strips:
@@ -72,7 +72,7 @@ def mix_rows(mixtures: Array, rows: Array) -> Array:
 
 
 def orthonormalise(rows: Array) -> Array:
-    """Gram-Schmidt, in order, on rows that are far from dependent. It overwrites them."""
+    """Orthonormalise rows that are far from dependent, in order and in place, by Cholesky QR."""
     while True:
         products = _overlaps(rows, rows)
         lengths = np.sqrt(products.diagonal())
@@ -85,7 +85,7 @@ def orthonormalise(rows: Array) -> Array:
 def extend_basis(
     basis: Array, candidates: Array, random: np.random.Generator, since: int = 0
 ) -> Array:
-    """Orthonormal rows, orthogonal to `basis`, that span what is new in `candidates`.
+    """Return orthonormal rows, orthogonal to `basis`, that span what is new in `candidates`.
 
     Random directions stand in for candidates that bring nothing new. Rows of `basis` before
     `since` are known to hold only rounding errors of the candidates.
@@ -101,7 +101,7 @@ def extend_basis(
 
 
 def _projected_out(rows: Array, basis: Array) -> tuple[Array, Array]:
-    """`rows` less their parts in `basis`, and their overlaps with it."""
+    """Return `rows` less their projection on `basis`, and their coordinates in it."""
     overlaps, rest = _overlaps(rows, basis), np.empty(rows.shape)
 
     def subtract(strips: Iterable[slice]) -> None:

@@ -25,7 +25,7 @@ class Contract:
     residual: float  # of an axis, relative to the largest variance
 
     def allowed(self, variances: Array, largest: float) -> Array:
-        """The absolute error that each variance may have."""
+        """Return the absolute error that each variance may have."""
         floor = self.floor * largest**0.5
         variances = np.maximum(variances, 0.0)
         return np.maximum(self.variance * variances, floor * (np.sqrt(variances) + floor))
@@ -38,17 +38,17 @@ CONTRACTS = {
 
 
 def result_type(dtype: DType) -> DType:
-    """The type of the results for data of this type; it also selects the contract."""
+    """Return the type of the results for data of this type, which also selects the contract."""
     return SINGLE if dtype.kind == "f" and dtype.itemsize <= 4 else DOUBLE
 
 
 def is_byte(dtype: DType) -> bool:
-    """Whether float32 products of this type can be exact."""
+    """Return whether this is an 8-bit type, whose float32 products can be exact."""
     return dtype.itemsize == 1
 
 
 def norm(values: Array) -> float:
-    """The Euclidean norm, without overflow or underflow on the way."""
+    """Return the Euclidean norm, without overflow or underflow on the way."""
     largest = float(np.abs(values).max(initial=0.0))
     if not 0.0 < largest < np.inf:
         return largest

@@ -13,7 +13,7 @@ DELAY = 2.0  # seconds of work before the bar appears
 
 
 class _Bar:
-    """It costs a counter until it is shown."""
+    """A progress bar, which is only a counter until `DELAY` has passed."""
 
     def __init__(self) -> None:
         self.title, self.total, self.done = "Working", 0.0, 0.0
@@ -77,7 +77,7 @@ def showing(wanted: bool) -> Iterator[None]:
 
 @contextmanager
 def muted() -> Iterator[None]:
-    """For the passes over one block, which are steps of a larger pass."""
+    """Hide the passes made inside, such as those over one block of a larger pass."""
     token = _bar.set(None)
     try:
         yield
@@ -86,7 +86,7 @@ def muted() -> Iterator[None]:
 
 
 def quietly(items: Iterator[T]) -> Iterator[T]:
-    """Muted while it draws each item, but not while its caller uses that."""
+    """Yield the items, hiding the passes that make each one but not those that use it."""
     while True:
         with muted():
             drawn = list(islice(items, 1))

@@ -19,7 +19,7 @@ def multiplies_in_place() -> bool:
 
 
 def multiply(left: Array, right: Array, out: Array | None = None, run: int = _RUN) -> Array:
-    """`left @ right`, letting other threads run however small the result is.
+    """Return `left @ right`, letting other threads run however small the result is.
 
     A batch adds at most `run` terms one after another, which bounds their rounding.
     """
@@ -41,7 +41,7 @@ def _suits_batches(block: Array, vectors: Array) -> bool:
 
 
 def _in_batches(block: Array, vectors: Array, out: Array | None, run: int) -> Array:
-    """Many small products in one call: up to three times as quick as one large one."""
+    """Multiply by many small products in one call, up to three times as quick as a large one."""
     vectors = np.ascontiguousarray(vectors)
     rows, count = len(block), vectors.shape[1]
     if out is None:

@@ -22,7 +22,7 @@ THREAD_WORTHY = 3e7  # operations that pay for starting a thread; about a millis
 
 @cache
 def blas_kernels() -> frozenset[str]:
-    """OpenBLAS's names for the processors whose code it runs."""
+    """Return OpenBLAS's names for the processors whose code it runs."""
     return frozenset(library.architecture for library in libraries())
 
 
@@ -80,7 +80,7 @@ class _BlasLimit:
 
     @contextmanager
     def spare_cores(self, wanted: int) -> Iterator[int]:
-        """Up to so many cores that no other fit is using, as in joblib's or Dask's threads."""
+        """Reserve up to `wanted` cores that no other fit, as in joblib's threads, is using."""
         with self._lock:
             granted = max(0, min(wanted, self.cores - len(self._holders) - self._helpers))
             self._helpers += granted
@@ -97,7 +97,7 @@ class _BlasLimit:
         self._lock.release()
 
     def after_fork_in_child(self) -> None:
-        """The threads that held the limit do not exist here."""
+        """Restore the thread counts, since the threads that held them do not exist here."""
         if hold := self._holders.get(threading.get_ident()):
             _restore(hold.own)
         _restore(self._shared)
@@ -136,7 +136,7 @@ def serial_blas(serial: bool = True) -> Iterator[None]:
 
 
 def slices(start: int, stop: int, step: int) -> list[slice]:
-    """Nearly equal slices of at most `step`. Long ones hold whole batches."""
+    """Return nearly equal slices of at most `step`. Long ones hold whole batches."""
     unit = BATCH_ROWS if 4 * BATCH_ROWS <= step < stop - start else 1
     units = -(-(stop - start) // unit)
     count = max(1, -(-units // (step // unit)))
@@ -212,7 +212,7 @@ def _in_threads(
     waiting = iter(range(workers))
 
     def run(new_thread: bool = False) -> None:
-        """With fewer threads than shares, one takes several: the sums stay the same."""
+        """Work on shares until none is left. The sums are the same whoever takes which."""
         try:
             if new_thread:
                 _limit.serialise_helper()

@@ -29,7 +29,7 @@ class Storage(NamedTuple):
 
     @property
     def serial_factor(self) -> float:
-        """Of a step on one core, over a pass. Beyond a few cores, memory holds a pass back."""
+        """The cost of a serial step over a threaded one. Past a few cores, memory limits a pass."""
         return min(self.cores, 4)
 
 
@@ -43,7 +43,7 @@ def product_cost(operations: float, dtype: DType) -> float:
 def pass_cost(
     cells: float, operations: float, data: DType, dtype: DType, storage: Storage = IN_MEMORY
 ) -> float:
-    """Read each cell, convert it if need be, and spend `operations` on it in `dtype`."""
+    """Return the cost of reading each cell, converting it, and `operations` on it in `dtype`."""
     moved = max(data.itemsize, dtype.itemsize) + (data != dtype)  # a conversion stays in cache
     working = product_cost(operations, dtype)
     if storage.density is not None:
@@ -55,7 +55,7 @@ def pass_cost(
 def step_cost(
     shape: tuple[int, int], width: int, data: DType, dtype: DType, storage: Storage
 ) -> float:
-    """To multiply the data by a block of vectors, and back."""
+    """Return the cost of multiplying the data by a block of vectors, and back."""
     cost = pass_cost(shape[0] * shape[1], 4 * width, data, dtype, storage)
     if storage.density is not None:
         cost += storage.serial_factor * _SPARSE_LINE_NS * width * max(shape)
@@ -63,7 +63,7 @@ def step_cost(
 
 
 def sparse_matrix_cost(cells: float, size: int, storage: Storage) -> float:
-    """To multiply sparse data by itself."""
+    """Return the cost of multiplying sparse data by itself."""
     assert storage.density is not None
     reading = pass_cost(cells, 8, DOUBLE, DOUBLE, storage)
     if storage.density < SPARSE_PRODUCT_DENSITY:
@@ -76,7 +76,7 @@ def eigh_cost(size: float) -> float:
 
 
 def block_width(count: int, dtype: DType, storage: Storage) -> int:
-    """Narrow blocks need fewer vectors in all; wide ones need fewer passes."""
+    """Return the Krylov block width: narrow blocks need fewer vectors, wide ones fewer passes."""
     if storage.stored:
         return min(16 * (count // 16 + 2), 256)
     narrow = count <= 12 and (dtype == DOUBLE or storage.density is not None)
@@ -84,7 +84,7 @@ def block_width(count: int, dtype: DType, storage: Storage) -> int:
 
 
 def expected_vectors(size: int, estimate: SpectrumEstimate, width: int, digits: float = 1) -> float:
-    """The products that a Krylov basis takes to converge. float64 asks for more `digits`."""
+    """Return the products that Lanczos should take to converge. float64 needs more `digits`."""
     count = estimate.k
     if estimate.flat:
         # A residual is measured against the largest variance, which is easier far beneath it.
@@ -99,27 +99,27 @@ def expected_vectors(size: int, estimate: SpectrumEstimate, width: int, digits: 
 
 
 def falling_vectors(count: int, width: int) -> float:
-    """Where the variances fall as 1/i."""
+    """Return the products that Lanczos takes where the variances fall as 1/i."""
     return 2.5 * count + 6 * width
 
 
 def bulk_vectors(size: int, count: int, width: int) -> float:
-    """To tell the largest apart, among variances that are all alike."""
+    """Return the products that Lanczos takes where the variances are all alike, as in noise."""
     return min((3 * count + 27 * width) * (size / 2000) ** 0.15, size)
 
 
 def basis_limit(count: int, width: int) -> int:
-    """The size at which a Krylov basis is cut back to its best vectors."""
+    """Return the size at which a Krylov basis is restarted from its best vectors."""
     return 5 * count + 12 * width
 
 
 def matrix_block_width(size: int, count: int) -> int:
-    """A matrix that does not stay in cache is fetched again for each block."""
+    """Return the block width on a matrix: wider where each block must fetch it from memory."""
     return 16 if size > 1400 and count > 12 else 8
 
 
 def matrix_vector_cost(size: int) -> float:
-    """To grow the basis by one vector, when iterating on a matrix."""
+    """Return the cost of growing the basis by one vector, when iterating on a matrix."""
     return product_cost(3.5 * size**2, DOUBLE) + 2e3
 
 
@@ -131,7 +131,7 @@ def _matrix_iteration_cost(size: int, estimate: SpectrumEstimate, serial_factor:
 
 
 def upkeep_cost(size: int, count: int, vectors: float, width: int, serial_factor: float) -> float:
-    """To keep a Krylov basis orthogonal, and to look for convergence in it."""
+    """Return the cost of keeping a Krylov basis orthogonal, and of testing its convergence."""
     basis = min(vectors, basis_limit(count, width))
     serial = _STEP_NS / width + 24 * size + 0.7 * eigh_cost(basis) / basis
     projecting = 0.12 * size * basis * (1 if size * basis > 10**6 else serial_factor)
@@ -150,7 +150,7 @@ def matrix_iteration_pays(size: int, estimate: SpectrumEstimate) -> bool:
 
 
 def matrix_cost(size: int, estimate: SpectrumEstimate, storage: Storage) -> float:
-    """To add up and centre a matrix, and to take the eigenpairs that are wanted of it."""
+    """Return the cost of adding up and centring a matrix, and of its wanted eigenpairs."""
     factor = storage.serial_factor
     if matrix_iteration_pays(size, estimate):
         return 3 * factor * size**2 + _matrix_iteration_cost(size, estimate, factor)

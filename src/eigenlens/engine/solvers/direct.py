@@ -1,4 +1,4 @@
-"""The covariance and Gram routes: form `A.T @ A`, decompose it, and repair what rounding lost."""
+"""The covariance and Gram solvers: form `A.T @ A`, decompose it, and repair what rounding lost."""
 
 from collections.abc import Callable
 
@@ -26,7 +26,7 @@ from eigenlens.support.precision import (
 )
 
 _GRADED = 1e4  # a range of column variances that is wide enough to explain a small eigenvalue
-_CLEAR_GAP = 0.03  # axes this close below the last one kept are polished with it
+_CLEAR_GAP = 0.03  # components this close below the last one kept are polished with it
 # Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
 _MATRIX_CONTRACTS = {
     DOUBLE: Contract(variance=1e-11, floor=1e-14, residual=1e-9),
@@ -51,14 +51,14 @@ def _decomposed(task: Task, matrix: Array) -> Spectrum:
 
 
 def _leading(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
-    """As many eigenpairs as are needed."""
+    """Return exactly the eigenpairs that are needed."""
     values, vectors, residual, *_ = _at_least(task, matrix, needed)
     count = needed(values)
     return Spectrum(values[:count], vectors[:count], residual)
 
 
 def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spectrum:
-    """The eigenpairs that are needed, by iteration where they are few; else all, by LAPACK."""
+    """Return the needed eigenpairs by Lanczos where they are few, and else all, by LAPACK."""
     size = len(matrix)
     if costs.matrix_iteration_pays(size, task.estimate):
         exact = task.dtype == DOUBLE and task.contract is CONTRACTS[DOUBLE]
@@ -123,10 +123,10 @@ def _from_double(task: Task, matrix: Array) -> Spectrum:
 
 
 def _remeasure_tail(task: Task, values: Array, vectors: Array, first: int) -> tuple[Array, Array]:
-    """Project the data on the small axes and multiply again, with nothing large to drown them."""
+    """Recompute the eigenpairs from `first` on, from the data projected on their eigenvectors."""
     head, tail = vectors[:first], vectors[first:]
     sweep = task.operator.sweep(tail, DOUBLE, overlaps=True, returns=True)
-    # The small axes lean a little towards the large ones; this takes that variance out again.
+    # The small eigenvectors lean towards the large ones; this takes that variance out again.
     leak = (sweep.returns @ head.T) / np.sqrt(values[:first])
     tail_values, rotation = graded_eigh(sweep.overlaps - leak @ leak.T, sweep.overlaps.diagonal())
     return tail_values, rotation @ tail
@@ -135,12 +135,12 @@ def _remeasure_tail(task: Task, values: Array, vectors: Array, first: int) -> tu
 def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum:
     """float64 accuracy from a float32 matrix, by one Rayleigh-Ritz pass in float64.
 
-    An eigenvalue's error is second order in that of its axis, and the pass measures the latter.
+    An eigenvalue's error is second order in that of its eigenvector, which the pass measures.
     """
     operator = task.operator
 
     def with_neighbours(values: Array) -> int:
-        """Those needed, those too close below to be told apart, and one that bounds the rest."""
+        """Count the needed values, those too close below them, and one that bounds the rest."""
         count = task.needed(values)
         spare = values[count : count + costs.SPARE_COMPONENTS]
         close = np.count_nonzero(spare > values[min(count, len(values)) - 1] * (1 - _CLEAR_GAP))
@@ -150,7 +150,7 @@ def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum
     noise = PRODUCT_NOISE[SINGLE] * (rough.values[0] + offset_squares)
     last = rough.values[task.needed(rough.values) - 1]
     components = rough.vectors[:-1]
-    ceiling = rough.values[-1] + noise  # no eigenvalue off these axes is larger
+    ceiling = rough.values[-1] + noise  # no eigenvalue off these components is larger
     if last <= ceiling:
         raise TooCoarse
     # Residuals are measured along a few random directions, at a fraction of the cost of all.

@@ -1,4 +1,4 @@
-"""The Krylov route: a few components of a table that is large both ways."""
+"""The Krylov solver: a few components of a table that is large both ways."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from eigenlens.support.precision import DOUBLE, SINGLE, Array
 
 _RESOLUTION = {SINGLE: 1e-5, DOUBLE: 2e-6}
 _DEFLATED_RESOLUTION = 1e-3  # rounding there still scales with the components taken out
-_CHEAP_CELLS = 1e6  # passes over fewer cost so little that axes may as well be exact
+_CHEAP_CELLS = 1e6  # passes over fewer cost so little that components may as well be exact
 
 
 def solve_krylov(

@@ -18,14 +18,14 @@ _LOCKABLE = 1e-3  # of the largest eigenvalue
 
 @dataclass(frozen=True)
 class Search:
-    """The leading eigenpairs of a product are wanted, this many and this well."""
+    """An eigenproblem: a symmetric product, and how many leading eigenpairs to find how well."""
 
     apply: Callable[[Array], Array]
     size: int
     needed: Callable[[Array], int]  # how many, given the leading values so far
     allowed: Callable[[Array, float], Array]  # the error in each of those, given the largest
     residual: float  # allowed, over the largest eigenvalue
-    resolution: float  # rounding hides eigenvalues under this share of the largest
+    resolution: float  # rounding hides eigenvalues under this fraction of the largest
     width: int  # of a block
     vector_cost: float  # nanoseconds to apply the product to one vector
     most_vectors: float
@@ -62,7 +62,7 @@ class _Basis:
         return self.count == self._room
 
     def grow(self, limit: int) -> None:
-        """`limit` is the size that the basis is likely to stay under."""
+        """Add one block. `limit` is the size that the basis is likely to stay under."""
         block = self._next
         begin = self._start + self.count
         end = begin + len(block)
@@ -85,7 +85,7 @@ class _Basis:
         self._below.append(self._next @ product.T)
 
     def ritz(self) -> tuple[Array, Array, Array]:
-        """Ritz values, their vectors' coordinates in the basis, and their residuals."""
+        """Return the Ritz values, their vectors' coordinates in the basis, and their residuals."""
         matrix = np.zeros((self.count + self.width, self.count))
         at = 0
         for diagonal, below in zip(self._diagonal, self._below, strict=True):
@@ -106,7 +106,7 @@ class _Basis:
         self.count = len(values)
 
     def can_restart(self) -> bool:
-        """Where the basis will soon span everything, that is the better end."""
+        """Return whether to restart: a basis that will soon span everything had better go on."""
         return self._room > 2 * self.count
 
     def vectors(self, coordinates: Array) -> Array:
@@ -169,7 +169,7 @@ def _converge(search: Search, basis: _Basis) -> Found:
 
 
 def _fewest_vectors(search: Search, values: Array, width: int) -> float:
-    """What convergence will take at the least. It is slow among eigenvalues that are all alike."""
+    """Return the fewest products that convergence can take, which is many on a flat spectrum."""
     wanted = search.needed(values[: len(values) // 3 + 1])  # the others are still far too small
     if search.trace is not None:
         typical = (search.trace - values.sum()) / (search.size - len(values))
@@ -185,7 +185,7 @@ def _checks_are_cheap(search: Search, width: int, count: int) -> bool:
 def _converged(
     search: Search, values: Array, residuals: Array, count: int, width: int, complete: bool
 ) -> Array:
-    """Which of the first `count` pairs are good enough."""
+    """Return whether each of the first `count` Ritz pairs has converged."""
     own = residuals[:count]
     allowed = search.allowed(values[:count], abs(values[0]))
     if not complete:
@@ -202,9 +202,9 @@ def _converged(
 
 
 def _may_hide_repeats(search: Search, found: Found, width: int) -> bool:
-    """A block finds a repeated eigenvalue at most `width` times, however small the residuals.
+    """Return whether further copies of a repeated eigenvalue could push out a smaller one.
 
-    Further copies matter if they would push out a smaller value.
+    A block finds an eigenvalue at most `width` times, however small the residuals.
     """
     if width >= len(found.values) + (not found.complete):
         return False

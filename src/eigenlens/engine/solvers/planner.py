@@ -30,7 +30,7 @@ _SMALL = 2e8  # operations; a job this small runs in float64 and is not worth pl
 _POLISH_MUST_GAIN = 0.98
 _DOUBLE_DIGITS = 1.3
 _SINGLE_DEPTH = 3e-5  # float32 products seldom resolve a variance further below the largest
-_BLIND_MUST_GAIN = 0.7  # on an unknown spectrum, iterating must promise this share of the time
+_BLIND_MUST_GAIN = 0.7  # on an unknown spectrum, iterating must promise this part of the time
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def checked_route(svd_solver: object) -> str:
 
 
 def direct_solver(shape: tuple[int, int]) -> str:
-    """The one whose matrix is the smaller."""
+    """Return "covariance" or "gram", whichever has the smaller matrix."""
     return "covariance" if shape[0] >= shape[1] else "gram"
 
 
@@ -71,7 +71,7 @@ def choose(
     iterate: bool = True,
     storage: Storage = IN_MEMORY,
 ) -> Plan:
-    """The cheapest plan. `single` allows float32 products, and `iterate` the Krylov solver."""
+    """Return the cheapest plan. `single` allows float32 products, and `iterate` Krylov."""
     rows, columns = shape
     asked = solver != "auto"
     direct = solver if solver in ("covariance", "gram") else direct_solver(shape)
@@ -110,7 +110,7 @@ def krylov_budget(
     products: DType,
     storage: Storage,
 ) -> int:
-    """The size of basis at which iterating has cost as much as the direct solver would."""
+    """Return the number of products at which iterating has cost as much as a direct solver."""
     single = products == result_type(dtype) and not storage.stored
     cost, _ = _direct_cost(shape, estimate, dtype, direct_solver(shape), single, storage)
     if storage.density is not None:  # what is slow on the data is slower still on its full matrix
@@ -124,7 +124,7 @@ def krylov_budget(
 def memory_needed(
     shape: tuple[int, int], estimate: SpectrumEstimate, solver: str, *, stored: bool = False
 ) -> float:
-    """Bytes at the peak, beyond the data."""
+    """Return the bytes that a solver needs at its peak, beyond the data."""
     rows, columns = shape
     size = {"covariance": columns, "gram": rows}.get(solver, min(shape))
     components = 3 * estimate.k * columns
@@ -137,7 +137,7 @@ def memory_needed(
 
 
 def likely_basis(count: int, stored: bool) -> float:
-    """The vectors that the Krylov solver keeps."""
+    """Return the number of vectors that the Krylov solver is likely to keep."""
     return costs.falling_vectors(count, costs.block_width(count, DOUBLE, Storage(stored=stored)))
 
 
@@ -171,9 +171,8 @@ def _direct_cost(
         return rough, DOUBLE
     plain = shared + moment_pass + costs.pass_cost(cells, size, dtype, DOUBLE, storage)
     if single and result_type(dtype) == SINGLE:
-        return rough + moment_pass * (
-            1 if estimate.depth > 0.1 else 2
-        ), SINGLE  # a shift, and an audit
+        extra_passes = 1 if estimate.depth > 0.1 else 2  # a shift, and an audit
+        return rough + moment_pass * extra_passes, SINGLE
     operations = 2 * (count + costs.SPARE_COMPONENTS / 2 + costs.PROBES)
     if solver == "gram":  # its last pass becomes the polishing one
         polished = rough + costs.product_cost(cells * (operations - 2 * count), DOUBLE)

@@ -34,15 +34,15 @@ class Task(NamedTuple):
         return min(wanted, self.operator.rank_bound)
 
     def allowed(self, values: Array, largest: float) -> Array:
-        """The error allowed in each eigenvalue."""
+        """Return the error allowed in each eigenvalue."""
         return replace(self.contract, floor=self._floor(largest)).allowed(values, largest)
 
     def null_level(self, largest: float) -> float:
-        """An eigenvalue no larger than this is taken for zero."""
+        """Return the largest eigenvalue that is taken for zero."""
         return self._floor(largest) ** 2 * largest / 2
 
     def _floor(self, largest: float) -> float:
-        """That of float32 data is lowered to the rounding of its smallest column.
+        """Return the contract's floor, lowered for float32 to the smallest column's rounding.
 
         A real component would otherwise pass for noise where columns differ in size by a million.
         """
@@ -54,7 +54,7 @@ class Task(NamedTuple):
 
 
 class Spectrum(NamedTuple):
-    """Leading eigenpairs of `A.T @ A`. Components that are left out of the goal are null."""
+    """Leading eigenpairs of `A.T @ A`. Any that the target asks for beyond these are null."""
 
     values: Array
     vectors: Array  # one a row
@@ -76,7 +76,7 @@ def audit_single(task: Task, spectrum: Spectrum, offset_squares: float) -> None:
 
     The worst case settles it for the large ones. For the rest, one thin pass measures the error
     that was really made: whitened by right eigenpairs, the data has unit covariance, and a few
-    random mixtures of the axes show how far from that it is.
+    random mixtures of the eigenvectors show how far from that it is.
     """
     values, vectors = spectrum.values, spectrum.vectors
     worst = PRODUCT_NOISE[SINGLE] * (values[0] + offset_squares)

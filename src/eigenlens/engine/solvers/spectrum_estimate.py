@@ -11,8 +11,8 @@ from eigenlens.engine.rank_target import RankTarget
 from eigenlens.support.linalg import descending_eigh
 from eigenlens.support.precision import Array
 
-_WORTH_SAMPLING = 5e8  # operations of the direct route
-_LEAST_SIDE, _MOST_SIDE, _MOST_SPARSE_SIDE = 128, 30_000, 5000  # beyond, the route is plain
+_WORTH_SAMPLING = 5e8  # operations of the direct solver
+_LEAST_SIDE, _MOST_SIDE, _MOST_SPARSE_SIDE = 128, 30_000, 5000  # beyond, the choice is plain
 _ABOVE_NOISE = 1.4  # times the mean of the variances that are left
 _NEIGHBOURS = 24
 
@@ -26,7 +26,7 @@ class SpectrumEstimate(NamedTuple):
 
 
 def default_estimate(target: RankTarget, size: int) -> SpectrumEstimate:
-    """With no sample, the variances are taken to fall as 1/i."""
+    """Return the estimate for variances that fall as 1/i, which stands in for a sample."""
     if target.share is None:
         return SpectrumEstimate(min(target.count, size))
     return SpectrumEstimate(min(max(8, round(size * target.share**4 / 4)), size))
@@ -104,14 +104,14 @@ def _estimate_at(ratios: _SampleRatios, count: int, size: int) -> SpectrumEstima
 
 
 def _sample(source: Source, count: int, scale: Scale, center: bool) -> Array:
-    """Rows of a tall table or columns of a wide one, centred and roughly scaled."""
+    """Return some rows of a tall table or columns of a wide one, centred and roughly scaled."""
     rows, columns = source.shape
     step = max(1, (max(rows, columns) // count - 1) | 1)  # odd, against periodic data
     chosen, whole = slice(0, step * count, step), slice(None)
     part = source.cells(chosen, whole) if rows >= columns else source.cells(whole, chosen)
     cells = Source(part).read(Origin())
     deviations = cells - cells.mean(axis=0)
-    if center and rows >= columns:  # about one mean, the two halves would share an axis
+    if center and rows >= columns:  # about one mean, the two halves would share a component
         for half in (deviations[::2], deviations[1::2]):
             half -= half.mean(axis=0)
     cells = deviations if center else cells

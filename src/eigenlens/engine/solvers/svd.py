@@ -1,4 +1,4 @@
-"""The compact SVD route: never squares the data, and is the slowest."""
+"""The SVD solver, which never squares the data and is the slowest."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -11,7 +11,7 @@ from eigenlens.support.precision import DOUBLE, PRODUCT_NOISE, Array
 
 
 def solve_svd(task: Task) -> Spectrum:
-    """Reduce the blocks to one triangle by QR; it has the table's singular values and axes."""
+    """Take the SVD of the table's QR triangle, which has its singular values and components."""
     size = task.operator.size
     compact_svd = partial(np.linalg.svd, full_matrices=False)
     triangle = task.operator.fold(_triangle, _joined, operations=4 * size, rows=4 * size)
@@ -22,7 +22,7 @@ def solve_svd(task: Task) -> Spectrum:
 
 
 def _triangle(blocks: Iterable[Array]) -> Array:
-    """Pairs are merged as in a tree, so that rounding grows with the logarithm of the rows."""
+    """Return the blocks' QR triangle. Merged in a tree, its rounding grows as log(rows)."""
     pending: list[Array] = []
     for seen, block in enumerate(blocks, start=1):
         merges = (seen & -seen).bit_length() - 1

@@ -33,7 +33,7 @@ _COVERAGE = 0.75  # of the rows, which must be regular
 _DIRECTIONS = 250
 _MOST_COMPONENTS = 10
 _EXPLAINED_RATIO = 0.9
-# The share of Gaussian rows that each round turns away. The last hardly shrinks the variances.
+# The fraction of Gaussian rows that each round rejects. The last hardly shrinks the variances.
 _LEVELS = (0.025, 1e-3, 1e-4)
 # In steps: the least standard deviation that a discrete column is taken to have. It is the largest
 # that two values can have, so that a rare value is no more outlying than a common one.
@@ -42,7 +42,7 @@ _NEVER_OUTLYING = 3.0  # raw MCD deviations, or a step and a half
 
 
 class _Region(NamedTuple):
-    """Where regular rows lie: within an ellipsoid on the axes, and near to them."""
+    """Where regular rows lie: within ROBPCA's cutoffs for score and orthogonal distance."""
 
     model: Model
     centre: Array
@@ -52,13 +52,13 @@ class _Region(NamedTuple):
 
     def holds(self, scores: Array, q: Array) -> Array:
         distances = _distances(scores, self.centre, self.whitening)
-        # In sparse noise an axis can be one row's own, which must not count against that row.
+        # In sparse noise a component can be one row's own, which must not count against that row.
         central = q + np.einsum("ij,ij->i", scores, scores) <= self.q_limit
         return central | ((distances <= self.distance_limit) & (q <= self.q_limit))
 
 
 def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array:
-    """Whether each row is regular. One with a missing cell is not."""
+    """Return whether each row is regular, as opposed to an outlier or incomplete."""
     sample = draw_sample(data, weights)
     if round(sample.size) < LEAST_ROWS:
         raise InputError(
@@ -125,7 +125,10 @@ def _smallest(values: Array, count: int) -> Array:
 
 
 def _outlyingness(scaled: Scaled, originals: Array) -> Array:
-    """Stahel and Donoho's, along lines through pairs of rows, and in distance from the median."""
+    """Return each row's Stahel-Donoho outlyingness.
+
+    It is measured along lines through pairs of rows, and in distance from the median.
+    """
     cells, rows = scaled.cells, len(originals)
     pairs = (np.random.default_rng(0).random((2, _DIRECTIONS)) * rows).astype(int)
     directions = cells[pairs[0]] - cells[pairs[1]]
@@ -146,7 +149,7 @@ def _outlyingness(scaled: Scaled, originals: Array) -> Array:
 
 
 def univariate_mcd(lines: Array, covered: int) -> tuple[Array, Array]:
-    """The mean and deviation of each line's closest `covered` values: the univariate MCD."""
+    """Return the univariate MCD of each line: the mean and sdev of its closest `covered` values."""
     ordered = np.sort(lines, axis=1)
     middle = ordered.shape[1] // 2
     medians = ordered[:, middle].copy()
@@ -154,7 +157,7 @@ def univariate_mcd(lines: Array, covered: int) -> tuple[Array, Array]:
     starts = ordered.shape[1] - covered + 1
 
     def windows(values: Array) -> Array:
-        """Sums run outwards from the middle, so that an outlier spoils only its own windows."""
+        """Average each window, summing from the middle so that an outlier spoils only its own."""
         left = np.cumsum(values[:, middle - 1 :: -1], axis=1)[:, ::-1][:, :starts]
         return (left + np.cumsum(values[:, middle:], axis=1)[:, -starts:]) / covered
 
@@ -188,7 +191,7 @@ def _cutoffs(
     evidence = sample.evidence * members / rows
     distance_limit = evidence * math.expm1(chi2_limit(count, level) / max(evidence - count, 1))
 
-    # Rows that shaped the axes lie too near to them, by their leverage and that of their copies.
+    # Rows that shaped the model lie too near to it, by their leverage and that of their copies.
     leverages = (np.square(scores) @ (1 / model.ratios[model.sdev > 0]) + 1) / members
     leverages = (leverages * sample.copies).clip(max=0.9)
     q = q / np.square(1 - np.where(regular, leverages, 0))
@@ -201,7 +204,7 @@ def _cutoffs(
 
 
 def _q_limit(q: Array, floor: float, level: float, evidence: float) -> float:
-    """Return the cutoff for squared distances from the axes, whose cube roots are near Gaussian.
+    """Return the cutoff for squared orthogonal distances, whose cube roots are near Gaussian.
 
     The distances have a standard deviation of at least `floor`. That does not grow with the number
     of discrete columns, just as the root of any Poisson count has one of about a half.
@@ -219,7 +222,7 @@ def _q_limit(q: Array, floor: float, level: float, evidence: float) -> float:
 def c_steps(
     scores: Array, chosen: Array, ellipsoid_of: Callable[[Array], tuple[Array, Array]]
 ) -> tuple[Array, Array]:
-    """Rousseeuw and Van Driessen's steps towards the least covariance determinant."""
+    """Return the MCD's centre and whitening matrix, by Rousseeuw and Van Driessen's C-steps."""
     nearest = partial(_smallest, count=int(np.count_nonzero(chosen)))
     for _ in range(30):
         ellipsoid = ellipsoid_of(scores[chosen])

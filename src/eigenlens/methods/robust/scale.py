@@ -85,7 +85,7 @@ def _steps(sizes: Matrix, mostly_tied: Array, once: float) -> Array:
     # The 1 of an indicator column is a level even if it occurs once, or beside imputed values.
     spacings = np.maximum(spacings, mostly_tied & (total(columns[values == 1]) > 0))
     # Where most cells tie, as in a rating that most rows give full marks, the quartiles say nothing
-    # of the spread, and the next few levels do.
+    # of the scale, and the next few levels do.
     levels = values / spacings[columns]
     counted = (levels >= 1) & (levels < _MOST_LEVELS + 0.5) & mostly_tied[columns]
     columns = columns[counted]
