@@ -30,12 +30,12 @@ def is_frame(data: object) -> bool:
 
 
 def _is_frame_of(library: str, data: object) -> bool:
-    """The command starts sooner without Narwhals, and a small fit ends sooner."""
+    """Test for a library's frame without Narwhals, which would slow start-up and small fits."""
     return isinstance(data, getattr(sys.modules.get(library), "DataFrame", ()))
 
 
 def is_plain(kind: object) -> bool:
-    """Whether a pandas column of this type is a NumPy array of numbers."""
+    """Return whether a pandas column of this type is a NumPy array of numbers."""
     return isinstance(kind, np.dtype) and kind.kind in "biuf"
 
 
@@ -44,22 +44,18 @@ def _is_lazy(data: object) -> bool:
 
 
 def frame_source(data: Any) -> Source:
-    """The frame's own memory where its library lends it, with each column's own type."""
+    """Return a frame as a source, in its own memory where possible and in its columns' types."""
     if _is_frame_of("polars", data) and data.width:
         types, (rows, columns) = set(data.dtypes), data.shape
         if all(re.fullmatch(r"(Float|U?Int)(8|16|32|64)", str(kind)) for kind in types):
             # Single columns come out without Polars' threads, which a forked child may lack.
-            if not polars_has_threads() or (
-                any(kind.is_integer() for kind in types) and any(data.null_count().row(0))
-            ):
-                return Source(
-                    [_polars_values(column) for column in data.get_columns()], data.columns
-                )
-            most_cells = _SMALL_CELLS * (16 if rows < _LONG_COLUMN // 4 else 1)
-            if len(types) == 1 and (rows * columns < most_cells or rows < _SHORT_COLUMN):
-                return Source(data.to_numpy(), data.columns)
-            if len(types) == 1 and columns >= _MANY_COLUMNS and types.pop().is_float():
-                return _Slabs(data)
+            one_array = len(types) == 1 and polars_has_threads()
+            if one_array and (types.pop().is_float() or not any(data.null_count().row(0))):
+                most_cells = _SMALL_CELLS * (16 if rows < _LONG_COLUMN // 4 else 1)
+                if rows * columns < most_cells or rows < _SHORT_COLUMN:
+                    return Source(data.to_numpy(), data.columns)
+                if columns >= _MANY_COLUMNS and data.dtypes[0].is_float():
+                    return _Slabs(data)
             return Source([_polars_values(column) for column in data.get_columns()], data.columns)
     if _is_frame_of("pandas", data) and data.size and data.columns.is_unique:
         types, names = set(data.dtypes), data.columns.tolist()
@@ -110,7 +106,7 @@ class _Slabs(Source):
 
 
 def _places(rows: Any) -> Any:
-    """Polars takes no mask as an index."""
+    """Turn a mask into row numbers, since Polars takes no mask as an index."""
     return np.flatnonzero(rows) if isinstance(rows, np.ndarray) and rows.dtype == bool else rows
 
 
@@ -133,15 +129,15 @@ class _Pieces:
 
 def _polars_values(column: Any) -> Any:
     if column.null_count() and column.dtype.is_integer():
-        return _with_gaps(column)
+        return _with_missing(column)
     if len(column) > _LONG_COLUMN and column.n_chunks() > 1 and not column.null_count():
         return _Pieces(column)
     return column.to_numpy()
 
 
-def _with_gaps(column: Any) -> Array:
-    """Integers, with NaN for their nulls, in a type that keeps the digits in which they differ."""
-    gaps, whole = (
+def _with_missing(column: Any) -> Array:
+    """Return integers with NaN for nulls, in a type that keeps the digits in which they differ."""
+    missing, whole = (
         np.asarray(column.is_null().to_numpy()),
         np.asarray(column.drop_nulls().to_numpy()),
     )
@@ -150,11 +146,11 @@ def _with_gaps(column: Any) -> Array:
     crowded = size > 2**53 and 0 < high - low < size * _CROWDED
     if crowded and np.finfo(np.longdouble).nmant < 63:
         raise InputError(
-            f"Column {column.name!r} has missing cells, and more digits than a float holds. "
+            f"Column {column.name!r} has missing values, and more digits than a float holds. "
             "Subtract its least value first."
         )
-    values = np.full(len(gaps), np.nan, np.longdouble if crowded else np.float64)
-    values[~gaps] = whole
+    values = np.full(len(missing), np.nan, np.longdouble if crowded else np.float64)
+    values[~missing] = whole
     return values
 
 
@@ -163,7 +159,7 @@ def column_values(column: Any) -> Array:
 
     kind = column.dtype
     if kind in (nw.Int64, nw.UInt64) and column.null_count():
-        return _with_gaps(column)
+        return _with_missing(column)
     if kind.is_numeric() or kind == nw.Boolean:
         if (
             kind.is_decimal()
@@ -188,7 +184,7 @@ def column_values(column: Any) -> Array:
 
 
 def numbers_of(cells: Array, names: Sequence[Hashable] | None) -> Array:
-    """Python objects as float64, or an error that names the first that is no number."""
+    """Return Python objects as float64, or raise an error that names the first non-number."""
     try:
         return cells.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -208,7 +204,7 @@ def numbers_of(cells: Array, names: Sequence[Hashable] | None) -> Array:
 
 
 def to_frame(values: Any, names: Sequence[Hashable], library: str, like: object) -> Any:
-    """A pandas frame keeps the index that `like` is or has."""
+    """Return the values as a frame. A pandas one keeps the index that `like` is or has."""
     if hasattr(values, "to_dask_dataframe"):
         if library != "pandas":
             raise InputError('A Dask result cannot be a Polars frame. Ask for "pandas".')
@@ -223,11 +219,6 @@ def to_frame(values: Any, names: Sequence[Hashable], library: str, like: object)
     except ImportError:
         raise MissingExtraError("Output as a pandas frame", "pandas") from None
 
-    index = (
-        like
-        if isinstance(like, pandas.Index)
-        else like.index
-        if isinstance(like, pandas.DataFrame)
-        else None
-    )
+    index = like.index if isinstance(like, pandas.DataFrame) else like
+    index = index if isinstance(index, pandas.Index) else None
     return pandas.DataFrame(values, index=index, columns=names, copy=False)

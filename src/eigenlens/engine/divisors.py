@@ -1,4 +1,4 @@
-"""The divisor of each column."""
+"""Column scaling: the divisor that `scale` gives each column."""
 
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ from eigenlens.data.origin import Origin
 from eigenlens.data.weights import Weights
 from eigenlens.engine.moments import Moments
 from eigenlens.errors import InputError, listed
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import DOUBLE, Array
 
 Scale: TypeAlias = str | Array | None
@@ -24,7 +25,9 @@ def checked_scale(scale: Any, columns: Columns) -> Scale:
     width, names = columns
     if hasattr(scale, "keys") and names is not None:  # a pandas Series or a dict
         if unknown := [name for name in names if name not in scale]:
-            raise InputError(f"scale has no divisor for {listed(unknown)}. Give one a column.")
+            raise InputError(
+                Option("scale"), f" has no divisor for {listed(unknown)}. Give one a column."
+            )
         scale = [scale[name] for name in names]
     try:
         given = np.array(scale, DOUBLE)
@@ -32,8 +35,9 @@ def checked_scale(scale: Any, columns: Columns) -> Scale:
         given = np.empty(0)
     if given.shape != (width,):
         raise InputError(
-            f"scale must be None, {listed(METHODS)}, or one divisor for each of the {width:,} "
-            f"columns; got {repr(scale)[:60]}."
+            Option("scale"),
+            f" must be None, {listed(METHODS)}, or one divisor for each of the {width:,} "
+            f"columns; got {repr(scale)[:60]}.",
         )
     faults = np.flatnonzero(~((given > 0) & (given < np.inf)))
     if len(faults):
@@ -44,17 +48,27 @@ def checked_scale(scale: Any, columns: Columns) -> Scale:
     return given
 
 
+def sdev_power(scale: object) -> float:
+    """Return the power of a column's standard deviation that `scale` divides it by.
+
+    The range and the MAD count as 1, since they grow in proportion to it. Given divisors, and no
+    scaling, count as 0.
+    """
+    if not isinstance(scale, str):
+        return 0.0
+    return 0.5 if scale == "pareto" else 1.0
+
+
 def divisors(method: str, moments: Moments, ddof: float) -> Array:
-    """For "std", "pareto" or "range", in the data's units. A constant column gets 1."""
+    """Return the divisors for "std", "pareto" or "range". A constant column gets 1."""
     if method == "range":
         assert moments.bounds is not None
         return _usable(moments.bounds[1] - moments.bounds[0], moments)
-    lengths = _usable(_deviations(moments, ddof), moments)
-    return np.sqrt(lengths) if method == "pareto" else lengths
+    return _usable(_deviations(moments, ddof), moments) ** sdev_power(method)
 
 
 def median_divisors(source: Source, weights: Weights, moments: Moments, ddof: float) -> Array:
-    """For "mad". The standard deviation stands in where the median deviation is 0."""
+    """Return the divisors for "mad". The standard deviation stands in where the MAD is 0."""
     lengths = _deviations(moments, ddof)
     unit = moments.origin.unit
     columns: Array | slice = slice(None)
@@ -73,19 +87,22 @@ def _deviations(moments: Moments, ddof: float) -> Array:
 
 
 def _usable(lengths: Array, moments: Moments) -> Array:
-    """Lengths in the units of `moments`, as divisors in the data's own."""
+    """Convert lengths in the units of `moments` to divisors in the data's own, with 1 for 0."""
     with np.errstate(over="ignore"):
         lengths = moments.in_data_units(lengths)
     if lengths.max() == np.inf:
         raise InputError(
-            f"The spread of column {lengths.argmax()} (counting from 0) is too large for "
-            "float64. Divide the column by a constant first."
+            f"The standard deviation or range of column {lengths.argmax()} (counting from 0) is "
+            "too large for float64. Divide the column by a constant first."
         )
     return np.where(lengths > 0, lengths, 1.0)
 
 
 def _median_deviations(source: Source, weights: Weights, unit: Array | None) -> Array:
-    """About a shift of their own: an outlier can drag the mean too far to keep any digits."""
+    """Return each column's median absolute deviation (MAD).
+
+    It is taken about a shift of its own: an outlier can drag the mean too far to keep any digits.
+    """
     centres, deviations = np.empty((2, source.shape[1]))
 
     def find_centres(blocks: Blocks) -> None:
@@ -104,10 +121,10 @@ def _median_deviations(source: Source, weights: Weights, unit: Array | None) -> 
 
 
 def _medians(lines: Array, weights: Array | None) -> Array:
-    """The median of each line, as if each value stood there as often as its weight."""
+    """Return the weighted median of each line. A weight counts repeats of its value."""
     if weights is None:
         medians = np.asarray(np.median(lines, axis=1))
-        for at in np.flatnonzero(np.isnan(medians)).tolist():  # missing cells do not count
+        for at in np.flatnonzero(np.isnan(medians)).tolist():  # missing values do not count
             known = lines[at, ~np.isnan(lines[at])]
             medians[at] = np.median(known) if len(known) else 0.0
         return medians

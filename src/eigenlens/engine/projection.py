@@ -1,4 +1,4 @@
-"""Rows to scores and back."""
+"""Project rows on the components, and reconstruct rows from their scores."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -49,10 +49,10 @@ class Projection:
         real = model.sdev > 0
         matrix = model.components.T * real  # a null component scores exactly 0
         matrix *= ((1.0 if origin.unit is None else origin.unit) / model.scale)[:, None]
-        score_spreads = model.sdev
+        score_sdev = model.sdev
         if whiten:
             matrix /= np.where(real, model.sdev, 1.0)
-            score_spreads = real * 1.0
+            score_sdev = real * 1.0
         sizes = np.abs(matrix)
 
         dtype = like.product_type(self._result_type)
@@ -65,7 +65,7 @@ class Projection:
             dtype = DOUBLE
         if origin.unit is None:
             mean = model.mean.value()
-            if (np.abs(mean) @ sizes <= _UNCENTRED_ROUNDINGS[dtype] * score_spreads).all():
+            if (np.abs(mean) @ sizes <= _UNCENTRED_ROUNDINGS[dtype] * score_sdev).all():
                 origin, remainder = Origin(), mean
         self._dtype = dtype
         self.steps = Steps(
@@ -79,7 +79,7 @@ class Projection:
         )
 
     def of_few(self, rows: Array) -> Array | None:
-        """Of floats, without a pass. None leaves any odd case to one."""
+        """Return the scores of a small float array by one product, or None if it needs a pass."""
         origin, matrix, offset, rotation = self.steps
         if origin.unit is not None or not len(offset):
             return None
@@ -131,7 +131,7 @@ class Projection:
 
 
 class Projector:
-    """The scores of rows of any type. It prepares a projection for each type, once."""
+    """Computes the scores of rows of any type, with one `Projection` for each type."""
 
     def __init__(self, model: Model, whiten: Whiten, missing: str) -> None:
         self._model, self._whiten, self._missing = model, whiten, missing
@@ -142,15 +142,22 @@ class Projector:
     def __call__(self, source: Source) -> Block:
         cells = source.values
         few = type(cells) is np.ndarray and cells.size <= FEW_CELLS
-        if few and (scores := self.of_few(cells)) is not None:
+        if few and (scores := self.of_few(cells, source)) is not None:
             return scores
         return with_imputation(self._scores, self._model, self._missing, source)
 
-    def of_few(self, rows: Array) -> Array | None:
+    def of_few(self, rows: Array, source: Source | None = None) -> Array | None:
+        """Return the scores of a small array, or None unless it holds floats of the right width.
+
+        An error names the columns as `source` does, if one is given.
+        """
         if rows.shape[1:] != self._row_shape or rows.dtype not in (SINGLE, DOUBLE) or not len(rows):
             return None
         known = self._projections.get((rows.dtype, "dense"))
-        return (known or self._projection(Source(rows))).of_few(rows)
+        scores = (known or self._projection(Source(rows))).of_few(rows)
+        if scores is not None:
+            return scores
+        return with_imputation(self._scores, self._model, self._missing, source or Source(rows))
 
     def _scores(self, model: Model, source: Source, *, allow_nan: bool) -> Block:
         return self._projection(source)(source, allow_nan=allow_nan)
@@ -165,7 +172,10 @@ class Projector:
 def with_imputation(
     work: Callable[..., Block], model: Model, missing: str, source: Source
 ) -> Block:
-    """`work` on rows that may have missing cells. One that cannot be filled gives NaN."""
+    """Run `work` on the rows, and again on imputed rows if any value is missing.
+
+    A row that cannot be imputed gives NaN.
+    """
     try:
         return work(model, source, allow_nan=missing == "drop")
     except NonFiniteError:
@@ -176,7 +186,7 @@ def with_imputation(
 
 
 def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool) -> Block:
-    """Rows in their original units."""
+    """Return the rows that have these scores, in the data's units."""
     count, columns = model.components.shape
     width = columns if whiten == "zca" else count
     if scores.shape[1] != width:
@@ -221,7 +231,7 @@ def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool
 
 
 def frame_of(model: Model, source: Source) -> Frame:
-    """Its real axes, in units of the model's total standard deviation."""
+    """Return the model's non-null components, in units of its total standard deviation."""
     origin, remainder = origin_near(model.mean, source, *_column_lengths(model))
     factors = (1.0 if origin.unit is None else origin.unit) / model.scale / model.total_sdev
     return Frame(origin, remainder, factors, model.components[model.sdev > 0], model.column_sdev)
@@ -230,9 +240,9 @@ def frame_of(model: Model, source: Source) -> Frame:
 def map_split_rows(
     model: Model, source: Source, summary: Callable[[Array, Array], Array], *, allow_nan: bool
 ) -> Array:
-    """`summary(scores, misses)` for each row, in units of the model's total standard deviation.
+    """Return `summary(scores, q)` of each row, in units of the total standard deviation.
 
-    A miss is the row's squared distance from the model's real axes.
+    Q is the row's squared distance from the subspace of the non-null components.
     """
     frame = frame_of(model, source)
     results = np.concatenate(split_rows(source, frame, lambda _, *parts: summary(*parts)))
@@ -242,10 +252,10 @@ def map_split_rows(
 
 
 def missed_and_kept(model: Model, source: Source, *, allow_nan: bool) -> Array:
-    """The complete rows' sums of squares off the axes and on them, and their number."""
+    """Return the complete rows' residual and explained sums of squares, and their number."""
 
-    def summary(scores: Array, misses: Array) -> Array:
-        return np.column_stack([misses, np.einsum("ij,ij->i", scores, scores), ~np.isnan(misses)])
+    def summary(scores: Array, q: Array) -> Array:
+        return np.column_stack([q, np.einsum("ij,ij->i", scores, scores), ~np.isnan(q)])
 
     return np.nansum(map_split_rows(model, source, summary, allow_nan=allow_nan), axis=0)
 

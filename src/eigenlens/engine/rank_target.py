@@ -1,4 +1,4 @@
-"""What was asked of k, the number of components to keep."""
+"""The number of components to keep, as `n_components` asks for it."""
 
 import math
 from dataclasses import dataclass
@@ -8,25 +8,26 @@ import numpy as np
 
 from eigenlens.engine.rank_rules import NAMES
 from eigenlens.errors import InputError, listed
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array, Contract
 
 
 @dataclass(frozen=True)
 class RankTarget:
-    """What a solver must find: `count` components, or as few of them as hold `share`."""
+    """What a solver must find: `count` components, or the fewest that explain the ratio `share`."""
 
     count: int
     share: float | None = None
     rule: str | None = None  # applied afterwards, to the whole spectrum
 
     def needed(self, variances: Array, total: float, contract: Contract) -> int:
-        """How many components are wanted, given the leading variances.
+        """Return how many components are wanted, given the leading variances.
 
-        Where those fall short of the share, this is the least number that could reach it.
+        Where those explain too little, this is the least number that could explain enough.
         """
         if self.share is None:
             return self.count
-        # A share that is met exactly must not be missed through rounding.
+        # A ratio that is met exactly must not be missed through rounding.
         target = total * (1 - (1 - self.share) * (1 + contract.variance / 5) - 4e-16)
         held = np.cumsum(np.maximum(variances, 0.0))
         if held[-1] >= target:
@@ -54,9 +55,10 @@ def rank_target(
             return RankTarget(int(n_components))
         counted = "" if rows is None else f"{rows:,} rows and "
         raise InputError(
-            f"n_components={n_components} is out of range: data with {counted}"
-            f"{columns:,} columns (n_features={columns}) has at most {most:,} components. "
-            f"Ask for 1 to {most:,}, or for a share of the variance such as 0.95."
+            Option("n_components", int(n_components)),
+            f" is out of range: data with {counted}{columns:,} columns (n_features={columns}) "
+            f"has at most {most:,} components. Ask for 1 to {most:,}, or for a share of the "
+            "variance such as 0.95.",
         )
     elif isinstance(n_components, Real):
         share = float(n_components)
@@ -68,11 +70,13 @@ def rank_target(
         if count >= columns or n_components != "mle":
             return RankTarget(most, rule=n_components)
         raise InputError(
-            f'n_components="mle" needs at least as many rows as columns, and the data has '
-            f"{count:,g} and {columns:,}. Ask for a count, or a share of the variance such as 0.95."
+            Option("n_components", "mle"),
+            f" needs at least as many rows as columns, and the data has {count:,g} and "
+            f"{columns:,}. Ask for a count, or a share of the variance such as 0.95.",
         )
     raise InputError(
-        f"n_components={n_components!r} is not valid. Give a whole number from 1 to {most:,}, "
+        Option("n_components", n_components),
+        f" is not valid. Give a whole number from 1 to {most:,}, "
         f"a share of the variance above 0 and up to 1.0, a rule ({listed(NAMES)}), or None for "
-        "all components."
+        "all components.",
     )

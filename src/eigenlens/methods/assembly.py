@@ -1,4 +1,4 @@
-"""From a solver's spectrum to a model."""
+"""Assemble a model from a solver's eigenpairs."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,11 +15,16 @@ from eigenlens.engine.solvers.direct import solve_direct
 from eigenlens.engine.solvers.planner import Plan
 from eigenlens.engine.solvers.spectrum import Spectrum, Task
 from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
-from eigenlens.methods.eigenvectors import above_single_rounding, completed, real_axes, with_signs
+from eigenlens.methods.eigenvectors import (
+    above_single_rounding,
+    completed,
+    nonnull_components,
+    with_signs,
+)
 from eigenlens.methods.settings import Settings
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, result_type
 
-# A dropped variance under this share of the total is lost when found by subtraction.
+# A dropped variance under this fraction of the total is lost when found by subtraction.
 SUBTRACTION_LIMIT = {SINGLE: 1e-3, DOUBLE: 1e-7}
 
 
@@ -29,12 +34,12 @@ class Fit(NamedTuple):
     moments: Moments
     product: Array | None = None  # a multiple of the covariance or Gram matrix, less its zeros
     set_aside: Array | None = None  # whether a robust fit left each row out
-    known: Known | None = None  # where cells were missing
-    coverage: float = 1.0  # the share of its rows that the evidence of such a table is worth
+    known: Known | None = None  # where values were missing
+    coverage: float = 1.0  # the effective sample size of such a table, over its rows
     converged: bool = True  # of EM
 
     def imputed(self, imputer: Imputer, form: str, iterations: int, converged: bool) -> "Fit":
-        """Return the fit with the model that imputed its missing cells."""
+        """Return the fit with the model that imputed its missing values."""
         ending = "converged in" if converged else "stopped short of convergence after"
         reason = f"missing values were imputed under {form}; EM {ending} {iterations} iterations"
         model, plan = replace(self.model, imputer=imputer), replace(self.plan, reason=reason)
@@ -44,38 +49,59 @@ class Fit(NamedTuple):
 def model_of(
     task: Task, spectrum: Spectrum, moments: Moments, scale: Array | None, settings: Settings
 ) -> Model:
-    operator, target, weights = task.operator, task.target, moments.weights
-    rows, columns = operator.shape
-    dtype = result_type(moments.data_type)
-    singular_values, components = real_axes(task, spectrum)
-    if dtype == SINGLE:
+    """Return the model of a solver's eigenpairs, with null components and any rule for k."""
+    operator, target = task.operator, task.target
+    singular_values, components = nonnull_components(task, spectrum)
+    if result_type(moments.data_type) == SINGLE:
         real = above_single_rounding(singular_values, components, operator.raw_sizes)
         singular_values, components = singular_values[:real], components[:real]
     dropped = _dropped_squares(task, spectrum, components)
 
     count = len(singular_values) if target.share or target.rule else target.count
-    to_spread = operator.magnitude / weights.divisor(settings.ddof, rows) ** 0.5
-    sdev = np.zeros(count)
-    sdev[: len(singular_values)] = singular_values * to_spread
-    zeros = np.zeros(columns)
-    model = Model(
-        mean=moments.point(moments.remainder) if settings.center else Point(zeros, zeros),
-        scale=zeros + 1 if scale is None else scale,
-        components=with_signs(completed(components, count, operator.column_sizes), dtype),
-        sdev=sdev,
-        dropped_sdev=dropped**0.5 * to_spread,
-        column_sdev=operator.column_sizes * to_spread,
-        count=weights.total,
-        ddof=settings.ddof,
-        dtype=dtype,
+    model = assemble(
+        moments,
+        scale,
+        settings,
+        completed(components, count, operator.column_sizes),
+        np.append(singular_values, np.zeros(count - len(singular_values))),
+        dropped,
+        operator.column_sizes,
+        operator.magnitude,
     )
     if target.rule in RULES:
         return model.truncated(RULES[target.rule](model.shares))
     return model
 
 
+def assemble(
+    moments: Moments,
+    scale: Array | None,
+    settings: Settings,
+    components: Array,
+    singular_values: Array,
+    dropped_squares: float,
+    column_norms: Array,
+    magnitude: float = 1.0,
+) -> Model:
+    """Return the model of an SVD of the centred and scaled table, divided by `magnitude`."""
+    weights, dtype = moments.weights, result_type(moments.data_type)
+    to_sdev = magnitude / weights.divisor(settings.ddof, moments.rows) ** 0.5
+    zeros = np.zeros(len(column_norms))
+    return Model(
+        mean=moments.point(moments.remainder) if settings.center else Point(zeros, zeros),
+        scale=zeros + 1.0 if scale is None else scale,
+        components=with_signs(components, dtype),
+        sdev=singular_values * to_sdev,
+        dropped_sdev=dropped_squares**0.5 * to_sdev,
+        column_sdev=column_norms * to_sdev,
+        count=weights.total,
+        ddof=settings.ddof,
+        dtype=dtype,
+    )
+
+
 def _dropped_squares(task: Task, spectrum: Spectrum, components: Array) -> float:
-    """The sum of squares off the kept axes."""
+    """Return the residual sum of squares off the kept components."""
     operator, real = task.operator, len(components)
     if real < len(spectrum.values) or real == operator.rank_bound:
         return 0.0

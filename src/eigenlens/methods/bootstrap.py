@@ -14,10 +14,11 @@ from eigenlens.methods import dispatch
 from eigenlens.methods.settings import Settings
 from eigenlens.support import memory, progress
 from eigenlens.support.distributions import normal_limits
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array
 
 _LEAST_RESAMPLES = 20
-_SPARE_AXES = 2  # a kept axis may change places with one that was not kept
+_SPARE_COMPONENTS = 2  # a kept component may change places with one that was not kept
 
 
 class Intervals(NamedTuple):
@@ -36,20 +37,23 @@ def check_request(resamples: object, level: object = 0.95) -> None:
             f"{resamples!r}. 1000 is usual."
         )
     if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise InputError(f"level={level!r} is not between 0 and 1. 0.95 is usual.")
+        raise InputError(Option("level", level), " is not between 0 and 1. 0.95 is usual.")
 
 
 def intervals(
     model: Model, data: Data, weights: Array, settings: Settings, resamples: int, level: float
 ) -> Intervals:
-    """`weights` are those that `model` was fitted with, and 0 for a row that was left out."""
+    """Return bootstrap intervals for the model's variances and loadings.
+
+    `weights` are those that `model` was fitted with, and 0 for a row that was left out.
+    """
     check_request(resamples, level)
     count, columns = model.components.shape
     memory.require_memory(
         10 * resamples * count * columns, "The bootstrap", "Ask for fewer resamples or components."
     )
     used = np.flatnonzero(weights)
-    settings = settings._replace(n_components=min(count + _SPARE_AXES, columns, len(used)))
+    settings = settings._replace(n_components=min(count + _SPARE_COMPONENTS, columns, len(used)))
     sdev, loadings = np.zeros((resamples, count)), np.zeros((resamples, count, columns))
     random = np.random.default_rng(0)
     advance = progress.begin("Resampling", resamples)
@@ -64,13 +68,13 @@ def intervals(
         if advance:
             advance(1)
     with np.errstate(over="ignore"):
-        variances = np.square(_ends(sdev, model.sdev, level))
-    ends = _ends(loadings, model.loadings, level)
+        variances = np.square(_percentile_interval(sdev, model.sdev, level))
+    ends = _percentile_interval(loadings, model.loadings, level)
     return Intervals(variances, ends, resamples, level)
 
 
 def _matched(components: Array, others: Array) -> tuple[Array, Array]:
-    """For each axis its counterpart and that one's sign. The most alike are paired first."""
+    """Return each component's counterpart in `others` and its sign, pairing the closest first."""
     cosines = components @ others.T
     free = np.abs(cosines)
     order = free.argmax(axis=1)
@@ -82,13 +86,16 @@ def _matched(components: Array, others: Array) -> tuple[Array, Array]:
     return order, np.where(cosines[np.arange(len(components)), order] < 0, -1.0, 1.0)
 
 
-def _ends(draws: Array, estimate: Array, level: float) -> Array:
-    """Efron's bias-corrected percentiles: large variances come out too large, small too small."""
+def _percentile_interval(draws: Array, estimate: Array, level: float) -> Array:
+    """Return Efron's bias-corrected percentile interval of each estimate.
+
+    The correction matters, as large variances come out too large, and small ones too small.
+    """
     count = len(draws)
     draws.sort(axis=0)
     below = (draws < estimate).sum(axis=0) + (draws <= estimate).sum(axis=0)
     biases = -normal_limits((np.arange(2 * count + 1) + 1) / (2 * count + 2))
     reach = float(normal_limits((1 - level) / 2))
-    shares = np.vectorize(NormalDist().cdf)(2 * biases + [[-reach], [reach]])
-    places = np.rint(shares * (count + 1) - 1).clip(0, count - 1).astype(int)
+    levels = np.vectorize(NormalDist().cdf)(2 * biases + [[-reach], [reach]])
+    places = np.rint(levels * (count + 1) - 1).clip(0, count - 1).astype(int)
     return np.take_along_axis(draws, places[:, below], axis=0)

@@ -1,7 +1,9 @@
-"""Make a model: plan, measure, solve, and start again on a safer plan where one falls short."""
+"""Classical PCA: plan, take moments, solve, and start again on a safer plan if one falls short."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +11,6 @@ from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights
 from eigenlens.engine.divisors import divisors, median_divisors
-from eigenlens.engine.model import Model
 from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Moments
 from eigenlens.engine.operator import Operator
@@ -18,10 +19,10 @@ from eigenlens.engine.solvers.costs import Storage
 from eigenlens.engine.solvers.direct import solve_direct
 from eigenlens.engine.solvers.krylov import solve_krylov
 from eigenlens.engine.solvers.planner import (
-    IN_PARTS,
+    IN_BLOCKS,
     Plan,
     choose,
-    direct_route,
+    direct_solver,
     krylov_budget,
     memory_needed,
 )
@@ -38,7 +39,8 @@ from eigenlens.methods.settings import Settings
 from eigenlens.methods.small_pca import fit_small
 from eigenlens.methods.training_rows import Job, gathered, moments_of, refuse_mad
 from eigenlens.support import memory, progress
-from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType, result_type
+from eigenlens.support.messages import Option
+from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, result_type
 from eigenlens.support.threads import THREAD_WORTHY, allowed_cores, serial_blas
 
 MOST_PRODUCTS = 20_000  # noise takes about a thousand
@@ -46,9 +48,9 @@ MOST_PRODUCTS = 20_000  # noise takes about a thousand
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     if isinstance(data, ChunkedSource) and data.once:
-        wanted = stream_wanted(data.columns.width, settings)
+        spec = stream_wanted(data.columns.width, settings)
         data.use(sample_weight, settings.drop)
-        return fit_moments(moments_of(data, None, DOUBLE, wanted), settings)
+        return fit_moments(moments_of(data, None, DOUBLE, spec), settings)
     if isinstance(data, Source) and sample_weight is None and (small := fit_small(data, settings)):
         return small
     passes_before = data.passes
@@ -61,7 +63,7 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
 
 
 def stream_wanted(columns: int, settings: Settings) -> MomentSpec:
-    """What a stream must keep of its rows. One that could not be fitted is refused at once."""
+    """Return the moments that a stream must keep, or refuse at once one that cannot be fitted."""
     refuse_mad(settings)
     refuse_rereading(settings)
     target = rank_target(settings.n_components, (None, columns))
@@ -70,7 +72,7 @@ def stream_wanted(columns: int, settings: Settings) -> MomentSpec:
             (columns, columns), default_estimate(target, columns), "covariance", stored=True
         ),
         f"A stream that is read once must keep a covariance matrix, which for {columns:,} columns",
-        "Give fit data that it can read several times, and it takes the multi-pass Krylov route: "
+        "Give fit data that it can read several times, and it uses the multi-pass Krylov solver: "
         "a list of blocks, a path or glob, a memory map, an HDF5 or Zarr array, or a Dask array.",
     )
     return settings.streamed()
@@ -86,19 +88,14 @@ def refuse_rereading(settings: Settings) -> None:
 
 
 def fit_moments(moments: Moments, settings: Settings, data: ChunkedSource | None = None) -> Fit:
-    """From the scatter matrix. With no `data`, what its rounding lost cannot be measured again."""
+    """Fit from the scatter matrix. With no `data`, what rounding lost cannot be measured again."""
     target = settings.target((moments.rows, len(moments.squares)), moments.weights)
-    operator, scale = _operator(data, moments.weights, moments, settings, transposed=False)
-    task = _task(
-        operator, moments, target, DOUBLE, default_estimate(_sought(target), operator.size)
+    reason = (
+        "a stream is read once, so its covariance matrix is kept" if data is None else IN_BLOCKS
     )
+    plan = Plan("covariance", reason, passes=1)
     with serial_blas():
-        spectrum = solve_direct(task)
-    reason = "a stream is read once, so its covariance matrix is kept" if data is None else IN_PARTS
-    plan = Plan("covariance", reason, passes=1, residual=float(spectrum.residual))
-    return Fit(
-        _model(task, spectrum, moments, scale, settings, target), plan, moments, spectrum.matrix
-    )
+        return _solved(plan, solve_direct, data, moments.weights, moments, settings, target)
 
 
 def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) -> Fit:
@@ -122,19 +119,19 @@ def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) 
             storage=storage,
         )
         try:
-            found = _follow(plan, job, estimate, storage, settings)
+            found = _run_plan(plan, job, estimate, storage, settings)
             break
         except TooCoarse:
             single = False
             setbacks += "; float32 products proved too coarse for this data"
         except TooSlow:
             iterate = False
-            setbacks += "; the Krylov route converged too slowly on this spectrum"
+            setbacks += "; the Krylov solver converged too slowly on this spectrum"
     passes = job.read.passes - passes_before
     return found._replace(plan=replace(found.plan, reason=plan.reason + setbacks, passes=passes))
 
 
-def _follow(
+def _run_plan(
     plan: Plan, job: Job, estimate: SpectrumEstimate, storage: Storage, settings: Settings
 ) -> Fit:
     data, weights, (rows, columns), target, _ = job
@@ -143,40 +140,43 @@ def _follow(
         size = (
             f"{columns:,} columns" if storage.stored else f"{rows:,} rows and {columns:,} columns"
         )
-        route = "" if settings.route == "auto" else ', with svd_solver="auto"'
-        advice = f"Ask for fewer components{route}."
-        memory.require_memory(needed, f"The {plan.route} route on {size}", advice)
-    products = SINGLE if plan.products == "float32" else DOUBLE
+        forced = () if settings.route == "auto" else (", with ", Option("svd_solver", "auto"))
+        job_name = f"The {plan.route} solver on {size}"
+        memory.require_memory(needed, job_name, "Ask for fewer components", *forced, ".")
+    products = np.dtype(plan.products)
     polished = products == SINGLE and result_type(data.dtype) == DOUBLE
-    wanted = settings.wanted(pairs=plan.route == "covariance" and not polished)
-    moments = moments_of(data, weights, DOUBLE if polished else products, wanted)
+    spec = settings.wanted(pairs=plan.route == "covariance" and not polished)
+    moments = moments_of(data, weights, DOUBLE if polished else products, spec)
     if weights is None:
         weights = moments.weights
         target = settings.target((moments.rows, columns), weights)
-    transposed = plan.route == "gram" or (plan.route != "covariance" and rows < columns)
-    operator, scale = _operator(data, weights, moments, settings, transposed=transposed)
-    task = _task(operator, moments, target, products, estimate)
+    solve: Callable[[Task], Spectrum] = solve_svd if plan.route == "svd" else solve_direct
     if plan.route == "krylov":
-        spectrum = _iterate(task, job, storage, may_give_up=settings.route == "auto")
-    else:
-        spectrum = solve_svd(task) if plan.route == "svd" else solve_direct(task)
-    model = _model(task, spectrum, moments, scale, settings, target)
-    return Fit(model, replace(plan, residual=float(spectrum.residual)), moments, spectrum.matrix)
+        solve = partial(_iterate, job=job, storage=storage, may_give_up=settings.route == "auto")
+    transposed = plan.route == "gram" or (plan.route != "covariance" and rows < columns)
+    return _solved(
+        plan, solve, data, weights, moments, settings, target, estimate, transposed=transposed
+    )
 
 
 def _sought(target: RankTarget) -> RankTarget:
+    """Return the target for the solver, which must find a component even where k is 0."""
     return target if target.count else RankTarget(1)
 
 
-def _operator(
+def _solved(
+    plan: Plan,
+    solve: Callable[[Task], Spectrum],
     data: Data | None,
     weights: Weights,
     moments: Moments,
     settings: Settings,
+    target: RankTarget,
+    estimate: SpectrumEstimate | None = None,
     *,
-    transposed: bool,
-) -> tuple[Operator, Array | None]:
-    """Also the columns' divisors."""
+    transposed: bool = False,
+) -> Fit:
+    """Scale the columns, run the solver, and assemble the model."""
     progress.begin("Decomposing", None)
     scale = settings.scale
     if isinstance(data, Source) and settings.scales_by("mad"):
@@ -188,7 +188,16 @@ def _operator(
     )
     if operator.rank_bound == 0:
         raise no_variance(center=settings.center)
-    return operator, scale
+    products = np.dtype(plan.products)
+    if products == SINGLE and not operator.suits_single():
+        raise TooCoarse
+    contract = CONTRACTS[result_type(moments.data_type)]
+    estimate = estimate or default_estimate(_sought(target), operator.size)
+    task = Task(operator, _sought(target), contract, products, estimate)
+    spectrum = solve(task)
+    model = model_of(task, spectrum, moments, scale, settings)
+    plan = replace(plan, residual=float(spectrum.residual))
+    return Fit(model if target.count else model.truncated(0), plan, moments, spectrum.matrix)
 
 
 def no_variance(*, center: bool) -> NoVarianceError:
@@ -198,33 +207,10 @@ def no_variance(*, center: bool) -> NoVarianceError:
     )
 
 
-def _task(
-    operator: Operator,
-    moments: Moments,
-    target: RankTarget,
-    products: DType,
-    estimate: SpectrumEstimate,
-) -> Task:
-    if products == SINGLE and not operator.suits_single():
-        raise TooCoarse
-    contract = CONTRACTS[result_type(moments.data_type)]
-    return Task(operator, _sought(target), contract, products, estimate)
-
-
-def _model(
-    task: Task,
-    spectrum: Spectrum,
-    moments: Moments,
-    scale: Array | None,
-    settings: Settings,
-    target: RankTarget,
-) -> Model:
-    model = model_of(task, spectrum, moments, scale, settings)
-    return model if target.count else model.truncated(0)
-
-
 def _iterate(task: Task, job: Job, storage: Storage, *, may_give_up: bool) -> Spectrum:
-    direct = memory_needed(job.shape, task.estimate, direct_route(job.shape), stored=storage.stored)
+    direct = memory_needed(
+        job.shape, task.estimate, direct_solver(job.shape), stored=storage.stored
+    )
     if may_give_up and memory.fits(direct):
         budget = krylov_budget(job.shape, task.estimate, job.data.dtype, task.dtype, storage)
         return solve_krylov(task, storage, budget, may_give_up=True)
@@ -233,6 +219,6 @@ def _iterate(task: Task, job: Job, storage: Storage, *, may_give_up: bool) -> Sp
         return solve_krylov(task, storage, most, may_give_up=False)
     except TooSlow:
         raise ConvergenceError(
-            f"The Krylov route did not converge within {most:,} vectors, as too many variances lie "
-            "close to the last one kept. Ask for another number of components."
+            f"The Krylov solver did not converge within {most:,} vectors, as too many variances "
+            "lie close to the last one kept. Ask for another number of components."
         ) from None

@@ -14,6 +14,7 @@ from eigenlens.methods.correlations import correlation_matrix, redundancies
 from eigenlens.methods.settings import Settings
 from eigenlens.support import memory, progress
 from eigenlens.support.linalg import graded_eigh
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array
 
 FOLDS = 5
@@ -26,14 +27,18 @@ _EXACT = 1e-20  # of the total; errors under this are rounding
 def cross_validated_count(
     model: Model, data: Data, weights: Array | None, *, center: bool = True
 ) -> int:
-    """`model` gives the scale. Incomplete rows are left out, unless it was fitted on them."""
+    """Return the k with the least cross-validated prediction error.
+
+    `model` gives the scale. Incomplete rows are left out, unless it was fitted on them.
+    """
     if model.count < LEAST_ROWS:
         raise InputError(
-            f'n_components="cv" needs at least {LEAST_ROWS} rows. Ask for a count, or a share of '
-            "the variance such as 0.95."
+            Option("n_components", "cv"),
+            f" needs at least {LEAST_ROWS} rows. Ask for a count, or a share of the variance such "
+            "as 0.95.",
         )
     folds = _folds(model, data, weights)
-    columns = _own_columns(folds, np.flatnonzero(model.column_sdev), model.count)
+    columns = _without_redundant(folds, np.flatnonzero(model.column_sdev), model.count)
     folds = [fold[:, np.append(columns, -1)] for fold in folds]
     rows = sum(map(len, folds)) - max(map(len, folds))
     most = min(rows, len(columns)) - 1
@@ -41,7 +46,7 @@ def cross_validated_count(
     while count > 0:
         progress.begin(f"Cross-validating up to {count} components", None)
         with progress.muted():
-            errors = sum(_errors(folds, held, count, center) for held in range(FOLDS))
+            errors = sum(_press(folds, held, count, center) for held in range(FOLDS))
         best = int(np.argmin(np.maximum(errors, _EXACT * model.count)))
         if count == most or 2 * best + _PATIENCE <= count:
             return best
@@ -50,7 +55,7 @@ def cross_validated_count(
 
 
 def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
-    """Weighted rows with a last column of ones, or fewer rows that have the same products."""
+    """Return each fold as weighted rows plus a column of ones, or fewer rows of equal scatter."""
     rows, width = row_count(data), data.columns.width + 1
     tall = rows > FOLDS * width
     memory.require_memory(
@@ -76,11 +81,11 @@ def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
             own = cells[(number - dealt) % FOLDS :: FOLDS]
             fold[:] = [sum(fold, own.T @ own)] if tall else [*fold, own]
         dealt += len(cells)
-    return [_root(fold[0]) if tall else np.concatenate(fold) for fold in folds]
+    return [_matrix_root(fold[0]) if tall else np.concatenate(fold) for fold in folds]
 
 
-def _own_columns(folds: list[Array], columns: Array, rows: float) -> Array:
-    """Without any total or copy, whose cells would reward keeping every component."""
+def _without_redundant(folds: list[Array], columns: Array, rows: float) -> Array:
+    """Return the columns less any total or copy, which would reward keeping every component."""
     if not few_redundant(len(columns)) or rows < 2 * len(columns) + 5:
         return columns
     product = np.sum([fold[:, columns].T @ fold[:, columns] for fold in folds], axis=0)
@@ -88,13 +93,13 @@ def _own_columns(folds: list[Array], columns: Array, rows: float) -> Array:
     return np.delete(columns, copies) if len(copies) <= few_redundant(len(columns)) else columns
 
 
-def _root(matrix: Array) -> Array:
+def _matrix_root(matrix: Array) -> Array:
     values, vectors = graded_eigh(matrix, matrix.diagonal())
     return np.sqrt(values)[:, None] * vectors
 
 
-def _errors(folds: list[Array], held: int, count: int, center: bool) -> Array:
-    """For 0 to `count` components.
+def _press(folds: list[Array], held: int, count: int, center: bool) -> Array:
+    """Return the prediction error sum of squares (PRESS) of one fold, for k from 0 to `count`.
 
     A cell's error, were it hidden, is its residual over one minus its column's leverage.
     """

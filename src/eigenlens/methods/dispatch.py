@@ -1,4 +1,4 @@
-"""A fit with all that was asked of it: gaps filled, odd rows set aside, k cross-validated."""
+"""Run the fit that the settings ask for: classical, imputed, robust or cross-validated."""
 
 from dataclasses import replace
 
@@ -15,6 +15,7 @@ from eigenlens.methods.cross_validation import cross_validated_count
 from eigenlens.methods.missing import imputation
 from eigenlens.methods.robust.robpca import regular_rows
 from eigenlens.methods.settings import Settings
+from eigenlens.support.messages import Option
 
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
@@ -32,9 +33,11 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
 
 
 def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
-    """The classical fit of the regular rows."""
+    """Return the classical fit of the rows that ROBPCA does not find to be outliers."""
     if not settings.center:
-        raise InputError("A robust fit finds a centre of its own. Leave center=True.")
+        raise InputError(
+            "A robust fit finds a centre of its own. Leave ", Option("center", True), "."
+        )
     plain = settings._replace(robust=False)
     weights = checked_weights(sample_weight, row_count(data))
     allow_nan = settings.drop or settings.impute
@@ -45,9 +48,11 @@ def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
         filled = imputed_view(fit(data, weights, rough).model, data)
         usable = np.concatenate(list(by_block(filled, lambda rows: rows.finite_rows())))
     asked = settings.n_components if settings.robust_rank is None else settings.robust_rank
-    odd = usable & ~regular_rows(filled, weights, settings._replace(n_components=asked))
+    outliers = usable & ~regular_rows(filled, weights, settings._replace(n_components=asked))
     if weights is not None:
-        odd &= weights > 0
-    found = fit(data, ~odd * (1.0 if weights is None else weights), plain._replace(screen=None))
-    reason = f"{found.plan.reason}; ROBPCA set {np.count_nonzero(odd):,} odd rows aside"
-    return found._replace(plan=replace(found.plan, reason=reason), set_aside=odd)
+        outliers &= weights > 0
+    found = fit(
+        data, ~outliers * (1.0 if weights is None else weights), plain._replace(screen=None)
+    )
+    reason = f"{found.plan.reason}; ROBPCA set {np.count_nonzero(outliers):,} outliers aside"
+    return found._replace(plan=replace(found.plan, reason=reason), set_aside=outliers)

@@ -1,4 +1,4 @@
-"""Before a fit: which rows take part, and whether a table in parts had better be in one."""
+"""Select the rows that a fit uses, and load a chunked table into memory where that is better."""
 
 from functools import partial
 from operator import add
@@ -19,6 +19,7 @@ from eigenlens.engine.solvers.spectrum_estimate import default_estimate
 from eigenlens.errors import InputError
 from eigenlens.methods.settings import Settings
 from eigenlens.support import memory
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import DOUBLE, DType
 
 LIKELY_ROWS = 10**6  # for planning, where they have not been counted
@@ -26,8 +27,8 @@ LIKELY_ROWS = 10**6  # for planning, where they have not been counted
 
 class Job(NamedTuple):
     data: Data
-    weights: Weights | None  # parts carry their own
-    shape: tuple[int, int]  # to plan by; parts are always solved on the side of their columns
+    weights: Weights | None  # chunks carry their own
+    shape: tuple[int, int]  # to plan by; chunks are always solved on the side of their columns
     target: RankTarget
     read: Data  # whose passes are reported
 
@@ -48,7 +49,11 @@ def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
     # Few rows take no more room than the Krylov basis would, and need one pass.
     if by_columns or (rows < columns and rows * row_bytes <= max(basis_bytes, 2 * BLOCK_BYTES)):
         memory.require_memory(
-            2 * data.count_rows() * row_bytes, "The gram route", 'Use svd_solver="auto".'
+            2 * data.count_rows() * row_bytes,
+            "The Gram solver",
+            "Use ",
+            Option("svd_solver", "auto"),
+            ".",
         )
         source, weights = joined(data.reduce(partial(_copied, settings.impute), add))
         source.home, source.columns = data.home, data.columns
@@ -62,8 +67,8 @@ def complete_rows(source: Source, sample_weight: object, drop: bool) -> tuple[So
     used = rows_in_use(source, given, drop)
     if drop and (used is None or used[0].shape[0] < min(2, rows)):
         raise InputError(
-            f"Only {0 if used is None else 1} of the {rows:,} rows have no missing cell and count, "
-            "and PCA needs two. Leave out the columns with the most missing cells."
+            f"Only {0 if used is None else 1} of the {rows:,} rows have no missing value and "
+            "count, and PCA needs two. Leave out the columns with the most missing values."
         )
     if used is None:
         raise InputError("Every weight is zero. Give some rows a weight above zero.")
@@ -73,31 +78,32 @@ def complete_rows(source: Source, sample_weight: object, drop: bool) -> tuple[So
 def refuse_mad(settings: Settings) -> None:
     if settings.scales_by("mad"):
         raise InputError(
-            'scale="mad" needs all the rows in memory. Use "std", or give one divisor a column, '
-            "such as the scale_ of a fit on a sample."
+            Option("scale", "mad"),
+            ' needs all the rows in memory. Use "std", or give one divisor a column, '
+            "such as the scale_ of a fit on a sample.",
         )
 
 
-def moments_of(data: Data, weights: Weights | None, dtype: DType, wanted: MomentSpec) -> Moments:
-    """Parts are measured in float64, so that one pass is enough."""
+def moments_of(data: Data, weights: Weights | None, dtype: DType, spec: MomentSpec) -> Moments:
+    """Return the moments of any table. Chunks are measured in float64, so one pass is enough."""
     if isinstance(data, ChunkedSource):
-        return data.reduce(partial(MomentAccumulator.of, wanted), MomentAccumulator.merge).moments()
+        return data.reduce(partial(MomentAccumulator.of, spec), MomentAccumulator.merge).moments()
     assert weights is not None
-    return measure(data, weights, dtype, wanted)
+    return measure(data, weights, dtype, spec)
 
 
 def weighted_moments(
     data: Data,
     sample_weight: object,
-    wanted: MomentSpec,
+    spec: MomentSpec,
     dtype: DType = DOUBLE,
     *,
     drop: bool = False,
 ) -> Moments:
     if isinstance(data, ChunkedSource):
         data.use(sample_weight, drop)
-        return moments_of(data, None, dtype, wanted)
-    return moments_of(*complete_rows(data, sample_weight, drop), dtype, wanted)
+        return moments_of(data, None, dtype, spec)
+    return moments_of(*complete_rows(data, sample_weight, drop), dtype, spec)
 
 
 def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:
@@ -105,6 +111,6 @@ def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:
 
 
 def _copied(allow_nan: bool, source: Source, weights: Weights) -> list[tuple[Source, Weights]]:
-    """Whoever made the block may fill it again."""
+    """Return a copy of the block, since whoever made it may fill it again."""
     source.require_finite(allow_nan=allow_nan)
     return [(source.take_rows(np.arange(source.shape[0])), weights)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.engine.divisors import MAD_TO_STD, Scale
+from eigenlens.engine.divisors import MAD_TO_STD, Scale, sdev_power
 from eigenlens.methods.robust.sample import Matrix, Sample, column_counts, column_medians
 from eigenlens.support.precision import Array
 
@@ -47,10 +47,8 @@ def robustly_scaled(sample: Sample, scale: Scale, ranges: Callable[[], Array]) -
     usual = np.where(steps > 0, np.minimum(usual, _MOST_LEVELS * steps), usual)
     sdev = MAD_TO_STD * column_medians(sizes)
     sdev = np.maximum(np.where(sdev > 0, sdev, usual), steps)
-    if isinstance(scale, str):
-        scale = np.where(sdev > 0, np.sqrt(sdev) if scale == "pareto" else sdev, 1.0)
-    elif scale is None:
-        scale = np.ones(len(sdev))
+    if not isinstance(scale, np.ndarray):
+        scale = np.where(sdev > 0, sdev, 1.0) ** sdev_power(scale)
     divisors = scale * ((sdev / scale).max() or 1.0)
     is_dense = isinstance(centred, np.ndarray)
     values = centred if is_dense else centred.data
@@ -83,14 +81,14 @@ def _steps(sizes: Matrix, mostly_tied: Array, once: float) -> Array:
         columns, values = sizes.indices, sizes.data
     nearest = np.full(len(tied), np.inf)
     np.minimum.at(nearest, columns, values)
-    gaps = np.where(total(columns[values == nearest[columns]]) > once, nearest, 0.0)
+    spacings = np.where(total(columns[values == nearest[columns]]) > once, nearest, 0.0)
     # The 1 of an indicator column is a level even if it occurs once, or beside imputed values.
-    gaps = np.maximum(gaps, mostly_tied & (total(columns[values == 1]) > 0))
+    spacings = np.maximum(spacings, mostly_tied & (total(columns[values == 1]) > 0))
     # Where most cells tie, as in a rating that most rows give full marks, the quartiles say nothing
-    # of the spread, and the next few levels do.
-    levels = values / gaps[columns]
+    # of the scale, and the next few levels do.
+    levels = values / spacings[columns]
     counted = (levels >= 1) & (levels < _MOST_LEVELS + 0.5) & mostly_tied[columns]
     columns = columns[counted]
     mean_squares = total(columns, np.square(levels[counted])) / np.maximum(total(columns), 1)
-    steps[tied] = gaps * np.sqrt(np.maximum(mean_squares, 1))
+    steps[tied] = spacings * np.sqrt(np.maximum(mean_squares, 1))
     return steps
