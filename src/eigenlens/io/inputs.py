@@ -1,11 +1,11 @@
-"""Whatever users pass as data, as a table in memory or in parts, and work done row by row on it."""
+"""The one way in: whatever users pass as data is opened here, by `_open`."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 from itertools import chain, islice
 from operator import add
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -18,45 +18,146 @@ from eigenlens.data.arrays import (
     sent_home,
 )
 from eigenlens.data.blockwise import by_block
-from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.chunked import ChunkedSource, Data, naming
 from eigenlens.data.dense import Source
 from eigenlens.data.frames import is_frame
 from eigenlens.data.stores import Describe, drained, is_store, of_iterable, of_lazy_frame, of_store
 from eigenlens.data.weights import Weights
 from eigenlens.errors import InputError
-from eigenlens.io.paths import names_files
-from eigenlens.io.readers import file_data
+from eigenlens.io import matrices
+from eigenlens.io.paths import MATRIX_FORMATS, Input, inputs_of, names_files
+from eigenlens.io.table import ReadOptions, Table
 from eigenlens.support.memory import new_output
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array, result_type
+
+if TYPE_CHECKING:
+    from eigenlens.io.files import Tables
+
+Opened: TypeAlias = "Data | Table | Tables"
+
+
+def open_data(data: Any, options: ReadOptions, notes: list[str]) -> Opened:
+    """Open any input as a matrix, or as a table whose columns have yet to get their roles.
+
+    Either is in memory or in parts. `notes` gains the decisions made on the way.
+    """
+    frames: list[Any] = []
+
+    def in_memory(data: Any) -> Source | Table:
+        if isinstance(data, np.ndarray):
+            if not data.dtype.names:
+                return matrices.examples(data, notes)
+            import polars as pl
+
+            data = pl.from_numpy(np.asarray(data))
+        if not is_frame(data):
+            return as_source(data)
+        from eigenlens.io.user_frames import of_frame
+
+        return of_frame(data)
+
+    def describe(block: Any) -> Source:
+        if not is_frame(block):
+            return as_block(block)
+        frames[:] = [block]  # it may hold text, so a stand-in gives its shape
+        return Source(np.empty((min(block.shape[0], 1), 1)))
+
+    found = _open(data, options, notes, in_memory, describe)
+    if not isinstance(found, Source | ChunkedSource):
+        return found
+    if frames and isinstance(found, ChunkedSource):
+        from eigenlens.io.user_frames import Frames
+
+        return Frames(found, frames[0])
+    return _without_missing_codes(found, options.na) if options.na else found
 
 
 def as_data(data: Any, *, may_be_empty: bool = False, describe: Describe | None = None) -> Data:
+    """Open any input as a matrix, as the estimators do: every column must hold numbers."""
     in_memory = as_block if may_be_empty else as_source
     if type(data) is np.ndarray:
         return in_memory(data)
+    try:
+        found = _open(data, ReadOptions(), [], in_memory, describe)
+        if isinstance(found, Source | ChunkedSource):
+            return found
+        from eigenlens.io.blocks import every_column
+
+        assert not isinstance(found, Table)  # only files come as tables here
+        head = found.head()
+        with naming(found.name):
+            return found.parts(every_column(head))
+    except InputError as error:
+        if any(isinstance(part, Option) for part in error.args):
+            error.args += (" eigenlens.analyze takes these options.",)
+        raise
+
+
+def _open(
+    data: Any,
+    options: ReadOptions,
+    notes: list[str],
+    in_memory: Callable[[Any], Source | Table],
+    describe: Describe | None,
+) -> Opened:
+    """Hand an input to its reader. `describe` takes the first block of data that comes in parts."""
     if isinstance(data, Source | ChunkedSource):
         return data
+    if isinstance(data, Iterator) and _holds_blocks(data):
+        first = list(islice(data, 1))
+        are_paths, data = names_files(first), chain(drained(first), data)
+        data = sorted(data) if are_paths else data  # Path.glob's order is the disk's
     if names_files(data):
-        return file_data(data)
+        inputs = inputs_of(data)
+        options.require_suited(inputs[0].format, inputs[0].name)
+        if inputs[0].format == "npy" and len(inputs) == 1:
+            with naming(inputs[0].name):
+                if (records := matrices.memory_mapped(inputs[0].path)).dtype.names:
+                    return in_memory(records)
+        return _open_files(inputs, options, notes)
     library = type(data).__module__.partition(".")[0]
     if library == "xarray" and hasattr(data, "variable"):
-        return as_data(data.data)
+        return _open(data.data, options, notes, in_memory, describe)
     if library in ("dask", "dask_expr"):
         from eigenlens.data.distributed import of_collection
 
         return of_collection(data, describe)
     if "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
         return of_lazy_frame(data, describe)
-    if (isinstance(data, np.memmap) or is_store(data)) and 0 not in data.shape:
+    is_mapped_matrix = isinstance(data, np.memmap) and data.ndim == 2 and not data.dtype.names
+    if (is_mapped_matrix or is_store(data)) and 0 not in data.shape:
         return of_store(data)
-    if not _holds_blocks(data):
-        return describe(data) if describe and is_frame(data) else in_memory(data)
-    if isinstance(data, Iterator):  # such as that of Path.glob, whose order is the disk's
-        first = list(islice(data, 1))
-        names_paths, data = names_files(first), chain(drained(first), data)
-        if names_paths:
-            return file_data(sorted(data))
-    return of_iterable(data, describe)
+    return of_iterable(data, describe) if _holds_blocks(data) else in_memory(data)
+
+
+def _open_files(inputs: list[Input], options: ReadOptions, notes: list[str]) -> Opened:
+    if inputs[0].format == "picture":
+        from eigenlens.io.pictures import picture_data
+
+        return picture_data(inputs, notes)
+    if len(inputs) > 1:
+        notes.append(f"Read {len(inputs):,} files as one table.")
+    if inputs[0].format in MATRIX_FORMATS:
+        return matrices.matrix_data(inputs, options.key, notes)
+    from eigenlens.io.files import Files
+
+    return Files(inputs, options)
+
+
+def _without_missing_codes(data: Data, na: Sequence[str]) -> Data:
+    """Return a matrix with NaN in place of the codes for a missing value, such as -999."""
+    from eigenlens.io.numbers import codes_among
+
+    whole, codes = data.whole if isinstance(data, ChunkedSource) else data, codes_among(na)
+    if not codes:
+        return data
+    if whole is None or whole.kind != "dense":
+        raise InputError("--na applies to tables and to one dense matrix. Put NaN in those cells.")
+    cells = whole.cells()
+    source = whole.changed(lambda _: Source(np.where(np.isin(cells, codes), np.nan, cells)))
+    source.picture = whole.picture
+    return source
 
 
 def require_rereadable(data: object) -> None:

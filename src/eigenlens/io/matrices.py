@@ -55,7 +55,7 @@ def examples(array: Any, notes: list[str]) -> Source:
     return source
 
 
-def mapped(path: Path) -> Array:
+def memory_mapped(path: Path) -> Array:
     with _readable(".npy file of numbers", "numpy.save"):
         return np.lib.format.open_memmap(path, mode="r")
 
@@ -64,7 +64,7 @@ def _npy_parts(inputs: list[Input], notes: list[str]) -> ChunkedSource:
     pieces, total = [], 0
     for name, path, _ in reversed(inputs):
         with naming(name):
-            array = mapped(path)
+            array = memory_mapped(path)
             first = as_block(flattened(array[:0], []) if array.ndim > 1 else array)
         total += len(array)
         for rows in reversed(row_ranges(len(array), first.shape[1] * array.itemsize)):
@@ -81,7 +81,7 @@ def _npy_rows(path: Path, rows: slice) -> Iterator[Array]:
     """A map of its own, whose pages are given back when the block is done with."""
     from concurrent.futures import ThreadPoolExecutor
 
-    array: Any = mapped(path)
+    array: Any = memory_mapped(path)
     with ThreadPoolExecutor(1) as pool:
         if array.flags.c_contiguous and hasattr(os, "posix_fadvise"):
             start = array.offset + rows.stop * array.strides[0]

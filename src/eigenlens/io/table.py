@@ -5,11 +5,20 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from eigenlens.errors import InputError, listed
+from eigenlens.support.messages import Option
 
 if TYPE_CHECKING:
     import polars as pl
 
 WIDE_ROW_BYTES = 2**15  # from here, reading takes its time by the column and not by the cell
+_FORMATS_OF_OPTION = {
+    "sep": ("text",),
+    "encoding": ("text", "jsonl"),
+    "skip": ("text", "excel"),
+    "skip_footer": ("text", "excel"),
+    "sheet": ("excel",),
+    "key": ("npz", "mat", "hdf5"),
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,12 @@ class ReadOptions:
             raise InputError(
                 f"The encoding {self.encoding!r} is not known. Try utf-8, cp1250 or shift_jis."
             ) from None
+
+    def require_suited(self, kind: str, name: str) -> None:
+        """Refuse an option that has no meaning for a file of this format."""
+        for option, kinds in _FORMATS_OF_OPTION.items():
+            if getattr(self, option) is not None and kind not in kinds:
+                raise InputError(Option(option), f" does not apply to {name}. Leave it out.")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.errors import InputError
 from eigenlens.io.dataset import Dataset, Roles, of_bare, rescaled_weights
-from eigenlens.io.new_rows import Opened, open_data
+from eigenlens.io.inputs import Opened, open_data
 from eigenlens.io.paths import names_files
 from eigenlens.io.table import ColumnSelection, ReadOptions, Table
 
