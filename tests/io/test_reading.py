@@ -205,18 +205,31 @@ def test_points_that_group_thousands_only_far_down(read):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "names", "given"),
+    ("encoding", "names"),
     [
-        ("cp1252", ["Größe", "µg/m³"], None),
-        ("cp1251", ["население", "доход"], None),
-        ("cp932", ["身長", "体重のデータ"], None),
-        ("cp1250", ["výška", "šířka"], "cp1250"),
+        ("cp1252", ["Größe", "µg/m³"]),
+        ("cp1251", ["население", "доход"]),
+        ("cp932", ["身長", "体重、データ"]),
+        ("cp1250", ["výška", "šířka"]),
     ],
 )
-def test_code_pages(read, encoding, names, given):
-    result = read(f"{names[0]};{names[1]}\n1;2\n3;5\n4;4\n".encode(encoding), encoding=given)
-    assert result.columns == names
-    assert (f"as {encoding} (--encoding" in " ".join(result.decisions)) == (given is None)
+def test_code_pages(read, encoding, names):
+    content = f"{names[0]};{names[1]}\n1;2\n3;5\n4;4\n".encode(encoding)
+    named, unnamed = read(content, encoding=encoding), read(content)
+    assert named.columns == names
+    assert (unnamed.columns == names) == (encoding == "cp1252")
+    assert_allclose([named.pca.mean_, unnamed.pca.mean_], [[8 / 3, 11 / 3]] * 2)
+    assert "encoding=" not in " ".join(named.decisions)
+    assert "as cp1252 (encoding=" in " ".join(unnamed.decisions)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("cell", ["£1200", "1200 €", "1\xa0200"])
+def test_first_sign_beyond_ascii_is_far_down(read, small_blocks, encoding, cell):
+    content = "a;b\n" + "2;7\n4;5\n" * 20_000 + f"{cell};6\n" + "3;6\n" * 9_999
+    result = read(content.encode(encoding))
+    assert_allclose(result.pca.mean_, [3 + 1197 / 50_000, 6])
+    assert ("cp1252" in " ".join(result.decisions)) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize(

@@ -24,14 +24,23 @@ MARGIN = 2**18  # bytes: the longest cell that spans lines, and the longest note
 _HEAD_LINES = 64
 _WIDE_LINES = 256  # a chunk's cost is by the column, so a wide one needs more rows
 _SAMPLE_BYTES = 2**25
-_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gbk", "cp949", "cp950"]
+# Among more code pages, a table's few words decide nothing: "12 €" is taken for Cyrillic.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 class Chunk(NamedTuple):
-    """Whole records."""
+    """Whole records of a text file, in UTF-8."""
 
     data: bytes
     last: bool
+    notes: tuple[str, ...] = ()  # on the encoding, as far as the file has been read
+
+    def text(self) -> str:
+        """Return the records with "\\n" for every line end, and no byte-order mark."""
+        text = self.data.decode()
+        if "\r" in text:  # far quicker to find than two characters
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        return text.removeprefix("\ufeff")
 
 
 class ChunkedFile(ABC):
@@ -62,7 +71,9 @@ class ChunkedFile(ABC):
         return replace(self._start[0], notes=list(self._start[0].notes))
 
     def whole(self) -> Table:
-        return self._table(Chunk(b"".join(chunk.data for chunk in self._chunks()), last=True))
+        chunks = list(self._chunks())
+        chunks = [chunks[-1]._replace(data=b"".join(chunk.data for chunk in chunks))]
+        return self._table(chunks[0])
 
     def stretches(self, choice: ColumnSelection) -> list[Stretch]:
         return [Stretch()]  # only a reading from the start can tell where a record begins
@@ -111,16 +122,15 @@ def _unpacked_size(contents: Path | bytes) -> float:
 def _chunks(
     contents: Path | bytes, encoding: str | None, *, quoted: bool
 ) -> Generator[Chunk, None, None]:
-    """In UTF-8, or in the file's own code page if `encoding` does not name it."""
+    """Yield a file's chunks. The first is short, as it only has to show the layout."""
     with unpacked(contents) as raw:
-        encoding = encoding or _wide_encoding(raw)
-        file = raw if encoding is None else _Recoded(raw, encoding)
+        file = _Utf8Reader(raw, encoding)
         held: list[bytes] = []  # from the start of a record
         size, least_lines = HEAD_BYTES, _HEAD_LINES
         while True:
             data, ahead = file.read(size), file.read(MARGIN)
-            if len(ahead) < MARGIN // 4:
-                yield Chunk(b"".join([*held, data, ahead]), last=True)
+            if file.ended:
+                yield Chunk(b"".join([*held, data, ahead]), last=True, notes=file.notes)
                 return
             require_within(LINE_BYTES, _unbroken_length([*held, data]))
             quotes = sum(each.count(b'"') for each in held if b'"' in each)
@@ -131,61 +141,40 @@ def _chunks(
             if cut and enough:
                 data, held = b"".join([*held, memoryview(data)[:cut]]), [data[cut:], ahead]
                 size, least_lines = CHUNK_BYTES, _WIDE_LINES
-                yield Chunk(data, last=False)
+                yield Chunk(data, last=False, notes=file.notes)
             else:
                 held += [data, ahead]
                 size = min(2 * size, CHUNK_BYTES)
 
 
-def decoded(data: bytes, notes: list[str]) -> str:
-    """UTF-8 or, failing that, a Windows code page. Those of Latin scripts cannot be told apart."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        import charset_normalizer
+class _Utf8Reader:
+    """Reads a file as UTF-8, from the given encoding or else from the one that chardet names."""
 
-        # Whole words of high bytes, or bytes that Windows-1252 does not have.
-        not_western = re.search(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]", data)
-        match = charset_normalizer.from_bytes(
-            data,
-            cp_isolation=["cp1252", *(_OTHER_SCRIPTS if not_western else ())],
-            threshold=10,
-            preemptive_behaviour=False,
-        ).best()
-        text = "\0" if match is None else str(match)
-        if match is not None:
-            notes.append(f"Read the text as {match.encoding} (--encoding overrides).")
-    if "\0" in text[: 2**16]:
-        raise InputError(
-            "It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding, "
-            "or give it the extension of its format, such as .xlsx or .parquet."
-        )
-    if "\r" in text:  # far quicker to find than two characters
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.removeprefix("\ufeff")
-
-
-def _wide_encoding(file: IO[bytes]) -> str | None:
-    """UTF-16 must be known before lines can be found. JSON's rule tells it from four bytes."""
-    import json
-
-    encoding = json.detect_encoding(file.read(4))
-    file.seek(0)
-    return None if encoding.startswith("utf-8") else encoding
-
-
-class _Recoded:
-    def __init__(self, file: IO[bytes], encoding: str) -> None:
-        self._file, self._encoding = file, encoding
-        self._decoder = codecs.getincrementaldecoder(encoding)()
+    def __init__(self, file: IO[bytes], encoding: str | None) -> None:
+        self._file, self._undecided = file, encoding is None
+        self._decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
+        self.notes: tuple[str, ...] = ()
+        self.ended = False
 
     def read(self, size: int) -> bytes:
-        data = self._file.read(2 * size)
+        import chardet
+
+        data = self._file.read(size)
+        self.ended = len(data) < size
+        if self._undecided and data:
+            name = chardet.detect(
+                data, max_bytes=size, include_encodings=_ENCODINGS, compat_names=False
+            )["encoding"]
+            if name and name != "ascii":  # ASCII so far leaves the question open
+                self._undecided = False
+                self._decoder = codecs.getincrementaldecoder(name)("backslashreplace")
+            if name == "cp1252":
+                self.notes = (f"Read the text as {name} (--encoding overrides).",)
         try:
-            return self._decoder.decode(data, final=len(data) < 2 * size).encode()
+            return self._decoder.decode(data, final=self.ended).encode()
         except UnicodeError as error:
             raise InputError(
-                f"It is not text in {self._encoding} ({error}). Name its encoding with --encoding."
+                f"It is not text ({error}). Name its encoding with --encoding, or give it the extension of its format, such as .xlsx or .parquet."
             ) from None
 
 

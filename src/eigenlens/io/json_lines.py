@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from eigenlens.errors import InputError, listed
-from eigenlens.io.chunks import Chunk, ChunkedFile, decoded
+from eigenlens.io.chunks import Chunk, ChunkedFile
 from eigenlens.io.table import ColumnSelection, Stretch, Table, distinct_names, matches
 from eigenlens.support.limits import COLUMNS, require_within
 from eigenlens.support.memory import require_memory
@@ -26,8 +26,8 @@ class JsonLinesFile(ChunkedFile):
 
     def frames(self, choice: ColumnSelection, stretch: Stretch) -> Iterator[pl.DataFrame]:
         line = 0
-        for data, _ in read_ahead(self._chunks()):
-            frame = _frame(data, line)
+        for chunk in read_ahead(self._chunks()):
+            frame, self.notes = _frame(chunk, line), list(chunk.notes)
             names = matches(frame.columns, choice.columns)
             if unknown := [own for own, name in zip(frame.columns, names, strict=True) if not name]:
                 raise InputError(
@@ -37,17 +37,17 @@ class JsonLinesFile(ChunkedFile):
             found = dict(zip(names, frame, strict=True))
             blank = pl.Series(dtype=pl.String).extend_constant(None, frame.height)
             yield pl.DataFrame([found.get(name, blank).alias(name) for name in choice.names])
-            line += _line_count(data)
+            line += _line_count(chunk.data)
 
     def _table(self, chunk: Chunk) -> Table:
-        return Table(_frame(chunk.data, 0))
+        return Table(_frame(chunk, 0), list(chunk.notes))
 
 
-def _frame(data: bytes, lines_above: int) -> pl.DataFrame:
-    frame = None
+def _frame(chunk: Chunk, lines_above: int) -> pl.DataFrame:
+    data, frame = chunk.data, None
     if len(data) > _ARROW_BYTES and (end := data.find(b"\n", _SAMPLE_BYTES)) > 0:
-        frame = _like(_by_line(data[:end], lines_above), data)
-    return _by_line(data, lines_above) if frame is None else frame
+        frame = _like(_by_line(chunk._replace(data=data[:end]), lines_above), data)
+    return _by_line(chunk, lines_above) if frame is None else frame
 
 
 def _like(sample: pl.DataFrame, data: bytes) -> pl.DataFrame | None:
@@ -70,10 +70,10 @@ def _line_count(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def _by_line(data: bytes, lines_above: int) -> pl.DataFrame:
+def _by_line(chunk: Chunk, lines_above: int) -> pl.DataFrame:
     records = []
     keys: dict[str, object] = {}
-    for number, line in enumerate(decoded(data, []).split("\n"), start=lines_above + 1):
+    for number, line in enumerate(chunk.text().split("\n"), start=lines_above + 1):
         if not line.strip():
             continue
         try:

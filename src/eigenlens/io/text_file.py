@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from eigenlens.io.chunks import Chunk, ChunkedFile, decoded
+from eigenlens.io.chunks import Chunk, ChunkedFile
 from eigenlens.io.delimited import Layout, cells_of, find_table, require_short, without_footer
 from eigenlens.io.numbers import Spelling, parse_numbers
 from eigenlens.io.table import ColumnSelection, ReadOptions, Stretch, Table, picked
@@ -29,21 +29,22 @@ class TextFile(ChunkedFile):
         line = row = 0
         mark = options.decimal  # `choice` has that of the first file, which only breaks a tie
         self.notes = notes = list(self._first_notes)
-        for data, last in read_ahead(self._chunks()):
+        for chunk in read_ahead(self._chunks()):
             if layout is None:
-                layout, text, line = find_table(decoded(data, notes), options, notes)
+                layout, text, line = find_table(chunk.text(), options, notes)
                 row_names = layout.names[: layout.has_row_names]
                 layout = layout._replace(names=choice.spellings(layout.names, row_names))
-                data = text.encode()
-            frame = None
+                chunk = chunk._replace(data=text.encode())
+            data, last, frame = chunk.data, chunk.last, None
+            notes += chunk.notes if last else ()
             if not (last and options.skip_footer):
-                frame = _typed_cells(Chunk(data, last), layout, choice, mark)
+                frame = _typed_cells(chunk, layout, choice, mark)
             if frame is not None and b'"' not in data:
                 lines = frame.height
             else:
                 lines = data.count(b"\n") or data.count(b"\r")
             if frame is None:
-                frame = cells_of(layout.tidied(decoded(data, notes)), layout, line, notes)
+                frame = cells_of(layout.tidied(chunk.text()), layout, line, notes)
                 frame = without_footer(frame, options.skip_footer, notes) if last else frame
                 layout.require_full_rows(frame, row)
                 spelling = Spelling(layout.separator, mark, choice.decimal, options.na)
@@ -51,12 +52,12 @@ class TextFile(ChunkedFile):
                 numbers, mark = parse_numbers(cells, choice.numbers, spelling, notes, row)
                 frame = pl.DataFrame([numbers.get(column.name, column) for column in frame])
             line, row = line + lines, row + frame.height
-            del data
+            del chunk, data
             yield frame
 
     def _table(self, chunk: Chunk) -> Table:
-        notes = list(self._first_notes)
-        layout, text, line = find_table(decoded(chunk.data, notes), self._options, notes)
+        notes = [*self._first_notes, *chunk.notes]
+        layout, text, line = find_table(chunk.text(), self._options, notes)
         frame = cells_of(text, layout, line, notes)
         if chunk.last:
             frame = without_footer(frame, self._options.skip_footer, notes)

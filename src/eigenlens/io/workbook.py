@@ -42,7 +42,7 @@ def sheet_file(path: Path, options: ReadOptions) -> TextFile:
     notes = [f"Read the sheet {name!r}, and not {listed(others)} (--sheet overrides)."] * bool(
         others
     )
-    return TextFile(text.getvalue().encode(), replace(options, sep=",", encoding=None), *notes)
+    return TextFile(text.getvalue().encode(), replace(options, sep=",", encoding="utf-8"), *notes)
 
 
 def _sheet(workbook: Any, wanted: str | int | None) -> tuple[str, list[list[object]], list[str]]:
