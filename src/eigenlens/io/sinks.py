@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, groupby
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from eigenlens.support.forks import require_polars_threads
 from eigenlens.support.precision import Array
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own limits
-_JOINED_CELLS = 2**20
 
 
 def write_frames(
@@ -32,7 +31,7 @@ def write_frames(
         _write_sheet(file, frames)
     elif is_csv or suffix in (".jsonl", ".ndjson"):
         require_polars_threads()
-        _write_text(file, suffix, _joined(frames))
+        _write_text(file, suffix, frames)
     else:
         _write_columns(file, suffix, frames)
 
@@ -56,31 +55,15 @@ def _frame(
     return pl.DataFrame([*map(pl.Series.alias, columns, titles[len(names) :]), *frame])
 
 
-def _joined(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Polars writes a short frame on one core."""
-    for _, alike in groupby(frames, lambda frame: frame.dtypes):  # files' labels may differ in type
-        held, cells = [], 0
-        for frame in alike:
-            held.append(frame)
-            cells += frame.height * frame.width
-            if cells >= _JOINED_CELLS:
-                yield pl.concat(held)
-                held, cells = [], 0
-        if held:
-            yield pl.concat(held)
-
-
 def _write_text(file: IO[bytes], suffix: str, frames: Iterable[pl.DataFrame]) -> None:
-    direct = type(file) is io.BufferedWriter and file.seekable()  # Polars would bypass gzip
     for at, frame in enumerate(frames):
-        buffer = io.BytesIO()
-        target = file if direct else buffer
+        buffer = io.BytesIO()  # given a gzip file, Polars would write past its compression
         if suffix in (".csv", ".tsv"):
             separator = "," if suffix == ".csv" else "\t"
-            frame.write_csv(target, separator=separator, include_header=not at)
+            frame.write_csv(buffer, separator=separator, include_header=not at)
         else:
             columns = [as_text(each) if each.dtype == pl.Binary else each for each in frame]
-            pl.DataFrame(columns).write_ndjson(target)
+            pl.DataFrame(columns).write_ndjson(buffer)
         file.write(buffer.getbuffer())
 
 
