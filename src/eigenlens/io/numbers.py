@@ -23,8 +23,6 @@ _SPELLINGS = {  # by decimal mark: a whole number, and the marks that group its 
 _DECIMAL_POINT = r"^[^.,]*\.(\d{1,2}|\d{4,})([eE].*)?\s*$|^\s*-?(0|\d{4,})?\.\d"
 _EXACT_IN_FLOAT = 2.0**53
 _HEAD_ROWS = 200
-_FIRST_COLUMNS = 100
-_FLOAT = pl.Float64()  # Polars takes longer over the class than over a short column
 
 
 class _Reading(NamedTuple):
@@ -83,7 +81,7 @@ def parse_numbers(
     separator, decimal, usual, na = spelling
     codes = set(zero_padded(frame)).difference(insist)
     text = {column.name: column for column in frame.get_columns() if column.name not in codes}
-    numbers = {name: column.cast(_FLOAT, strict=False) for name, column in text.items()}
+    numbers = {name: column.cast(pl.Float64, strict=False) for name, column in text.items()}
     odd = [name for name in text if numbers[name].null_count() > text[name].null_count()]
     required = [name for name in odd if name in insist]
     for name in compress(required, _matches([text[name] for name in required], "(?i)true|false")):
@@ -96,10 +94,7 @@ def parse_numbers(
             del readings[name], numbers[name]
     marks = {best[0] for each in readings.values() if len(best := each.best_marks()) == 1}
     columns = [text[name] for name in numbers]
-    if any(
-        _matches([column.head(_HEAD_ROWS) for column in some], _DECIMAL_POINT).any()
-        for some in (columns[:_FIRST_COLUMNS], columns[_FIRST_COLUMNS:])
-    ):
+    if _matches([column.head(_HEAD_ROWS) for column in columns], _DECIMAL_POINT).any():
         marks.add(".")
     in_doubt = not (marks or decimal) and _points_may_group(columns, separator)
     if in_doubt and _matches(columns, _DECIMAL_POINT).any():

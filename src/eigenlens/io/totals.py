@@ -26,8 +26,7 @@ class Totals:
     def add(self, block: Source, last_labels: Iterable[object]) -> None:
         cells = block.cells(columns=_COLUMNS)
         with np.errstate(all="ignore"):
-            sums = cells.sum(axis=0, dtype=DOUBLE)
-            self._sums += np.nansum(cells, axis=0, dtype=DOUBLE) if np.isnan(sums).any() else sums
+            self._sums += np.nansum(cells, axis=0, dtype=DOUBLE)
         self._rows += len(cells)
         self._last = cells[-1].astype(DOUBLE)
         self._titled = any(isinstance(each, str) and _TITLE.fullmatch(each) for each in last_labels)
