@@ -7,6 +7,7 @@ import numpy as np
 from eigenlens.data.indexes import ambiguity, index_of, is_default, mismatch, places_in
 from eigenlens.errors import InputError
 from eigenlens.io.dataset import Dataset
+from eigenlens.support.messages import Option
 from eigenlens.support.precision import Array
 
 
@@ -38,7 +39,9 @@ def places_by_id(
         raise mismatch(name, own, index if ids is None else ids)
     raise InputError(
         f"The ids do not match: {name} has an index, and no column names the table's rows. Name "
-        f"one with id=, or pass {name}.values to go by position."
+        "one with ",
+        Option("id"),
+        f", or pass {name}.values to go by position.",
     )
 
 

@@ -14,12 +14,13 @@ from eigenlens.errors import InputError
 from eigenlens.io.cells import POLARS_ERRORS, as_text
 from eigenlens.io.table import WIDE_ROW_BYTES, ColumnSelection, Stretch, Table, distinct_names
 from eigenlens.support.limits import COLUMNS, require_within
+from eigenlens.support.messages import Decision
 
 CELL_BYTES = 8
 _HEAD_CELLS = 2**18
 
 
-class Schema:
+class StoredColumns:
     """A file's columns. Those of a pandas index come first, as text."""
 
     def __init__(self, schema: Any) -> None:
@@ -92,9 +93,9 @@ class ArrowFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
-        self.notes: list[str] = []
+        self.notes: list[Decision] = []
         with self._batches() as (schema, _):
-            self._schema = Schema(schema)
+            self._schema = StoredColumns(schema)
         self.is_wide = self._schema.is_wide
         self.size = 4.0 * path.stat().st_size  # it may be compressed
 

@@ -8,6 +8,7 @@ from eigenlens.data.dense import Source
 from eigenlens.errors import InputError, listed
 from eigenlens.io.numbers import Spelling, filled, parse_numbers, without_codes
 from eigenlens.io.table import ColumnSelection, ReadOptions, Table, by_name
+from eigenlens.support.messages import Decision, Option
 
 
 def block_of(frame: pl.DataFrame, choice: ColumnSelection, first_row: int = 0) -> Source:
@@ -17,8 +18,11 @@ def block_of(frame: pl.DataFrame, choice: ColumnSelection, first_row: int = 0) -
         if len(rows):
             raise InputError(
                 f"Column {name!r} is empty in the first rows, but not in data row "
-                f"{first_row + rows[0] + 1:,}. Analyse it with --include, or leave it out with "
-                "--exclude."
+                f"{first_row + rows[0] + 1:,}. Analyse it with ",
+                Option("include"),
+                ", or leave it out with ",
+                Option("exclude"),
+                ".",
             )
     numbers = {name: columns[name] for name in choice.numbers}
     if text := [column for column in numbers.values() if column.dtype == pl.String]:
@@ -43,7 +47,7 @@ def numeric_columns(
     names: list[str],
     insist: list[str],
     options: ReadOptions,
-    notes: list[str],
+    notes: list[Decision],
     usual: str | None = None,
 ) -> tuple[dict[str, pl.Series], str | None]:
     """Those of `names` that hold numbers or must, and the decimal mark if it shows."""

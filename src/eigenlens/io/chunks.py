@@ -17,6 +17,7 @@ from typing import IO, Any, NamedTuple
 from eigenlens.errors import InputError
 from eigenlens.io.table import WIDE_ROW_BYTES, ColumnSelection, ReadOptions, Stretch, Table
 from eigenlens.support.limits import LINE_BYTES, require_within
+from eigenlens.support.messages import Decision, Option
 
 HEAD_BYTES = 2**19
 CHUNK_BYTES = 2**23
@@ -26,6 +27,7 @@ _WIDE_LINES = 256  # a chunk's cost is by the column, so a wide one needs more r
 _SAMPLE_BYTES = 2**25
 # Among more code pages, a table's few words decide nothing: "12 €" is taken for Cyrillic.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_CODE_PAGE = Decision("encoding", "Read the text as cp1252", (Option("encoding"),))
 
 
 class Chunk(NamedTuple):
@@ -33,7 +35,7 @@ class Chunk(NamedTuple):
 
     data: bytes
     last: bool
-    notes: tuple[str, ...] = ()  # on the encoding, as far as the file has been read
+    notes: tuple[Decision, ...] = ()  # on the encoding, as far as the file has been read
 
     def text(self) -> str:
         """Return the records with "\\n" for every line end, and no byte-order mark."""
@@ -52,7 +54,7 @@ class ChunkedFile(ABC):
         self._contents = contents.absolute() if isinstance(contents, Path) else contents
         self._options = options
         self.size = _unpacked_size(contents)
-        self.notes: list[str] = []
+        self.notes: list[Decision] = []
 
     @property
     def rows(self) -> int | None:
@@ -153,7 +155,7 @@ class _Utf8Reader:
     def __init__(self, file: IO[bytes], encoding: str | None) -> None:
         self._file, self._undecided = file, encoding is None
         self._decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
-        self.notes: tuple[str, ...] = ()
+        self.notes: tuple[Decision, ...] = ()
         self.ended = False
 
     def read(self, size: int) -> bytes:
@@ -169,12 +171,14 @@ class _Utf8Reader:
                 self._undecided = False
                 self._decoder = codecs.getincrementaldecoder(name)("backslashreplace")
             if name == "cp1252":
-                self.notes = (f"Read the text as {name} (--encoding overrides).",)
+                self.notes = (_CODE_PAGE,)
         try:
             return self._decoder.decode(data, final=self.ended).encode()
         except UnicodeError as error:
             raise InputError(
-                f"It is not text ({error}). Name its encoding with --encoding, or give it the extension of its format, such as .xlsx or .parquet."
+                f"It is not text ({error}). Name its encoding with ",
+                Option("encoding"),
+                ", or give it the extension of its format, such as .xlsx or .parquet.",
             ) from None
 
 

@@ -12,6 +12,7 @@ from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.columns import Columns
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.io.schema import Schema
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 from eigenlens.support.text import suggestion
 
@@ -37,7 +38,7 @@ class Dataset:
     labelled: ChunkedSource | None = (
         None  # for a table in parts: the same rows, each block with its labels
     )
-    late_notes: Callable[[], list[str]] = list  # choices made as the parts were read
+    late_notes: Callable[[], list[Decision]] = list  # choices made as the parts were read
     supplementary: Array = field(default_factory=lambda: np.empty(0, int))  # rows, from 0
     index: Any = None  # pandas' own names for the rows, where the input was a pandas frame
 
@@ -87,18 +88,19 @@ def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
 
 def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
     """Every column is a measurement."""
-    if (
-        replace(roles, label=tuple(name for name in roles.label if name not in data.labels))
-        != Roles()
-    ):
+    roles = replace(roles, label=[name for name in roles.label if name not in data.labels])
+    if named := [role for role, names in vars(roles).items() if names not in (None, (), [])]:
         raise InputError(
-            "A bare array has no column names for --id, --label, --exclude, --include or "
-            "--weight to refer to. Leave them out, or use a CSV or Parquet file."
+            "A bare array has no column names for ",
+            Option(named[0]),
+            " to refer to. Leave it out, or use a CSV or Parquet file.",
         )
     if transpose:
         whole = data.whole if isinstance(data, ChunkedSource) else data
         if whole is None:
-            raise InputError("--transpose needs one array or file. Transpose the parts first.")
+            raise InputError(
+                Option("transpose", True), " needs one array or file. Transpose the parts first."
+            )
         data = as_source(whole.values.T)
     width, names = data.columns
     given = [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
@@ -113,7 +115,9 @@ def rescaled_weights(weights: Array, name: str) -> Array:
             "Give every row a weight of zero or more."
         )
     if not weights.any():
-        raise InputError(f"Every weight in {name!r} is zero. Choose another column with --weight.")
+        raise InputError(
+            f"Every weight in {name!r} is zero. Choose another column with ", Option("weight"), "."
+        )
     return np.asarray(weights / weights.mean())
 
 
@@ -126,7 +130,12 @@ def in_table_terms(fault: NonFiniteError, columns: Columns, transpose: bool) -> 
         place += f" in {fault.within}"
     if math.isnan(fault.value):
         return InputError(
-            f"{place} is missing. Have such cells filled in with --missing impute, or leave their "
-            "rows out with --missing drop."
+            f"{place} is missing. Impute missing values with ",
+            Option("missing", "impute"),
+            ", or leave their rows out with ",
+            Option("missing", "drop"),
+            ".",
         )
-    return InputError(f"{place} is infinite. Correct the cell, or have it filled in with --na inf.")
+    return InputError(
+        f"{place} is infinite. Correct the cell, or have it imputed with ", Option("na", "inf"), "."
+    )

@@ -16,11 +16,13 @@ from eigenlens.io.header import is_header, looks_numeric
 from eigenlens.io.numbers import MISSING_MARKS
 from eigenlens.io.table import ReadOptions, distinct_names
 from eigenlens.support.limits import CELL_CHARACTERS, COLUMNS, require_within
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
+from eigenlens.support.text import counted
 
 _DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+,\d+([eE][-+]?\d+)?%?")
 _SEPARATORS = ",;\t|"
-_EMPTY_ROWS = "Skipped the empty rows within the table."
+_EMPTY_ROWS = Decision("empty", "Skipped the empty rows within the table")
 _HEAD_RECORDS = 60
 _WIDE_RECORDS, _HEAD_CELLS = 16, 2**19  # fewer records, where these are very long
 _SNIFF_CHARACTERS = 20_000
@@ -50,7 +52,9 @@ class Layout(NamedTuple):
             raise InputError(
                 f"Data row {first_row + short[0] + 1:,} has fewer cells than the {frame.width:,} "
                 "columns, and spaces do not show which is empty. Write NA in empty cells and put "
-                "quotes round names that hold a space, or name another separator with --sep."
+                "quotes round names that hold a space, or name another separator with ",
+                Option("sep"),
+                ".",
             )
 
     def tidied(self, text: str) -> str:
@@ -59,16 +63,15 @@ class Layout(NamedTuple):
         return re.sub(r'("[^"]*")|(?<=[,;\t|]) +(?=")', r"\1", text) if self.padded_quotes else text
 
 
-def find_table(text: str, options: ReadOptions, notes: list[str]) -> tuple[Layout, str, int]:
+def find_table(text: str, options: ReadOptions, notes: list[Decision]) -> tuple[Layout, str, int]:
     """The layout, the text of the data rows, and the number of lines above those."""
     above = min(options.skip or 0, len(text))
     if above:
         *skipped, text = text.split("\n", above)
         if len(skipped) < above:
-            raise InputError(f"It has fewer than {above + 1:,} lines. Lower --skip.")
-    declared = re.match(
-        r'(?i)"?sep=([\t -!#-~])"?[,;\t]*\n', text
-    )  # Excel's way to name the separator
+            raise InputError(f"It has fewer than {above + 1:,} lines. Lower ", Option("skip"), ".")
+    # Excel's way to name the separator
+    declared = re.match(r'(?i)"?sep=([\t -!#-~])"?[,;\t]*\n', text)
     if declared:
         text = text[declared.end() :]
     separator = options.sep or (declared[1] if declared else _separator_of(text, options.decimal))
@@ -88,19 +91,16 @@ def find_table(text: str, options: ReadOptions, notes: list[str]) -> tuple[Layou
     top = _table_top(head, width) if options.skip is None else 0
     first, body = head[top], [record.cells for record in head[top + 1 :]]
     if top:
-        notes.append(
-            f"Skipped {top} line{'s' * (top > 1)} of text above the table (--skip overrides)."
-        )
+        said = f"Skipped {counted(top, 'line')} of text above the table"
+        notes.append(Decision("skip", said, (Option("skip"),)))
     names = first.cells
     if (names[0] == "#" and len(names) > width) or names[0].startswith("# "):  # as NumPy writes one
         names = names[1:] if names[0] == "#" else [names[0][2:], *names[1:]]
     last_is_filled = any(any(cells[width - 1 :]) for cells in body)
     if len(names) == width - 1 and last_is_filled and options.header is not False:
         names = ["", *names]
-        notes.append(
-            "The header is one name short, so the first column was taken for the rows' names, as "
-            "R writes them (--sep and --no-header override)."
-        )
+        said = "The header is one name short, so the first column was taken for R's row names"
+        notes.append(Decision("header", said, (Option("sep"), Option("header", False))))
     names = names + [""] * (width - len(names))
     has_header = (
         is_header(names, body, options, notes) if options.header is None else options.header
@@ -130,7 +130,9 @@ def _separator_of(text: str, decimal: str | None) -> str:
     dialect = clevercsv.Detector().detect("\n".join(lines[-_HEAD_RECORDS:]), delimiters=common)
     if dialect is None or not dialect.delimiter:
         raise InputError(
-            f"The separator could be {common[0]!r} or {common[1]!r}. Say which with --sep."
+            f"The separator could be {common[0]!r} or {common[1]!r}. Say which with ",
+            Option("sep"),
+            ".",
         )
     return str(dialect.delimiter)
 
@@ -200,7 +202,7 @@ def _table_top(head: list[_Record], width: int) -> int:
     return 0
 
 
-def cells_of(text: str, layout: Layout, lines_above: int, notes: list[str]) -> pl.DataFrame:
+def cells_of(text: str, layout: Layout, lines_above: int, notes: list[Decision]) -> pl.DataFrame:
     frame = _wide_cells(text, layout)
     if frame is None:
         frame = _any_cells(text, layout, lines_above)
@@ -257,7 +259,7 @@ def _any_cells(text: str, layout: Layout, lines_above: int) -> pl.DataFrame:
     except pl.exceptions.PolarsError:
         # Polars is strict about quotes and names no line; the csv module is slow, but does both.
         rows = [
-            _fitted(text, _with_one_name(record, layout), len(names), lines_above)
+            _padded_row(text, _with_joined_name(record, layout), len(names), lines_above)
             for record in _records(text, separator, lines_above)
         ]
         frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
@@ -276,7 +278,7 @@ def require_short(frame: pl.DataFrame) -> None:
             require_within(CELL_CHARACTERS, cells.str.len_chars().max())  # type: ignore[arg-type]
 
 
-def _with_one_name(record: _Record, layout: Layout) -> _Record:
+def _with_joined_name(record: _Record, layout: Layout) -> _Record:
     """Between spaces, words before the numbers are one cell, as in `New York 11.1`."""
     cells, words = record.cells, len(record.cells) - len(layout.names) + 1
     if (
@@ -290,7 +292,7 @@ def _with_one_name(record: _Record, layout: Layout) -> _Record:
     return record._replace(cells=[" ".join(cells[:words]), *cells[words:]])
 
 
-def _fitted(text: str, record: _Record, width: int, lines_above: int) -> list[str | None]:
+def _padded_row(text: str, record: _Record, width: int, lines_above: int) -> list[str | None]:
     if "\n" in "".join(record.cells) and text.count('"', record.start, record.end) % 2:
         raise InputError(
             f"A quote on line {lines_above + _line_at(text, record.start):,} is never closed. "
@@ -298,24 +300,27 @@ def _fitted(text: str, record: _Record, width: int, lines_above: int) -> list[st
         )
     if any(record.cells[width:]):
         raise InputError(
-            f"Line {lines_above + _line_at(text, record.start):,} has {len(record.cells):,} cells, "
-            f"and the table has {width:,} columns. Put quotes round a cell that holds the "
-            "separator, or name the right separator with --sep."
+            f"Line {lines_above + _line_at(text, record.start):,} has {len(record.cells):,} "
+            f"cells, and the table has {width:,} columns. Put quotes round a cell that holds the "
+            "separator, or name the right separator with ",
+            Option("sep"),
+            ".",
         )
     return [cell or None for cell in (record.cells + [""] * width)[:width]]
 
 
-def without_footer(frame: pl.DataFrame, rows: int | None, notes: list[str]) -> pl.DataFrame:
+def without_footer(frame: pl.DataFrame, rows: int | None, notes: list[Decision]) -> pl.DataFrame:
     """Drop the notes at the end and then so many rows; with 0, nothing."""
     if rows == 0:
         return frame
     frame = _without_notes(frame, notes)
     if rows is not None:
-        notes.append(f"Left out the last {rows:,} row{'s' * (rows > 1)} of data (--skip-footer).")
+        said = f"Left out the last {counted(rows, 'row')} of data"
+        notes.append(Decision("footer", said, (Option("skip_footer"),), asked=True))
     return frame.head(max(0, frame.height - (rows or 0)))
 
 
-def _without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def _without_notes(frame: pl.DataFrame, notes: list[Decision]) -> pl.DataFrame:
     """Drop the last rows where they hold a little text and no number."""
     count = 0
     for back in range(1, min(_HEAD_RECORDS, frame.height - 1)):
@@ -326,8 +331,6 @@ def _without_notes(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         count += 1
     if count:
         texts = (next(filter(None, cells))[:40] for cells in frame.tail(count).iter_rows())
-        notes.append(
-            f"Skipped the lines at the end that hold no number: {listed(texts, 3)} "
-            "(--skip-footer 0 overrides)."
-        )
+        said = f"Skipped the lines at the end that hold no number: {listed(texts, 3)}"
+        notes.append(Decision("footer", said, (Option("skip_footer", 0),)))
     return frame.head(frame.height - count)

@@ -23,6 +23,7 @@ from eigenlens.io.table import (
 )
 from eigenlens.io.totals import Totals
 from eigenlens.support.forks import require_polars_threads
+from eigenlens.support.messages import Decision
 
 KEPT_BYTES = 2**28  # up to here, text is parsed once and its blocks are kept
 _LABEL_BYTES = 32
@@ -38,7 +39,7 @@ class Tables(Protocol):
     def head(self) -> Table: ...
     def whole(self) -> Table: ...
     def parts(self, choice: ColumnSelection, *, keep: bool = False) -> ChunkedSource: ...
-    def late_notes(self) -> list[str]: ...
+    def late_notes(self) -> list[Decision]: ...
 
 
 class Files:
@@ -47,7 +48,7 @@ class Files:
         self._files: list[tuple[str, TableFile]] = []
         for each in inputs:
             with naming(each.name):
-                self._files.append((each.name, _opened(each, options)))
+                self._files.append((each.name, _table_file(each, options)))
         self._is_typed = inputs[0].format in ("parquet", "arrow")
         self.name: str | None = inputs[0].name
         self.size = sum(file.size for _, file in self._files)
@@ -68,7 +69,7 @@ class Files:
             if head is None or head.frame.height == 0:
                 head, self.name = table, name
             elif table.frame.height:
-                head = replace(head, frame=_with_examples(head.frame, table.frame))
+                head = replace(head, frame=_with_later_values(head.frame, table.frame))
             if head.frame.height and (
                 len(self._files) == 1 or all(filled(each).any() for each in head.frame)
             ):
@@ -83,7 +84,7 @@ class Files:
                 table = file.whole()
                 if not frames:
                     first = table
-                frames.append(_like(first, table))
+                frames.append(_with_first_columns(first, table))
         return replace(
             first, frame=pl.concat(frames, how="vertical_relaxed") if frames[1:] else frames[0]
         )
@@ -98,7 +99,7 @@ class Files:
         for name, file in self._files:
             with naming(name):
                 for stretch in file.stretches(choice):
-                    read = _Keeper() if keep else _blocks
+                    read = _CachedBlocks() if keep else _blocks
                     pieces.append(
                         Piece(name, read, (file, choice, stretch), stretch.rows, stretch.start)
                     )
@@ -110,20 +111,20 @@ class Files:
         parts.cheap_labels = keep
         return parts
 
-    def late_notes(self) -> list[str]:
+    def late_notes(self) -> list[Decision]:
         if not any(file.notes for _, file in self._files):
             return []
         several = len(self._files) > 1
         known = self._files[0][1].head().notes
         return [
-            f"{name}: " * several + note
+            note._replace(text=f"{name}: {note.text}") if several else note
             for name, file in self._files
             for note in file.notes
             if note not in known
         ]
 
 
-class _Keeper:
+class _CachedBlocks:
     def __init__(self) -> None:
         self._kept: list[Source] | None = None
 
@@ -142,7 +143,7 @@ class _Keeper:
         self._kept = kept
 
 
-def _opened(file: Input, options: ReadOptions) -> TableFile:
+def _table_file(file: Input, options: ReadOptions) -> TableFile:
     if file.format == "parquet":
         from eigenlens.io.parquet import ParquetFile
 
@@ -178,17 +179,17 @@ def _blocks(file: TableFile, choice: ColumnSelection, stretch: Stretch) -> Itera
     file.notes += totals.notes()
 
 
-def _with_examples(head: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
-    def example(column: pl.Series, own: str | None) -> pl.Series:
+def _with_later_values(head: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    def non_empty(column: pl.Series, own: str | None) -> pl.Series:
         if own is None or filled(column).any():
             return column
         values = later[own].filter(filled(later[own])).head(len(column)).alias(column.name)
         return values.extend_constant(None, len(column) - len(values)) if len(values) else column
 
-    return pl.DataFrame(list(map(example, head, matches(head.columns, later.columns))))
+    return pl.DataFrame(list(map(non_empty, head, matches(head.columns, later.columns))))
 
 
-def _like(first: Table, table: Table) -> pl.DataFrame:
+def _with_first_columns(first: Table, table: Table) -> pl.DataFrame:
     """A later file's rows, with the first one's columns."""
     if table is first:
         return table.frame

@@ -7,6 +7,7 @@ import numpy as np
 from eigenlens.errors import InputError
 from eigenlens.io.numbers import missing_marks
 from eigenlens.io.table import ReadOptions, matches
+from eigenlens.support.messages import Decision, Option
 
 _MOST_COLUMNS = 300  # enough to judge by
 _NUMERIC = re.compile(r"[-+−(]?[$€£¥]?\s?-?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£¥)]?")
@@ -17,7 +18,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def is_header(
-    first: list[str], body: list[list[str]], options: ReadOptions, notes: list[str]
+    first: list[str], body: list[list[str]], options: ReadOptions, notes: list[Decision]
 ) -> bool:
     """Words over numbers are names. So are numbers, such as years, unlike those beneath them."""
     marks = missing_marks(options.na)
@@ -48,12 +49,17 @@ def is_header(
     if verdict is None:
         raise InputError(
             "The first row holds numbers, but is unlike the rows below, so it could be names or "
-            "data. Say which with --header or --no-header."
+            "data. Say which with ",
+            Option("header", True),
+            " or ",
+            Option("header", False),
+            ".",
         )
-    if not verdict:
-        notes.append("Took the first row as data, since it holds numbers (--header overrides).")
-    elif not has_words:
-        notes.append("Took the numbers in the first row as column names (--no-header overrides).")
+    if not (verdict and has_words):
+        said = "Took the first row as data, since it holds numbers"
+        if verdict:
+            said = "Took the numbers in the first row as column names"
+        notes.append(Decision("header", said, (Option("header", not verdict),)))
     return verdict
 
 
@@ -77,8 +83,10 @@ def _are_names(
             True if (below != np.rint(below)).mean() > 0.5 or np.ptp(row) < 2 * len(row) else None
         )
     text = [place for place in range(len(first)) if place not in numeric]
-    odd_label = any(_is_odd_label(first[place], [row[place] for row in body]) for place in text)
-    return None if unlike or odd_label else False
+    unlike_label = any(
+        _is_unlike_labels(first[place], [row[place] for row in body]) for place in text
+    )
+    return None if unlike or unlike_label else False
 
 
 def _are_years(values: np.ndarray) -> bool:
@@ -96,7 +104,7 @@ def _counts_up(row: np.ndarray) -> bool:
     return bool(steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0))
 
 
-def _is_odd_label(cell: str, below: list[str]) -> bool:
+def _is_unlike_labels(cell: str, below: list[str]) -> bool:
     return bool(cell) and cell not in below and 5 * len(set(below)) < len(below)
 
 

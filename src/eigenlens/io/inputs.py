@@ -28,7 +28,7 @@ from eigenlens.io import matrices
 from eigenlens.io.paths import MATRIX_FORMATS, Input, inputs_of, names_files
 from eigenlens.io.table import ReadOptions, Table
 from eigenlens.support.memory import new_output
-from eigenlens.support.messages import Option
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array, result_type
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 Opened: TypeAlias = "Data | Table | Tables"
 
 
-def open_data(data: Any, options: ReadOptions, notes: list[str]) -> Opened:
+def open_data(data: Any, options: ReadOptions, notes: list[Decision]) -> Opened:
     """Open any input as a matrix, or as a table whose columns have yet to get their roles.
 
     Either is in memory or in parts. `notes` gains the decisions made on the way.
@@ -97,7 +97,7 @@ def as_data(data: Any, *, may_be_empty: bool = False, describe: Describe | None 
 def _open(
     data: Any,
     options: ReadOptions,
-    notes: list[str],
+    notes: list[Decision],
     in_memory: Callable[[Any], Source | Table],
     describe: Describe | None,
 ) -> Opened:
@@ -131,13 +131,13 @@ def _open(
     return of_iterable(data, describe) if _holds_blocks(data) else in_memory(data)
 
 
-def _open_files(inputs: list[Input], options: ReadOptions, notes: list[str]) -> Opened:
+def _open_files(inputs: list[Input], options: ReadOptions, notes: list[Decision]) -> Opened:
     if inputs[0].format == "picture":
         from eigenlens.io.pictures import picture_data
 
         return picture_data(inputs, notes)
     if len(inputs) > 1:
-        notes.append(f"Read {len(inputs):,} files as one table.")
+        notes.append(Decision("files", f"Read {len(inputs):,} files as one table"))
     if inputs[0].format in MATRIX_FORMATS:
         return matrices.matrix_data(inputs, options.key, notes)
     from eigenlens.io.files import Files
@@ -153,7 +153,9 @@ def _without_missing_codes(data: Data, na: Sequence[str]) -> Data:
     if not codes:
         return data
     if whole is None or whole.kind != "dense":
-        raise InputError("--na applies to tables and to one dense matrix. Put NaN in those cells.")
+        raise InputError(
+            Option("na"), " applies to tables and to one dense matrix. Put NaN in those cells."
+        )
     cells = whole.cells()
     source = whole.changed(lambda _: Source(np.where(np.isin(cells, codes), np.nan, cells)))
     source.picture = whole.picture

@@ -46,11 +46,11 @@ class JsonLinesFile(ChunkedFile):
 def _frame(chunk: Chunk, lines_above: int) -> pl.DataFrame:
     data, frame = chunk.data, None
     if len(data) > _ARROW_BYTES and (end := data.find(b"\n", _SAMPLE_BYTES)) > 0:
-        frame = _like(_by_line(chunk._replace(data=data[:end]), lines_above), data)
+        frame = _by_arrow(_by_line(chunk._replace(data=data[:end]), lines_above), data)
     return _by_line(chunk, lines_above) if frame is None else frame
 
 
-def _like(sample: pl.DataFrame, data: bytes) -> pl.DataFrame | None:
+def _by_arrow(sample: pl.DataFrame, data: bytes) -> pl.DataFrame | None:
     """Arrow is ten times as fast as Python. None, unless every key and type is the sample's."""
     import pyarrow as pa
     import pyarrow.json

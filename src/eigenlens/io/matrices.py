@@ -21,13 +21,14 @@ from eigenlens.io.chunks import unpacked
 from eigenlens.io.mat_tags import require_numeric
 from eigenlens.io.paths import Input
 from eigenlens.support.memory import require_memory
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 
 _FETCH_BYTES = 2**18
 _TOO_LARGE = "Save it as .npy files, which are read in parts."
 
 
-def matrix_data(inputs: list[Input], key: str | None, notes: list[str]) -> Data:
+def matrix_data(inputs: list[Input], key: str | None, notes: list[Decision]) -> Data:
     first = inputs[0]
     if first.format == "npy":
         return _npy_parts(inputs, notes)
@@ -40,15 +41,16 @@ def matrix_data(inputs: list[Input], key: str | None, notes: list[str]) -> Data:
     return ChunkedSource(pieces, as_block(next(_blocks(first.path, first.format, key))), None)
 
 
-def flattened(array: Any, notes: list[str]) -> Any:
+def flattened(array: Any, notes: list[Decision]) -> Any:
     """One row an example."""
     if array.ndim <= 2:
         return array
-    notes.append(f"Each {' x '.join(map(str, array.shape[1:]))} example is one row.")
+    shape = " x ".join(map(str, array.shape[1:]))
+    notes.append(Decision("flattened", f"Each {shape} example is one row"))
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 
-def examples(array: Any, notes: list[str]) -> Source:
+def examples(array: Any, notes: list[Decision]) -> Source:
     """An array of any number of dimensions as rows, which remember it if they were pictures."""
     source = as_source(flattened(array, notes))
     source.picture = Picture.of(array)
@@ -60,7 +62,7 @@ def memory_mapped(path: Path) -> Array:
         return np.lib.format.open_memmap(path, mode="r")
 
 
-def _npy_parts(inputs: list[Input], notes: list[str]) -> ChunkedSource:
+def _npy_parts(inputs: list[Input], notes: list[Decision]) -> ChunkedSource:
     pieces, total = [], 0
     for name, path, _ in reversed(inputs):
         with naming(name):
@@ -105,7 +107,7 @@ def _blocks(path: Path, kind: str, key: str | None) -> Iterator[object]:
         yield from piece.read(*piece.inputs)
 
 
-def _matrix(path: Path, kind: str, key: str | None, notes: list[str]) -> Any:
+def _matrix(path: Path, kind: str, key: str | None, notes: list[Decision]) -> Any:
     with path.open("rb"):  # Python's errors name the cause more plainly
         pass
     if kind == "npz":
@@ -121,7 +123,7 @@ def _matrix(path: Path, kind: str, key: str | None, notes: list[str]) -> Any:
         return _hdf5(path, key, notes)
 
 
-def _npz(path: Path, key: str | None, notes: list[str]) -> Any:
+def _npz(path: Path, key: str | None, notes: list[Decision]) -> Any:
     with zipfile.ZipFile(path) as archive:
         require_memory(sum(each.file_size for each in archive.infolist()), "The file", _TOO_LARGE)
         shapes = {}
@@ -136,7 +138,7 @@ def _npz(path: Path, key: str | None, notes: list[str]) -> Any:
                 shapes[name.removesuffix(".npy")] = read(member)[0]
     if not {"format", "shape", "data"} <= set(shapes):
         with np.load(path, allow_pickle=False) as arrays:
-            return arrays[_chosen(shapes, key, notes)]
+            return arrays[_chosen_key(shapes, key, notes)]
     from scipy import sparse
 
     with path.open("rb") as file:
@@ -153,7 +155,7 @@ def _matrix_market(path: Path) -> Any:
         return _checked(mmread(io.BytesIO(file.read().replace(b"\0", b"?") + b"\n")))
 
 
-def _matlab(path: Path, key: str | None, notes: list[str]) -> Any:
+def _matlab(path: Path, key: str | None, notes: list[Decision]) -> Any:
     from scipy.io import matlab
 
     version = matlab.matfile_version(str(path))[0]
@@ -164,13 +166,13 @@ def _matlab(path: Path, key: str | None, notes: list[str]) -> Any:
     others = ("char", "cell", "struct", "object", "function", "opaque", "unknown")
     variables = matlab.whosmat(str(path))
     shapes = {name: shape for name, shape, kind in variables if kind not in others}
-    name = _chosen(shapes, key, notes)
+    name = _chosen_key(shapes, key, notes)
     if version == 1:  # -v6 and -v7; SciPy reads -v4 in plain Python
         require_numeric(path, [each[0] for each in variables].index(name))
     return _checked(matlab.loadmat(str(path), variable_names=[name])[name])
 
 
-def _hdf5(path: Path, key: str | None, notes: list[str]) -> Any:
+def _hdf5(path: Path, key: str | None, notes: list[Decision]) -> Any:
     try:
         import h5py
     except ImportError:
@@ -182,23 +184,28 @@ def _hdf5(path: Path, key: str | None, notes: list[str]) -> Any:
             shapes[name] = item.shape or ()
 
     file.visititems(note)
-    return file[_chosen(shapes, key and key.removeprefix("/"), notes)]
+    return file[_chosen_key(shapes, key and key.removeprefix("/"), notes)]
 
 
-def _chosen(shapes: Mapping[str, tuple[int, ...]], key: str | None, notes: list[str]) -> str:
+def _chosen_key(
+    shapes: Mapping[str, tuple[int, ...]], key: str | None, notes: list[Decision]
+) -> str:
     if key in shapes:
         return str(key)
     tables = [name for name, shape in shapes.items() if sum(size > 1 for size in shape) > 1]
     if key is None and len(tables) == 1:
         if len(shapes) > 1:
-            notes.append(f"Read {tables[0]!r}, the only matrix in the file (--key overrides).")
+            said = f"Read {tables[0]!r}, the only matrix in the file"
+            notes.append(Decision("key", said, (Option("key"),)))
         return tables[0]
     if not shapes:
         raise InputError(
             "It holds no dense or sparse matrix of numbers. Save the matrix on its own."
         )
     fault = "It does not hold exactly one matrix" if key is None else f"It holds no matrix {key!r}"
-    raise InputError(f"{fault}. Name one with --key: {listed(tables or shapes, 12)}.")
+    raise InputError(
+        f"{fault}. Name one with ", Option("key"), f": {listed(tables or shapes, 12)}."
+    )
 
 
 def _checked(matrix: Any) -> Any:

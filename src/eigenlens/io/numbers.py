@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from eigenlens.errors import InputError
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—", ".")
@@ -71,7 +72,7 @@ def parse_numbers(
     frame: pl.DataFrame,
     insist: Collection[str],
     spelling: Spelling,
-    notes: list[str],
+    notes: list[Decision],
     first_row: int = 0,
 ) -> tuple[dict[str, pl.Series], str | None]:
     """The columns of an all-text frame that hold numbers or must, and its decimal mark if known.
@@ -82,14 +83,14 @@ def parse_numbers(
     codes = set(zero_padded(frame)).difference(insist)
     text = {column.name: column for column in frame.get_columns() if column.name not in codes}
     numbers = {name: column.cast(pl.Float64, strict=False) for name, column in text.items()}
-    odd = [name for name in text if numbers[name].null_count() > text[name].null_count()]
-    required = [name for name in odd if name in insist]
+    unparsed = [name for name in text if numbers[name].null_count() > text[name].null_count()]
+    required = [name for name in unparsed if name in insist]
     for name in compress(required, _matches([text[name] for name in required], "(?i)true|false")):
         if numbers[name].drop_nulls().is_in([0.0, 1.0]).all():
             numbers[name] = numbers[name].fill_null(_truth_values(text[name]))
-    odd = [name for name in odd if numbers[name].null_count() > text[name].null_count()]
-    readings = _read([text[name] for name in odd], na)
-    for name in odd:
+    unparsed = [name for name in unparsed if numbers[name].null_count() > text[name].null_count()]
+    readings = _readings([text[name] for name in unparsed], na)
+    for name in unparsed:
         if not (name in insist or readings[name].is_numeric()):
             del readings[name], numbers[name]
     marks = {best[0] for each in readings.values() if len(best := each.best_marks()) == 1}
@@ -104,13 +105,13 @@ def parse_numbers(
     commas = decimal == "," or (decimal is None and "," in marks)
     known_mark = decimal or ("," if commas else "." if marks else None)
     if commas:
-        notes.append("Read commas as decimal marks (--decimal overrides).")
+        notes.append(Decision("decimal", "Read commas as decimal marks", (Option("decimal"),)))
     if commas or in_doubt:
-        readings |= _read([text[name] for name in numbers if name not in readings], na)
+        readings |= _readings([text[name] for name in numbers if name not in readings], na)
     elif not any(reading.has_commas for reading in readings.values()):
         marks = {"."}
     for name, reading in readings.items():
-        numbers[name] = _chosen(reading, decimal, marks, first_row)
+        numbers[name] = _as_numbers(reading, decimal, marks, first_row)
     return _with_long_integers(text, numbers), known_mark
 
 
@@ -136,7 +137,7 @@ def _matches(columns: list[pl.Series], pattern: str) -> Array:
     return np.asarray(found.to_numpy().reshape(len(columns), -1).any(axis=1))
 
 
-def _read(columns: list[pl.Series], na: Sequence[str]) -> dict[str, _Reading]:
+def _readings(columns: list[pl.Series], na: Sequence[str]) -> dict[str, _Reading]:
     if not columns:
         return {}
     rows = len(columns[0])
@@ -195,7 +196,7 @@ def _points_may_group(columns: list[pl.Series], separator: str | None) -> bool:
     )
 
 
-def _chosen(
+def _as_numbers(
     reading: _Reading, decimal: str | None, file_marks: set[str], first_row: int
 ) -> pl.Series:
     text, by_mark = reading.text, reading.by_mark
@@ -209,18 +210,32 @@ def _chosen(
         if len(differing):
             raise InputError(
                 f"Column {text.name!r} holds {text[differing[0]]!r}, where the mark could be a "
-                "decimal one or a thousands separator. Say which is the decimal mark, with "
-                "--decimal . or --decimal ,"
+                "decimal one or a thousands separator. Say which is the decimal mark, with ",
+                Option("decimal", "."),
+                " or ",
+                Option("decimal", ","),
             )
     numbers = by_mark[marks[0]]
     if reading.counts[marks[0]] < reading.cells:
         strays = np.flatnonzero(np.isnan(numbers) & reading.filled).tolist()
-        hint = " If that row is a total, use --skip-footer 1." * (strays[0] == len(text) - 1)
-        hint = hint or " If the table starts lower down, use --skip." * (first_row + strays[0] < 5)
+        hint: tuple[object, ...] = ()
+        if strays[0] == len(text) - 1:
+            hint = (" If that row is a total, use ", Option("skip_footer", 1), ".")
+        elif first_row + strays[0] < 5:
+            hint = (" If the table starts lower down, use ", Option("skip"), ".")
         raise InputError(
             f"Data row {first_row + strays[0] + 1:,} of column {text.name!r} holds "
             f"{text[strays[0]][:60]!r}, which is not a number. Correct the cell, have it read as "
-            "missing with --na, or set the column aside with --id, --label or --exclude." + hint
+            "missing with ",
+            Option("na"),
+            ", or set the column aside with ",
+            Option("id"),
+            ", ",
+            Option("label"),
+            " or ",
+            Option("exclude"),
+            ".",
+            *hint,
         )
     if reading.percents.any():
         _require_no_fractions(reading, numbers)

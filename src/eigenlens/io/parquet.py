@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eigenlens.data.stores import block_rows
-from eigenlens.io.arrow import CELL_BYTES, Schema, readable
+from eigenlens.io.arrow import CELL_BYTES, StoredColumns, readable
 from eigenlens.io.table import ColumnSelection, Stretch, Table, picked
+from eigenlens.support.messages import Decision
 
 _COLUMN_BYTES = 2**22  # what the reader holds of a column at most: a dictionary and a page or two
 _READER_BYTES = 2**26
@@ -22,10 +23,12 @@ _READER_BYTES = 2**26
 class ParquetFile:
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
-        self.notes: list[str] = []
+        self.notes: list[Decision] = []
         with self._opened() as file:
-            self._schema, notes = Schema(file.schema_arrow), file.metadata
-            self._group_rows = [notes.row_group(at).num_rows for at in range(notes.num_row_groups)]
+            self._schema, metadata = StoredColumns(file.schema_arrow), file.metadata
+            self._group_rows = [
+                metadata.row_group(at).num_rows for at in range(metadata.num_row_groups)
+            ]
         self.is_wide = self._schema.is_wide
         self.rows = self.likely_rows = sum(self._group_rows)
         self.size: float = self.rows * len(self._schema.stored) * CELL_BYTES

@@ -22,6 +22,7 @@ from eigenlens.io.paths import Input
 from eigenlens.support import progress
 from eigenlens.support.drafts import folder_written_whole
 from eigenlens.support.memory import fits
+from eigenlens.support.messages import Decision
 from eigenlens.support.precision import Array
 
 FILE, FOLDER = "file", "folder"
@@ -32,13 +33,15 @@ _MOST_PIXELS = 2**24
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"\\|?*]|^\.+')
 
 
-def picture_data(inputs: list[Input], notes: list[str]) -> Data:
+def picture_data(inputs: list[Input], notes: list[Decision]) -> Data:
     """Each is labelled with its path, and with its folder if they differ."""
     kinds = {_kind(each) for each in inputs}
     if len(kinds) > 1 and kinds != {"L", "RGB"}:
         raise InputError("The pictures differ in their bits a pixel. Save them all in one way.")
     kind = max(kinds)
-    notes += ["The grey pictures were given three channels, as the others have."] * (len(kinds) > 1)
+    if len(kinds) > 1:
+        said = "The grey pictures were given three channels, as the others have"
+        notes.append(Decision("channels", said))
     first = _pixels(kind, None, inputs[0])
     root = os.path.commonpath([each.path.absolute().parent for each in inputs])
     paths = [each.path.absolute().relative_to(root) for each in inputs]
@@ -50,7 +53,8 @@ def picture_data(inputs: list[Input], notes: list[str]) -> Data:
         for name, own in texts.items()
         if name == FILE or len(set(own)) > 1
     }
-    notes.append(f"Each {' x '.join(map(str, first.shape))} picture is one row.")
+    shape = " x ".join(map(str, first.shape))
+    notes.append(Decision("flattened", f"Each {shape} picture is one row"))
 
     def piece(rows: slice) -> Piece:
         files = [each._replace(path=each.path.absolute()) for each in inputs[rows]]

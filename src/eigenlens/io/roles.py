@@ -1,6 +1,7 @@
 """Which columns of a table are measurements, and which name or label its rows."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from eigenlens.io.dataset import Dataset, Roles, rescaled_weights, resolved
 from eigenlens.io.schema import Schema
 from eigenlens.io.table import ColumnSelection, ReadOptions, Table, by_name
 from eigenlens.io.totals import Totals
+from eigenlens.support.messages import Decision, Option
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.])?id)|.*[a-z](Id|ID)")
 _COUNTER_NAME = re.compile(r"(?i)index|row|(.*[ _])?(no|nr)\.?|#|serial.*|unnamed: 0|column 1")
@@ -28,7 +30,7 @@ def assign_roles(
     table: Table,
     roles: Roles,
     options: ReadOptions,
-    decisions: list[str],
+    decisions: list[Decision],
     *,
     transpose: bool = False,
     head_only: bool = False,
@@ -37,6 +39,11 @@ def assign_roles(
 
     With `head_only`, such rows follow.
     """
+
+    def decide(kind: str, verdict: str, names: Collection[str], *options: Option) -> None:
+        if names:
+            decisions.append(Decision(kind, f"{verdict}: {listed(names)}", options, tuple(names)))
+
     frame = table.frame
     if frame.height == 0:
         raise InputError("The table has no rows of data. Check that the file was saved whole.")
@@ -52,8 +59,7 @@ def assign_roles(
         for name in free
         if name not in awaited and numbers.get(name, columns[name]).null_count() == frame.height
     }
-    if empty:
-        decisions.append(f"Left out as empty: {listed(empty)}.")
+    decide("empty", "Left out as empty", empty)
     if faulty := [name for name in insist if name in empty or name not in numbers]:
         raise InputError(f"Column {faulty[0]!r} holds no numbers. Name another column.")
     numbers = {name: column for name, column in numbers.items() if name not in empty}
@@ -62,40 +68,35 @@ def assign_roles(
         name for name, column in numbers.items() if name not in forced and _is_code(column, table)
     ]
     text = [name for name in free if name not in numbers and name not in empty]
-    if nested := [name for name in text if columns[name].dtype.is_nested()]:
-        decisions.append(
-            f"Left out, as their cells hold lists: {listed(nested)} (--label carries one)."
-        )
-        text = [name for name in text if not columns[name].dtype.is_nested()]
+    nested = [name for name in text if columns[name].dtype.is_nested()]
+    decide("lists", "Left out, as their cells hold lists", nested, Option("label"))
+    text = [name for name in text if name not in nested]
     id_column = roles.id or next(
         (name for name in text + codes if columns[name].n_unique() == frame.height), None
     )
     if id_column is not None and roles.id is None:
         role = "names the measurements" if transpose else "is the id of each row"
-        decisions.append(f"{id_column!r} {role} (--id overrides).")
-    if labels := [name for name in text if name != id_column]:
-        decisions.append(
-            f"Set aside as labels, not measurements: {listed(labels)} (--include overrides)."
-        )
-    if codes:
-        decisions.append(
-            f"Set aside as ids, counters or dates: {listed(codes)} (--include overrides)."
-        )
+        decisions.append(Decision("id", f"{id_column!r} {role}", (Option("id"),), (id_column,)))
+    labels = [name for name in text if name != id_column]
+    decide("labels", "Set aside as labels, not measurements", labels, Option("include"))
+    decide("codes", "Set aside as ids, counters or dates", codes, Option("include"))
 
     weights = None
     if roles.weight is not None:
         given = numbers.pop(roles.weight).cast(pl.Float64).to_numpy()
         weights = None if head_only else rescaled_weights(given, roles.weight)
-        decisions.append(
-            f"Rows are weighted by {roles.weight!r}, rescaled to a mean of 1 (--weight)."
-        )
+        said = f"Rows are weighted by {roles.weight!r}, rescaled to a mean of 1"
+        decisions.append(Decision("weight", said, (Option("weight"),), asked=True))
     for name in codes:
         del numbers[name]
     if not numbers:
         raise InputError(
             f"No column holds measurements; the table has {listed(frame.columns)}. If they were "
-            "split wrongly, name the separator with --sep; if they are numbers, name them with "
-            "--include; if they are lists, give each entry a column."
+            "split wrongly, name the separator with ",
+            Option("sep"),
+            "; if they are numbers, name them with ",
+            Option("include"),
+            "; if they are lists, give each entry a column.",
         )
     aside = {*text, *codes, *roles.label}
     carried = list(
@@ -115,27 +116,24 @@ def assign_roles(
     ignored = [
         name for name in columns if name not in numbers and name not in aside and name != id_column
     ]
-    notes = Schema(
-        carried,
-        ignored,
-        {},
-        list(numbers),
-        list(options.na),
-        table.has_header,
-        False,
-        table.separator or "",
-        mark or "",
-        id_column or "",
+    schema = Schema(
+        labels=carried,
+        ignored=ignored,
+        order=list(numbers),
+        na=list(options.na),
+        header=table.has_header,
+        separator=table.separator or "",
+        decimal=mark or "",
+        id=id_column or "",
     )
-    dataset = Dataset(block, list(numbers), notes, weights, kept=roles.include)
+    dataset = Dataset(block, list(numbers), schema, weights, kept=roles.include)
     if transpose:
         return dataset, choice, None
-    decisions.append(f"Analysed: {listed(numbers, 12)} (--exclude overrides).")
-    if classes := [name for name in _class_codes(block, list(numbers)) if name not in forced]:
-        decisions.append(
-            f"Analysed, but with so few whole numbers they may be class codes: {listed(classes)} "
-            "(--label overrides)."
-        )
+    said = f"Analysed: {listed(numbers, 12)}"
+    decisions.append(Decision("analysed", said, (Option("exclude"),), tuple(numbers)))
+    classes = [name for name in _class_codes(block, list(numbers)) if name not in forced]
+    said = "Analysed, but with so few whole numbers they may be class codes"
+    decide("classes", said, classes, Option("label"))
     if not head_only:
         totals = Totals()
         totals.add(block, (column[-1] for column in block.labels.values()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from eigenlens.errors import InputError, listed
-from eigenlens.support.messages import Option
+from eigenlens.support.messages import Decision, Option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,12 +38,12 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal={self.decimal!r} is not valid. Use '.' or ','.")
+            raise InputError(Option("decimal", self.decimal), " is not valid. Use '.' or ','.")
         if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
-            raise InputError(f"--sep takes one ASCII character, not {self.sep!r}.")
-        for count in (self.skip, self.skip_footer):
+            raise InputError(Option("sep"), f" takes one ASCII character, not {self.sep!r}.")
+        for name, count in [("skip", self.skip), ("skip_footer", self.skip_footer)]:
             if count is not None and not (isinstance(count, int) and count >= 0):
-                raise InputError(f"--skip and --skip-footer take a count of lines, not {count!r}.")
+                raise InputError(Option(name), f" takes a count of lines, not {count!r}.")
         try:
             b"ab".decode(self.encoding or "ascii", "ignore")
         except (LookupError, UnicodeError):
@@ -63,7 +63,7 @@ class Table:
     """Named columns that have yet to get their roles."""
 
     frame: "pl.DataFrame"
-    notes: list[str] = field(default_factory=list)  # a sentence for each choice made in reading
+    notes: list[Decision] = field(default_factory=list)  # made in reading it
     separator: str | None = None  # of a text file, whose columns have no types yet
     row_names: Sequence[str] = ()  # columns that pandas or R wrote for the rows' names
     has_header: bool = True
@@ -111,7 +111,7 @@ class ColumnSelection(NamedTuple):
 
 class TableFile(Protocol):
     size: float  # roughly its bytes in memory
-    notes: list[str]  # choices made beyond its head, once it has been read
+    notes: list[Decision]  # choices made beyond its head, once it has been read
 
     @property
     def rows(self) -> int | None: ...

@@ -11,13 +11,14 @@ from eigenlens.io.chunks import Chunk, ChunkedFile
 from eigenlens.io.delimited import Layout, cells_of, find_table, require_short, without_footer
 from eigenlens.io.numbers import Spelling, parse_numbers
 from eigenlens.io.table import ColumnSelection, ReadOptions, Stretch, Table, picked
+from eigenlens.support.messages import Decision
 from eigenlens.support.threads import read_ahead
 
 _COMMON_MARKS = ["NA", "N/A", "#N/A", "null", "NULL", "None", "?", "-", "."]
 
 
 class TextFile(ChunkedFile):
-    def __init__(self, contents: Path | bytes, options: ReadOptions, *notes: str) -> None:
+    def __init__(self, contents: Path | bytes, options: ReadOptions, *notes: Decision) -> None:
         super().__init__(contents, options)
         self._first_notes = notes
 
@@ -94,11 +95,11 @@ def _typed_cells(
             break
     else:
         return None
-    gaps = {column.name: column.null_count() for column in frame.get_columns()}
-    if marks and any(gaps[name] for name in choice.labels):  # one may have been NA, for Namibia
+    missing = {column.name: column.null_count() for column in frame.get_columns()}
+    if marks and any(missing[name] for name in choice.labels):  # one may have been NA, for Namibia
         return None
     require_short(frame)
-    if frame.height == 0 or not all(gaps[name] for name in choice.numbers):
+    if frame.height == 0 or not all(missing[name] for name in choice.numbers):
         return frame if frame.height else None
     empty = picked(frame, choice.numbers).select(pl.all_horizontal(pl.all().is_null()).any())
     return None if empty.item() else frame

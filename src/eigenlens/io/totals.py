@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from eigenlens.data.dense import Source
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import DOUBLE, Array
 
 _COLUMNS = slice(0, 9)  # enough to judge by
@@ -31,7 +32,7 @@ class Totals:
         self._last = cells[-1].astype(DOUBLE)
         self._titled = any(isinstance(each, str) and _TITLE.fullmatch(each) for each in last_labels)
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Decision]:
         if self._rows < 4:
             return []
         with np.errstate(all="ignore"):
@@ -39,7 +40,5 @@ class Totals:
         if not (self._titled or sums.mean() > 0.5):
             return []
         looks = "is the sum of the others" if sums.mean() > 0.5 else "is labelled as a summary"
-        return [
-            f"The last row {looks}, and was kept with them. If it is a total, leave it out "
-            "(--skip-footer 1 overrides)."
-        ]
+        text = f"The last row {looks}, and was kept with them. If it is a total, leave it out"
+        return [Decision("total", text, (Option("skip_footer", 1),))]

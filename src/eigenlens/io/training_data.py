@@ -13,6 +13,7 @@ from eigenlens.io.dataset import Dataset, Roles, of_bare, rescaled_weights
 from eigenlens.io.inputs import Opened, open_data
 from eigenlens.io.paths import names_files
 from eigenlens.io.table import ColumnSelection, ReadOptions, Table
+from eigenlens.support.messages import Decision, Option
 
 if TYPE_CHECKING:
     from eigenlens.io.files import Tables
@@ -28,7 +29,7 @@ def load(
     *,
     transpose: bool,
     whole: bool | None,
-    decisions: list[str],
+    decisions: list[Decision],
 ) -> Dataset:
     """`whole` says whether files must be read whole or in parts; None goes by their size."""
     found = open_data(data, options, decisions)
@@ -49,7 +50,7 @@ def dataset_of(
     *,
     transpose: bool,
     whole: bool | None,
-    decisions: list[str],
+    decisions: list[Decision],
 ) -> Dataset:
     if isinstance(found, Source | ChunkedSource):
         return of_bare(found, roles, transpose)
@@ -66,7 +67,12 @@ def dataset_of(
     from eigenlens.io.transpose import label_rows, transposed
 
     if roles.weight is not None:
-        raise InputError("--weight cannot be used with --transpose. Leave one of them out.")
+        raise InputError(
+            Option("weight"),
+            " cannot be used with ",
+            Option("transpose", True),
+            ". Leave one of them out.",
+        )
     count = label_rows(found, options)
     rest = replace(found, frame=found.frame[count:])
     dataset = assign_roles(rest, roles, options, decisions, transpose=True)[0]
@@ -77,7 +83,7 @@ def dataset_of(
 
 
 def _in_parts(
-    tables: "Tables", roles: Roles, options: ReadOptions, decisions: list[str], *, keep: bool
+    tables: "Tables", roles: Roles, options: ReadOptions, decisions: list[Decision], *, keep: bool
 ) -> Dataset:
     import polars as pl
 
@@ -87,10 +93,9 @@ def _in_parts(
     decisions += head.notes
     with naming(tables.name):
         dataset, choice, weight = assign_roles(head, roles, options, decisions, head_only=True)
-    decisions.append(
-        f"The data is read in parts, so its first {head.frame.height:,} rows decided the columns' "
-        "roles (--include and --label override)."
-    )
+    rows = head.frame.height
+    said = f"The data is read in parts, so its first {rows:,} rows decided the columns' roles"
+    decisions.append(Decision("parts", said, (Option("include"), Option("label"))))
     labelled = tables.parts(choice, keep=keep)
     source = labelled if labelled.cheap_labels else tables.parts(choice._replace(labels=()))
     weights = None
@@ -112,7 +117,11 @@ def on_cluster(source: Data) -> ChunkedSource:
 
     if not isinstance(source, ChunkedSource) or source.once:
         raise InputError(
-            "--scheduler reads files or a Dask collection in parts. It cannot be used with data "
-            "in memory, --transpose or --scale mad."
+            Option("scheduler"),
+            " reads files or a Dask collection in parts. It cannot be used with data in memory, ",
+            Option("transpose", True),
+            " or ",
+            Option("scale", "mad"),
+            ".",
         )
     return source if isinstance(source, DaskSource) else DaskSource.of(source)

@@ -12,6 +12,7 @@ from eigenlens.io.dataset import Dataset
 from eigenlens.io.header import looks_numeric
 from eigenlens.io.numbers import missing_marks
 from eigenlens.io.table import ReadOptions, Table, distinct_names
+from eigenlens.support.messages import Decision
 
 
 def label_rows(table: Table, options: ReadOptions) -> int:
@@ -27,27 +28,26 @@ def label_rows(table: Table, options: ReadOptions) -> int:
     return count if count < table.frame.height else 0
 
 
-def transposed(dataset: Dataset, top: pl.DataFrame, decisions: list[str]) -> Dataset:
+def transposed(dataset: Dataset, top: pl.DataFrame, decisions: list[Decision]) -> Dataset:
     """The id column names the measurements and the `top` rows. The header names the examples."""
-    block, notes = dataset.source, dataset.notes
+    block, schema = dataset.source, dataset.notes
     assert isinstance(block, Source)
-    assert notes is not None
-    if notes.id:
-        names = distinct_names(as_text(block.labels[notes.id]).fill_null(""))
+    assert schema is not None
+    if schema.id:
+        names = distinct_names(as_text(block.labels[schema.id]).fill_null(""))
     else:
         names = [f"x{at}" for at in range(block.shape[0])]
-    labels = {"id": pl.Series(notes.order)}
-    titles = as_text(top[notes.id] if notes.id else top[:, 0]).fill_null("label")
+    labels = {"id": pl.Series(schema.order)}
+    titles = as_text(top[schema.id] if schema.id else top[:, 0]).fill_null("label")
     for title, row in zip(
         distinct_names(["id", *titles])[1:], top.iter_rows(named=True), strict=True
     ):
         labels[title] = pl.Series(
-            title, [row[name] for name in notes.order], pl.String, strict=False
+            title, [row[name] for name in schema.order], pl.String, strict=False
         )
     if top.height:
-        decisions.append(
-            f"Rows of words, taken as labels of the examples: {listed(list(labels)[1:])}."
-        )
+        said = f"Rows of words, taken as labels of the examples: {listed(list(labels)[1:])}"
+        decisions.append(Decision("labels", said))
     source = Source(block.cells().T, names)
     source.labels = labels
-    return Dataset(source, names, replace(notes, order=names, header=True, transposed=True))
+    return Dataset(source, names, replace(schema, order=names, header=True, transposed=True))

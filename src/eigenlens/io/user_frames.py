@@ -18,6 +18,7 @@ from eigenlens.errors import InputError
 from eigenlens.io.blocks import block_of, no_rows
 from eigenlens.io.table import ColumnSelection, Table, distinct_names
 from eigenlens.support.forks import require_polars_threads
+from eigenlens.support.messages import Decision
 from eigenlens.support.precision import Array
 
 _SHORT_COLUMN = 4096
@@ -49,7 +50,7 @@ class Frames:
         parts.describe(no_rows(choice))
         return parts
 
-    def late_notes(self) -> list[str]:
+    def late_notes(self) -> list[Decision]:
         return []
 
 
@@ -113,13 +114,13 @@ def _cells_of(column: Any) -> object:
         values = column_values(column)
         if values.itemsize <= 8 or not column.dtype.is_integer():
             return values
-        gaps = np.isnan(values)  # Polars has nulls in place of such long floats
-        whole = np.where(gaps, 0, values).astype(
+        missing = np.isnan(values)  # Polars has nulls in place of such long floats
+        whole = np.where(missing, 0, values).astype(
             np.uint64 if column.dtype == nw.UInt64 else np.int64
         )
-        return pl.Series(whole).scatter(np.flatnonzero(gaps), None)
-    gaps, cells = column.is_null().to_list(), column.to_list()
-    cells = [None if gap else cell for gap, cell in zip(gaps, cells, strict=True)]
+        return pl.Series(whole).scatter(np.flatnonzero(missing), None)
+    missing, cells = column.is_null().to_list(), column.to_list()
+    cells = [None if absent else cell for absent, cell in zip(missing, cells, strict=True)]
     if column.dtype in (nw.Categorical, nw.Enum):
         kind: Any = pl.Categorical
     elif column.dtype != nw.String and all(

@@ -16,6 +16,7 @@ from eigenlens.io.header import looks_numeric
 from eigenlens.io.table import ReadOptions, matches
 from eigenlens.io.text_file import TextFile
 from eigenlens.support.limits import SHEET_CELLS, WORKBOOK_BYTES, require_within
+from eigenlens.support.messages import Decision, Option
 
 _PIECE_BYTES = 2**24
 
@@ -24,7 +25,7 @@ def sheet_file(path: Path, options: ReadOptions) -> TextFile:
     with path.open("rb") as file:
         try:
             if zipfile.is_zipfile(file):
-                _require_modest(file)
+                _require_within_limits(file)
             file.seek(0)
             name, rows, others = _sheet(calamine.load_workbook(file), options.sheet)
         except (KeyboardInterrupt, MemoryError, InputError):
@@ -39,9 +40,8 @@ def sheet_file(path: Path, options: ReadOptions) -> TextFile:
     commas = options.decimal == "," or any(map(looks_numeric, strings))
     cells = ([_as_text(cell, commas) for cell in row] for row in rows)
     csv.writer(text, lineterminator="\n").writerows(cells)
-    notes = [f"Read the sheet {name!r}, and not {listed(others)} (--sheet overrides)."] * bool(
-        others
-    )
+    choice = f"Read the sheet {name!r}, and not {listed(others)}"
+    notes = [Decision("sheet", choice, (Option("sheet"),))] if others else []
     return TextFile(text.getvalue().encode(), replace(options, sep=",", encoding="utf-8"), *notes)
 
 
@@ -64,7 +64,9 @@ def _sheet(workbook: Any, wanted: str | int | None) -> tuple[str, list[list[obje
             skip_empty_area=False
         ):
             return name, rows, [each for each in names if each != name and wanted is None]
-    raise InputError(f"There is nothing in {listed(chosen)}. Name another sheet with --sheet.")
+    raise InputError(
+        f"There is nothing in {listed(chosen)}. Name another sheet with ", Option("sheet"), "."
+    )
 
 
 def _as_text(cell: object, commas: bool) -> object:
@@ -79,7 +81,7 @@ def _as_text(cell: object, commas: bool) -> object:
     return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
-def _require_modest(file: Any) -> None:
+def _require_within_limits(file: Any) -> None:
     """The library takes memory for every cell up to the last, however few are used."""
     with zipfile.ZipFile(file) as archive:
         require_within(WORKBOOK_BYTES, sum(member.file_size for member in archive.infolist()))

@@ -12,6 +12,7 @@ from eigenlens.errors import EigenlensError, InputError, MissingExtraError, NonF
 from eigenlens.io.dataset import Dataset, Roles, as_names, in_table_terms
 from eigenlens.io.table import ReadOptions, matches
 from eigenlens.io.training_data import load
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.progress import begin, showing
 
 if TYPE_CHECKING:
@@ -52,7 +53,9 @@ def evaluate(
     from eigenlens.analysis.evaluation.task import kind_of, scoring_of, splits_of, task_of
 
     if (y is None) == (target is None):
-        raise InputError("Give the target once: as y, or as the name of a column with target=.")
+        raise InputError(
+            "Give the target once: as y, or as the name of a column with ", Option("target"), "."
+        )
     checked_scale_word(scale)
     indexes: list[Any] = [getattr(each, "index", None) for each in (X, y)]
     if all(hasattr(each, "equals") for each in indexes) and not indexes[0].equals(indexes[1]):
@@ -61,10 +64,10 @@ def evaluate(
     named = [each for each in (y, groups) if isinstance(each, str)]
     roles = Roles(id, (*named, *as_names(label)), as_names(exclude), as_names(include))
     options = ReadOptions(na=as_names(reading.pop("na", ())), **reading)
-    decisions: list[str] = []
+    decisions: list[Decision] = []
     with showing(progress):
         dataset = load(X, roles, options, transpose=False, whole=True, decisions=decisions)
-        y, groups = (_spelled(each, dataset) for each in (y, groups))
+        y, groups = (_label_name(each, dataset) for each in (y, groups))
         try:
             job = task_of(dataset, y, groups, kind, rows, decisions)
         except NonFiniteError as fault:
@@ -85,31 +88,44 @@ def evaluate(
         except ValueError as error:
             if isinstance(error, EigenlensError):
                 raise
-            advice = "Try another --scoring, such as recall_macro, or fewer folds."
+            advice = ("Try another ", Option("scoring"), ", such as recall_macro, or fewer folds.")
             if estimator is not None:
                 advice = (
-                    "The estimator is given arrays, of columns scaled as scale= says and of scores "
-                    "of either sign. See that it takes those, and that the scoring suits it."
+                    "The estimator is given arrays, of columns scaled as ",
+                    Option("scale"),
+                    " says and of scores of either sign. See that it takes those, and that the "
+                    "scoring suits it.",
                 )
-            raise InputError(f"A fold could not be fitted or scored. {advice} ({error})") from error
+            raise InputError(
+                "A fold could not be fitted or scored. ", *advice, f" ({error})"
+            ) from error
     if not np.isfinite(trials).all():
-        raise InputError(f"A fold has no {scoring}. Try another --scoring, or fewer folds.")
+        raise InputError(
+            f"A fold has no {scoring}. Try another ", Option("scoring"), ", or fewer folds."
+        )
     usual = "logistic regression" if job.classifies else "ridge regression"
+    model = usual if estimator is None else type(estimator).__name__
+    kind = "classification" if job.classifies else "regression"
+    scores = f"Scores are the mean {scoring} of {len(splits)} folds ± its standard error"
     decisions += [
-        f"This is {'classification' if job.classifies else 'regression'}, by "
-        f"{usual if estimator is None else type(estimator).__name__} (--task overrides).",
-        f"Scores are the mean {scoring} of {len(splits)} folds ± its standard error (--scoring and "
-        "--cv override). Scaling, filling in and PCA were fitted inside each fold.",
-        f"'Tuned linear' is {usual} on the raw features, with its penalty chosen inside each "
-        "fold: PCA ignores the target, and "
-        "is no cure for over-fitting.",
-        f"Each k's time includes the one decomposition that serves all, for k = {grid[-1]:,}.",
+        Decision("task", f"This is {kind}, by {model}", (Option("task"),)),
+        Decision("scoring", scores, (Option("scoring"), Option("cv"))),
+        Decision("folds", "Scaling, imputation and PCA were fitted inside each fold"),
+        Decision(
+            "tuned",
+            f"'Tuned linear' is {usual} on the raw features, with its penalty chosen inside each "
+            "fold: PCA ignores the target, and is no cure for over-fitting",
+        ),
+        Decision(
+            "time",
+            f"Each k's time includes the one decomposition that serves all, for k = {grid[-1]:,}",
+        ),
     ]
     table = np.reshape(trials, (len(splits), len(grid) + 3, 3))
     return Evaluation(table, grid, job.source.shape, scoring, usual, decisions)
 
 
-def _warnings(job: "Task", dataset: Dataset, *, unscaled: bool) -> list[str]:
+def _warnings(job: "Task", dataset: Dataset, *, unscaled: bool) -> list[Decision]:
     """Slips that would make the verdict mislead, judged on the first rows."""
     from eigenlens.analysis.evaluation.folds import has_mixed_units
 
@@ -117,19 +133,26 @@ def _warnings(job: "Task", dataset: Dataset, *, unscaled: bool) -> list[str]:
     notes = []
     if job.target.dtype.kind in "if" and np.ptp(target := job.target[: len(head)]):
         same = [dataset.names[at] for at in np.flatnonzero((head == target[:, None]).all(axis=0))]
-        notes += [f"Equal to the target: {listed(same)} (--exclude overrides)."] * bool(same)
+        if same:
+            said = f"Equal to the target: {listed(same)}"
+            notes.append(Decision("leak", said, (Option("exclude"),), tuple(same)))
     spans = np.nan_to_num(np.fmax.reduce(head) - np.fmin.reduce(head))
     if unscaled and job.source.kind != "sparse" and spans.any() and has_mixed_units(spans):
         notes.append(
-            "A few columns are far larger than the rest, and will make up the first components. "
-            "Unless all share a unit, use --scale std."
+            Decision(
+                "units",
+                "A few columns are far larger than the rest, and will make up the first "
+                "components. Unless all share a unit, scale them",
+                (Option("scale", "std"),),
+            )
         )
     if not job.source.finite_rows().all():
-        notes.append("Missing cells are filled in, except raw ones for a model that accepts NaN.")
+        said = "Missing values are imputed, except raw ones for a model that accepts NaN"
+        notes.append(Decision("imputed", said))
     return notes
 
 
-def _spelled(given: Any, dataset: Dataset) -> Any:
+def _label_name(given: Any, dataset: Dataset) -> Any:
     if not isinstance(given, str):
         return given
     names = list(dataset.source.labels)
@@ -138,10 +161,12 @@ def _spelled(given: Any, dataset: Dataset) -> Any:
     return name
 
 
-def _grid(rows: int, columns: int, decisions: list[str]) -> list[int]:
+def _grid(rows: int, columns: int, decisions: list[Decision]) -> list[int]:
     most = min(columns, rows) - 1
     if most < 1:
         raise InputError("One column cannot be reduced. Give two or more, beside the target.")
     if most >= 2 * MOST_K:
-        decisions.append(f"k stops at {MOST_K:,}, as more would cost more than it could save.")
+        decisions.append(
+            Decision("grid", f"k stops at {MOST_K:,}, as more would cost more than it could save")
+        )
     return [2**power for power in range(1, min(most, MOST_K).bit_length())] or [1]

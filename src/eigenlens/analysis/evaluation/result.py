@@ -1,10 +1,12 @@
 """The outcome of `evaluate`, and its verdict."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 
 from eigenlens.present.summary import wrapped
+from eigenlens.support.messages import Decision
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, size_of
 
@@ -23,7 +25,7 @@ class Evaluation:
         shape: tuple[int, int],
         scoring: str,
         linear: str,
-        decisions: list[str],
+        decisions: list[Decision],
     ) -> None:
         """`trials` has a score, seconds and bytes a row, by fold and by model, guessing first."""
         means = trials.mean(axis=0)
@@ -42,11 +44,12 @@ class Evaluation:
                 models, means[1:].tolist(), errors[1:].tolist(), strict=True
             )
         ]
-        self.scoring, self.decisions, self._columns = scoring, decisions, shape[1]
-        self._linear = linear
-        self.recommended_k, self.verdict = self._judged(float(means[0, 0]))
+        self.scoring, self._columns, self._linear = scoring, shape[1], linear
+        self._decisions = tuple(decisions)
+        self.decisions = [each.worded(flags=False) for each in decisions]
+        self.recommended_k, self.verdict = self._recommendation(float(means[0, 0]))
 
-    def _judged(self, guessing: float) -> tuple[int | None, str]:
+    def _recommendation(self, guessing: float) -> tuple[int | None, str]:
         raw = max(self.results[:2], key=lambda each: each["score"])
         reduced, error = self.results[2:], raw["standard_error"]
         standard = f"{raw['score']:.4g} ± {error:.2g}"
@@ -73,6 +76,12 @@ class Evaluation:
             f"No k comes within one standard error of the best raw {self.scoring} ({standard}), so "
             f"use the raw data: the best, k = {best['k']:,}, scores {best['score']:.4g}."
         )
+
+    def as_flags(self) -> Self:
+        """Return a copy that words its options as the command's flags, and not as keywords."""
+        twin = copy.copy(self)
+        twin.decisions = [each.worded(flags=True) for each in self._decisions]
+        return twin
 
     def to_dict(self) -> dict[str, Any]:
         """What `eigenlens evaluate --json` prints."""

@@ -18,6 +18,7 @@ from eigenlens.errors import InputError, listed
 from eigenlens.io.alignment import places_by_id
 from eigenlens.io.dataset import Dataset
 from eigenlens.io.schema import Schema
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted
 
@@ -35,21 +36,24 @@ class Task(NamedTuple):
 
 
 def task_of(
-    dataset: Dataset, y: Any, groups: Any, kind: str, rows: int | None, decisions: list[str]
+    dataset: Dataset, y: Any, groups: Any, kind: str, rows: int | None, decisions: list[Decision]
 ) -> Task:
     """`y` and `groups` are values, or the names of labels of the dataset."""
     source, texts = _in_memory(dataset)
     label = _label(y, source, texts, dataset, "y")
     used = label.texts.is_not_null().to_numpy().copy()
-    holed = np.flatnonzero(~source.require_finite(allow_nan=True))
-    if len(holed):
-        used[holed] &= ~np.isnan(source.take_rows(holed).read(Origin())).all(axis=1)
+    incomplete = np.flatnonzero(~source.require_finite(allow_nan=True))
+    if len(incomplete):
+        used[incomplete] &= ~np.isnan(source.take_rows(incomplete).read(Origin())).all(axis=1)
     if not used.all():
         lost = counted(int(np.count_nonzero(~used)), "row")
-        decisions.append(f"Left out {lost} with no target, or with no measurement.")
+        decisions.append(
+            Decision("incomplete", f"Left out {lost} with no target, or with no measurement")
+        )
     places = np.flatnonzero(used)
     if rows is not None and 0 <= rows < len(places):
-        decisions.append(f"Used {rows:,} of {len(places):,} rows, drawn at random (--rows).")
+        said = f"Used {rows:,} of {len(places):,} rows, drawn at random"
+        decisions.append(Decision("sample", said, (Option("rows"),), asked=True))
         places = np.sort(np.random.default_rng(0).choice(places, rows, replace=False))
     if len(places) < LEAST_ROWS:
         raise InputError(f"Cross-validation needs {LEAST_ROWS} rows with a target. Give more.")
@@ -63,7 +67,7 @@ def task_of(
 
 def kind_of(estimator: Any, kind: str) -> str:
     if kind not in KINDS:
-        raise InputError(f"task={kind!r} is not one of {listed(KINDS)}.")
+        raise InputError(Option("task", kind), f" is not one of {listed(KINDS)}.")
     if estimator is None:
         return kind
     if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
@@ -105,8 +109,8 @@ def _label(
             f"{name} has shape {values.shape}, and the data has {source.shape[0]:,} rows. Give one "
             "value a row."
         )
-    notes = dataset.notes or Schema(decimal=".")
-    return Label.given(values, replace(notes, na=[*notes.na, "NA", "N/A"]))
+    schema = dataset.notes or Schema(decimal=".")
+    return Label.given(values, replace(schema, na=[*schema.na, "NA", "N/A"]))
 
 
 def _classifies(label: Label, kind: str) -> bool:
@@ -116,7 +120,11 @@ def _classifies(label: Label, kind: str) -> bool:
     if numbers is None and kind != "classification" and 0 < 10 * len(words) < len(texts):
         raise InputError(
             f"The target holds numbers, and also {listed(words.unique(maintain_order=True))}. If "
-            "that means missing, say so with --na; if it is a class, use --task classification."
+            "that means missing, say so with ",
+            Option("na"),
+            "; if it is a class, use ",
+            Option("task", "classification"),
+            ".",
         )
     if numbers is None and kind == "regression":
         raise InputError("Regression needs a target of numbers, and this has words. Classify it.")
@@ -138,7 +146,9 @@ def _target(label: Label, places: Array, classifies: bool) -> Array:
     if classifies and counts.min() < 2:
         raise InputError(
             f"These classes have one row each: {listed(values[counts < 2].tolist())}. Remove or "
-            "merge them or, if the target is a quantity, use --task regression."
+            "merge them or, if the target is a quantity, use ",
+            Option("task", "regression"),
+            ".",
         )
     return target
 
@@ -152,7 +162,9 @@ def scoring_of(task: Task, scoring: Any) -> tuple[str, Any]:
         uneven = "roc_auc" if len(counts) == 2 else "balanced_accuracy"
         scoring = uneven if counts.min() < _RARE * counts.mean() else "accuracy"
     if not (callable(scoring) or scoring in metrics.get_scorer_names()):
-        raise InputError(f"scoring={scoring!r} is not one of scikit-learn's, such as 'f1_macro'.")
+        raise InputError(
+            Option("scoring", scoring), " is not one of scikit-learn's, such as 'f1_macro'."
+        )
     return scoring if isinstance(scoring, str) else "score", metrics.get_scorer(scoring)
 
 
