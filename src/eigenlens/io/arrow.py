@@ -21,7 +21,7 @@ _HEAD_CELLS = 2**18
 
 
 class StoredColumns:
-    """A file's columns. Those of a pandas index come first, as text."""
+    """The columns of an Arrow or Parquet file. Those of a pandas index come first, as text."""
 
     def __init__(self, schema: Any) -> None:
         stored = schema.names
@@ -39,13 +39,13 @@ class StoredColumns:
         self.is_wide = CELL_BYTES * len(order) >= WIDE_ROW_BYTES
 
     def chosen(self, choice: ColumnSelection) -> dict[str, str]:
-        """The stored name of each chosen column. The rows' names may be absent."""
+        """Return the stored name of each selected column. The rows' names may be absent."""
         names = choice.spellings(list(self.stored), self.row_names)
         stored = dict(zip(names, self.stored.values(), strict=True))
         return {name: stored[name] for name in choice.names if name in stored}
 
     def frame(self, panels: Iterable[Any], stored: dict[str, str]) -> pl.DataFrame:
-        """Arrow's tables or batches, side by side."""
+        """Return one frame from Arrow tables or batches that each hold some of the columns."""
         columns = {
             name: column
             for panel in panels
@@ -87,7 +87,7 @@ def readable(path: Path, kind: str) -> Iterator[None]:
 
 
 class ArrowFile:
-    """Feather, or Arrow's stream format. It is read a batch at a time."""
+    """A file in Feather or in Arrow's stream format, which is read a batch at a time."""
 
     rows = None
 
@@ -135,7 +135,7 @@ class ArrowFile:
 
 
 def _tables(batches: Iterable[Any], rows: int) -> Iterator[Any]:
-    """Batches joined or cut to about this many rows."""
+    """Yield the batches joined or cut into tables of about this many rows."""
     held, count = [], 0
     for batch in batches:
         batch.validate()

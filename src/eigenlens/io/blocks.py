@@ -50,7 +50,7 @@ def numeric_columns(
     notes: list[Decision],
     usual: str | None = None,
 ) -> tuple[dict[str, pl.Series], str | None]:
-    """Those of `names` that hold numbers or must, and the decimal mark if it shows."""
+    """Return those of `names` that hold numbers or are in `insist`, and any decimal mark seen."""
     every, required = by_name(table.frame), set(insist)
     columns = {name: every[name] for name in names}
     text = [column for column in columns.values() if column.dtype == pl.String]
@@ -70,7 +70,7 @@ def numeric_columns(
 
 
 def every_column(head: Table) -> ColumnSelection:
-    """For a fit on all the columns but the rows' names, which must then hold numbers."""
+    """Select every column but the rows' names. Each must hold numbers."""
     frame = head.frame
     names = columns = [name for name in frame.columns if name not in head.row_names]
     if head.separator and names[-1:] == [f"column {frame.width}"] and not frame[:, -1].count():

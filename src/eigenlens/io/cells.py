@@ -15,7 +15,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def as_inert_text(column: pl.Series) -> pl.Series:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    """Return a column as text, with an apostrophe before what a spreadsheet would run."""
     text = as_text(column)
     runs = text.str.contains(_FORMULA).fill_null(False)
     if not runs.any():

@@ -1,4 +1,4 @@
-"""A text file's bytes, unpacked and cut at the ends of records, and those bytes as text."""
+"""A text file, unpacked, recoded as UTF-8 and cut into chunks at the ends of records."""
 
 import codecs
 import gzip
@@ -88,14 +88,14 @@ class ChunkedFile(ABC):
 
     @cached_property
     def _start(self) -> tuple[Table, float]:
-        """The first rows, and their share of the file."""
+        """The table of the first chunk, and the fraction of the file that it covers."""
         with closing(self._chunks()) as each:
             chunk = next(each)
         return self._table(chunk), 1.0 if chunk.last else min(len(chunk.data) / self.size, 0.99)
 
     @abstractmethod
     def _table(self, chunk: Chunk) -> Table:
-        """From a chunk that starts where the file does."""
+        """Return the table in a chunk that starts where the file does."""
 
 
 @contextmanager
@@ -111,7 +111,7 @@ def unpacked(contents: Path | bytes) -> Iterator[Any]:
 
 
 def _unpacked_size(contents: Path | bytes) -> float:
-    """An estimate, for a large gzipped file."""
+    """Return a file's size once unpacked. For a large gzipped file it is an estimate."""
     stored = len(contents) if isinstance(contents, bytes) else contents.stat().st_size
     with unpacked(contents) as file:
         if not isinstance(file, gzip.GzipFile):
@@ -199,7 +199,7 @@ def _unbroken_length(pieces: list[bytes]) -> int:
 
 
 def _last_record_end(data: bytes, quoted: bool, in_quotes: bool) -> int:
-    """The last line end outside quotes. A stray quote makes none seem so; then the very last."""
+    """Return the last line end outside quotes, or the very last if a stray quote hides them all."""
     mark = b"\n" if b"\n" in data or data.endswith(b"\r") else b"\r"
     last = end = data.rfind(mark) + 1
     odd = quoted and (in_quotes + (b'"' in data and data.count(b'"', 0, end))) % 2

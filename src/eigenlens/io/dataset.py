@@ -35,16 +35,14 @@ class Dataset:
     notes: Schema | None = None  # None for a bare array
     weights: Array | None = None
     kept: Sequence[str] = ()  # columns to analyse even if they are constant
-    labelled: ChunkedSource | None = (
-        None  # for a table in parts: the same rows, each block with its labels
-    )
-    late_notes: Callable[[], list[Decision]] = list  # choices made as the parts were read
+    labelled: ChunkedSource | None = None  # a table in parts, with each block's labels
+    late_notes: Callable[[], list[Decision]] = list  # decisions made as the parts were read
     supplementary: Array = field(default_factory=lambda: np.empty(0, int))  # rows, from 0
     index: Any = None  # pandas' own names for the rows, where the input was a pandas frame
 
     @property
     def id(self) -> str | None:
-        """The label that names the rows."""
+        """The name of the column that identifies the rows."""
         if self.notes is None:  # only pictures have labels, of which the first is their file
             return next(iter(self.source.labels), None)
         return "id" if self.notes.transposed else self.notes.id or None
@@ -55,7 +53,7 @@ def as_names(names: Any) -> tuple[str, ...]:
 
 
 def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
-    """The user's names as the table spells them."""
+    """Return the roles with each column's name spelled as the table spells it."""
     by_case = {name.casefold(): name for name in reversed(columns)}
     seen: set[str] = set()
 
@@ -87,7 +85,7 @@ def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
 
 
 def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
-    """Every column is a measurement."""
+    """Return the dataset of a matrix, in which every column is a measurement."""
     roles = replace(roles, label=[name for name in roles.label if name not in data.labels])
     if named := [role for role, names in vars(roles).items() if names not in (None, (), [])]:
         raise InputError(

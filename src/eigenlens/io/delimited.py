@@ -46,7 +46,7 @@ class Layout(NamedTuple):
         return self.separator == " " or self.padded_quotes
 
     def require_full_rows(self, frame: pl.DataFrame, first_row: int) -> None:
-        """Between spaces an empty cell cannot be seen, and the cells after it would shift."""
+        """Refuse a short row between spaces, where an empty cell would shift the later ones."""
         short = frame[:, -1].is_null().arg_true()
         if len(short) and self.separator == " ":
             raise InputError(
@@ -64,7 +64,7 @@ class Layout(NamedTuple):
 
 
 def find_table(text: str, options: ReadOptions, notes: list[Decision]) -> tuple[Layout, str, int]:
-    """The layout, the text of the data rows, and the number of lines above those."""
+    """Return the layout, the text of the data rows, and the number of lines above those."""
     above = min(options.skip or 0, len(text))
     if above:
         *skipped, text = text.split("\n", above)
@@ -138,14 +138,14 @@ def _separator_of(text: str, decimal: str | None) -> str:
 
 
 def _has_decimal_commas(lines: list[str], decimal: str | None) -> bool:
-    """Whether, in most lines, each comma stands alone within a number."""
+    """Return whether, in most lines, each comma stands alone within a number."""
     words = ([word for word in re.split(r"[\s;|]", line) if "," in word] for line in lines)
     alone = [all(map(_DECIMAL_COMMA.fullmatch, each)) for each in words if each]
     return 3 * sum(alone) >= (1 if decimal == "," else 2) * len(alone)
 
 
 def _records(text: str, separator: str, lines_above: int = 0) -> Iterator[_Record]:
-    """The records that are not empty."""
+    """Yield the records that are not empty."""
     end = 0
 
     def lines() -> Iterator[str]:
@@ -173,7 +173,7 @@ def _line_at(text: str, place: int) -> int:
 
 
 def _table_top(head: list[_Record], width: int) -> int:
-    """The first record that is no title or comment."""
+    """Return the position of the first record that is no title or comment."""
     fullest = max(len(record.cells) - record.cells.count("") for record in head)
     for place, (_, _, cells) in enumerate(head[:-1]):  # lines such as `Run,5,,` above a header
         if 2 * (len(cells) - cells.count("")) > fullest:
@@ -218,9 +218,9 @@ def cells_of(text: str, layout: Layout, lines_above: int, notes: list[Decision])
 
 
 def _wide_cells(text: str, layout: Layout) -> pl.DataFrame | None:
-    """Read as one long column, since Polars takes kilobytes for each column of text.
+    """Return a wide table's cells, read as one column: Polars takes kilobytes for each.
 
-    None, unless there are fewer lines than columns, and each has all its cells.
+    Return None unless there are fewer lines than columns, and each has all its cells.
     """
     separator, width = layout.separator, len(layout.names)
     lines = text.split("\n", width)
@@ -279,7 +279,7 @@ def require_short(frame: pl.DataFrame) -> None:
 
 
 def _with_joined_name(record: _Record, layout: Layout) -> _Record:
-    """Between spaces, words before the numbers are one cell, as in `New York 11.1`."""
+    """Join the words before the numbers of a space-separated row, as in `New York 11.1`."""
     cells, words = record.cells, len(record.cells) - len(layout.names) + 1
     if (
         layout.separator != " "
@@ -310,7 +310,7 @@ def _padded_row(text: str, record: _Record, width: int, lines_above: int) -> lis
 
 
 def without_footer(frame: pl.DataFrame, rows: int | None, notes: list[Decision]) -> pl.DataFrame:
-    """Drop the notes at the end and then so many rows; with 0, nothing."""
+    """Drop the footnotes and then the last `rows` rows. With `rows` 0, drop nothing."""
     if rows == 0:
         return frame
     frame = _without_notes(frame, notes)

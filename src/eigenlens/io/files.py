@@ -54,14 +54,14 @@ class Files:
         self.size = sum(file.size for _, file in self._files)
 
     def is_smaller(self, size: int) -> bool:
-        """Several files are read in turn, so that each can have a spelling of its own."""
+        """Return whether this is one small file. Several may differ in their decimal marks."""
         (_, file), *others = self._files
         return not others and (
             self.size <= size or (self.size <= _WIDE_ALLOWANCE * size and file.is_wide)
         )
 
     def head(self) -> Table:
-        """The first rows that there are. Later files show what an empty column holds."""
+        """Return the first rows. A column that is empty there takes values from a later file."""
         head = None
         for name, file in self._files:
             with naming(name):
@@ -90,7 +90,7 @@ class Files:
         )
 
     def parts(self, choice: ColumnSelection, *, keep: bool = False) -> ChunkedSource:
-        """`keep` allows parsed text to stay in memory between passes."""
+        """Return the selected columns in parts. With `keep`, parsed text may stay in memory."""
         first = self._files[0][1]
         likely_rows = first.likely_rows * self.size / max(first.size, 1)
         size = likely_rows * (8 * len(choice.numbers) + _LABEL_BYTES * len(choice.labels))
@@ -190,7 +190,7 @@ def _with_later_values(head: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_first_columns(first: Table, table: Table) -> pl.DataFrame:
-    """A later file's rows, with the first one's columns."""
+    """Return a later file's rows, with the first file's column names and order."""
     if table is first:
         return table.frame
     frame = table.frame.clone()

@@ -20,7 +20,7 @@ def looks_numeric(cell: str) -> bool:
 def is_header(
     first: list[str], body: list[list[str]], options: ReadOptions, notes: list[Decision]
 ) -> bool:
-    """Words over numbers are names. So are numbers, such as years, unlike those beneath them."""
+    """Return whether the first row holds names: words, or numbers unlike those beneath them."""
     marks = missing_marks(options.na)
     body = [row[:_MOST_COLUMNS] for row in body if len(row) == len(first)]
     if options.names and 2 * sum(map(bool, matches(options.names, first))) >= len(options.names):
@@ -66,7 +66,7 @@ def is_header(
 def _are_names(
     first: list[str], body: list[list[str]], numeric: list[int], tops: list[int]
 ) -> bool | None:
-    """Of the numbers in the first row, at `tops`. None, where it cannot be told."""
+    """Return whether the first row's numbers, at `tops`, are names, or None if it is unclear."""
     row = np.array([_rough_value(first[place]) for place in tops])
     below = np.array([[_rough_value(cells[place]) for place in tops] for cells in body])
     low, high = np.fmin.reduce(below), np.fmax.reduce(below)
@@ -109,7 +109,7 @@ def _is_unlike_labels(cell: str, below: list[str]) -> bool:
 
 
 def _rough_value(cell: str) -> float:
-    """Good enough to compare sizes, whichever mark is the decimal one."""
+    """Return a cell's value, well enough to compare sizes under either decimal mark."""
     try:
         return float(cell.replace(",", "."))
     except ValueError:

@@ -171,7 +171,7 @@ def require_rereadable(data: object) -> None:
 
 
 def mapped(data: Data, work: Callable[[Source], Any], width: int | None) -> Any:
-    """`work` on every row. It gives `width` numbers a row, or with None one."""
+    """Return `work` applied to every row. It gives `width` numbers a row, or with None one."""
     if isinstance(data, Source):
         return sent_home(work(data), data.home)
     dtype = result_type(data.dtype)

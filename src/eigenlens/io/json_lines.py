@@ -20,7 +20,7 @@ _SAME_KEYS = "Give every line the same keys."
 
 
 class JsonLinesFile(ChunkedFile):
-    """A key that a line lacks is a missing cell."""
+    """A JSON Lines file, in which a key that a line lacks is a missing value."""
 
     quoted = False
 
@@ -51,7 +51,7 @@ def _frame(chunk: Chunk, lines_above: int) -> pl.DataFrame:
 
 
 def _by_arrow(sample: pl.DataFrame, data: bytes) -> pl.DataFrame | None:
-    """Arrow is ten times as fast as Python. None, unless every key and type is the sample's."""
+    """Parse with Arrow, ten times as fast. Return None unless keys and types are the sample's."""
     import pyarrow as pa
     import pyarrow.json
 
@@ -111,5 +111,5 @@ def _column(name: str, cells: list[Any]) -> pl.Series:
 
 
 def _encodable(text: str) -> str:
-    """JSON can spell half a character."""
+    """Replace lone surrogates, which JSON can spell and UTF-8 cannot."""
     return text.encode(errors="replace").decode()

@@ -42,7 +42,7 @@ def matrix_data(inputs: list[Input], key: str | None, notes: list[Decision]) -> 
 
 
 def flattened(array: Any, notes: list[Decision]) -> Any:
-    """One row an example."""
+    """Return an array of more than two dimensions as a matrix, with a row for each example."""
     if array.ndim <= 2:
         return array
     shape = " x ".join(map(str, array.shape[1:]))
@@ -51,7 +51,7 @@ def flattened(array: Any, notes: list[Decision]) -> Any:
 
 
 def examples(array: Any, notes: list[Decision]) -> Source:
-    """An array of any number of dimensions as rows, which remember it if they were pictures."""
+    """Return an array of any shape as rows, which keep the shape if they were pictures."""
     source = as_source(flattened(array, notes))
     source.picture = Picture.of(array)
     return source
@@ -80,7 +80,7 @@ def _npy_parts(inputs: list[Input], notes: list[Decision]) -> ChunkedSource:
 
 
 def _npy_rows(path: Path, rows: slice) -> Iterator[Array]:
-    """A map of its own, whose pages are given back when the block is done with."""
+    """Yield rows from a memory map of their own, whose pages are freed with the block."""
     from concurrent.futures import ThreadPoolExecutor
 
     array: Any = memory_mapped(path)
@@ -209,7 +209,7 @@ def _chosen_key(
 
 
 def _checked(matrix: Any) -> Any:
-    """SciPy trusts a sparse matrix's indices, and takes memory for each row that it claims."""
+    """Return a matrix once its size and its sparse indices are checked, as SciPy trusts both."""
     require_memory(
         64 * max(matrix.shape, default=0), "The matrix", "Check the size that it claims."
     )

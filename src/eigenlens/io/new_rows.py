@@ -15,7 +15,7 @@ from eigenlens.io.table import ReadOptions, Table
 
 
 def options_for(columns: Columns, notes: Schema | None, options: ReadOptions) -> ReadOptions:
-    """What the model knows of its table settles the same questions about a new one."""
+    """Return the options for new rows, with the training table's names and missing-value codes."""
     names = tuple(map(str, columns.names or ())) if has_names(columns, notes) else ()
     known = None if notes and notes.transposed else names
     return replace(options, names=known, na=(*options.na, *(notes.na if notes else ())))
@@ -29,7 +29,7 @@ def matched(
     labels: Sequence[str] = (),
     excluded: Sequence[str] = (),
 ) -> Data:
-    """The model's columns, in its order. Blocks of a table carry their labels."""
+    """Return the model's columns of the data, in its order. A table's blocks carry their labels."""
     if isinstance(data, Source | ChunkedSource):
         if data.columns.width != columns.width:
             raise InputError(
@@ -48,7 +48,7 @@ def matched(
 
 
 def require_pictures(data: Data, picture: Picture | None) -> Data:
-    """As many pixels in another shape would give wrong scores."""
+    """Refuse pictures of another shape than the model's, even with as many pixels."""
     if picture and data.picture and picture.shape[:2] != data.picture.shape[:2]:
         raise InputError(
             f"The model takes {picture} pictures, and these are {data.picture}. Resize them."

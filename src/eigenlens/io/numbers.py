@@ -27,7 +27,7 @@ _HEAD_ROWS = 200
 
 
 class _Reading(NamedTuple):
-    """One column under both decimal marks, as rows of arrays that hold many columns."""
+    """One column of text, parsed under both decimal marks."""
 
     text: pl.Series
     filled: Array
@@ -49,7 +49,7 @@ class Spelling(NamedTuple):
     separator: str | None  # of the text file, if it is one
     decimal: str | None = None  # the mark, if it is known
     usual: str | None = None  # the mark to take where the cells leave it open
-    na: Sequence[str] = ()  # further marks for a missing cell
+    na: Sequence[str] = ()  # further marks for a missing value
 
 
 def missing_marks(na: Sequence[str]) -> list[str]:
@@ -57,7 +57,7 @@ def missing_marks(na: Sequence[str]) -> list[str]:
 
 
 def codes_among(na: Sequence[str]) -> list[float]:
-    """The marks that are numbers, such as -999, which may also be spelled -999.0."""
+    """Return the missing-value marks that are numbers, so that -999 also matches -999.0."""
     return pl.Series(na, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
@@ -75,9 +75,9 @@ def parse_numbers(
     notes: list[Decision],
     first_row: int = 0,
 ) -> tuple[dict[str, pl.Series], str | None]:
-    """The columns of an all-text frame that hold numbers or must, and its decimal mark if known.
+    """Parse the text columns that hold numbers or are in `insist`. Also return any decimal mark.
 
-    A column that is mostly numbers may hold no word: that would quietly turn it into a label.
+    A word in a column that is mostly numbers is an error, or it would quietly become a label.
     """
     separator, decimal, usual, na = spelling
     codes = set(zero_padded(frame)).difference(insist)
@@ -116,21 +116,21 @@ def parse_numbers(
 
 
 def filled(column: pl.Series) -> pl.Series:
-    """Whether each cell holds anything but a mark for a missing value."""
+    """Return whether each cell holds anything but a mark for a missing value."""
     if column.dtype != pl.String:
         return column.is_not_null()
     return ~column.str.strip_chars().str.to_lowercase().is_in(MISSING_MARKS).fill_null(True)
 
 
 def zero_padded(frame: pl.DataFrame) -> list[str]:
-    """Columns of codes such as 007, which are no quantities."""
+    """Return the columns of codes such as 007, which are no quantities."""
     head = (frame.head(_HEAD_ROWS) if frame.height > _HEAD_ROWS else frame).get_columns()
     padded = list(compress(head, _matches(head, r"^\s*0\d\d+\s*$")))
     return [column.name for column in compress(padded, ~_matches(padded, r"[^\d\s]"))]
 
 
 def _matches(columns: list[pl.Series], pattern: str) -> Array:
-    """Whether each column has such a cell. One long column is far quicker than many short."""
+    """Return whether each column has a matching cell. They are joined, which is far quicker."""
     if not columns:
         return np.zeros(0, bool)
     found = pl.concat(columns, rechunk=True).str.contains(pattern).fill_null(False)
@@ -187,7 +187,7 @@ def _truth_values(column: pl.Series) -> pl.Series:
 
 
 def _points_may_group(columns: list[pl.Series], separator: str | None) -> bool:
-    """Whether 51.695 could mean 51695: beside semicolons, or among whole numbers."""
+    """Return whether 51.695 could mean 51695: beside semicolons, or among whole numbers."""
     if separator in (None, ","):
         return False
     grouped = _matches(columns, r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$")
@@ -243,7 +243,7 @@ def _as_numbers(
 
 
 def _require_no_fractions(reading: _Reading, numbers: Array) -> None:
-    """12% reads as 12. Beside it, 0.15 could mean 15% or 0.15%."""
+    """Refuse a column with both 12% and 0.15, which could mean 15% or 0.15%."""
     fractions = np.flatnonzero(~reading.percents & (numbers != 0) & (np.abs(numbers) < 1)).tolist()
     if fractions:
         text = reading.text
@@ -257,7 +257,7 @@ def _require_no_fractions(reading: _Reading, numbers: Array) -> None:
 def _with_long_integers(
     text: dict[str, pl.Series], numbers: dict[str, pl.Series]
 ) -> dict[str, pl.Series]:
-    """Nanosecond timestamps, for one, have more digits than a float."""
+    """Parse as integers the columns too long for a float, such as nanosecond timestamps."""
     for name, column in numbers.items():
         known = column.drop_nulls() if column.has_nulls() else column
         if len(known) and abs(known[0]) > _EXACT_IN_FLOAT:

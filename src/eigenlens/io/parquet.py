@@ -55,7 +55,7 @@ class ParquetFile:
             return self._schema.table([file.read()])
 
     def stretches(self, choice: ColumnSelection) -> list[Stretch]:
-        """Runs of whole row groups, since a reader cannot start in the middle of one."""
+        """Return runs of whole row groups, since a reader cannot start in the middle of one."""
         most = block_rows(CELL_BYTES * len(choice.names))
         runs: list[Stretch] = []
         row = 0
@@ -90,16 +90,16 @@ class ParquetFile:
 
 
 def _panels(stored: dict[str, str], rows: int) -> list[list[str]]:
-    """As many columns at a time as the reader can hold of a row group."""
+    """Split the columns into sets of which the reader can hold a row group."""
     step = max(1, _READER_BYTES // min(_COLUMN_BYTES, 2 * CELL_BYTES * rows))
     names = list(stored.values())
     return [names[start : start + step] for start in range(0, len(names), step)]
 
 
 def _by_rows(panels: Iterable[Iterator[Any]]) -> Iterator[list[Any]]:
-    """A row group too large for memory goes through a scratch file, a few columns at a time.
+    """Yield blocks of a row group too large for memory, by way of a scratch file.
 
-    Reading all its columns side by side would hold megabytes of each.
+    It is read a few columns at a time: all side by side would hold megabytes of each.
     """
     places: dict[int, list[slice]] = defaultdict(list)
     with tempfile.TemporaryFile() as scratch:

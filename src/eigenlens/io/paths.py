@@ -43,7 +43,7 @@ def names_files(data: object) -> bool:
 
 
 def suffix_of(path: Path) -> str:
-    """That of the contents, for a gzipped file."""
+    """Return the extension in lower case. For a gzipped file it is that of the contents."""
     return (Path(path.stem) if is_gzipped(path) else path).suffix.lower()
 
 
@@ -52,13 +52,13 @@ def is_gzipped(path: Path) -> bool:
 
 
 def paths_of(data: Any) -> list[Path]:
-    """In the order given. Matches of a glob are in the order of their names, 2 before 10."""
+    """Return the paths in the order given, and a glob's matches by name, 2 before 10."""
     given = data if isinstance(data, list | tuple) else [data]
     return [path for each in given for path in _matches(Path(os.path.expanduser(each)))]
 
 
 def inputs_of(data: object) -> list[Input]:
-    """Files of one format, each named once. A pipe is copied to a file."""
+    """Return the files that `data` names, which must share a format. A pipe is copied to a file."""
     inputs: dict[str, Input] = {}
     for path in paths_of(data):
         key, name, suffix = os.path.realpath(path), repr(str(path)), suffix_of(path)
@@ -116,7 +116,7 @@ def _matches(path: Path) -> list[Path]:
 
 
 def _is_table(path: Path) -> bool:
-    """Spark, Excel and others keep their own notes under such names."""
+    """Return whether a file has a known format, and is not Spark's or Excel's bookkeeping."""
     hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
     return suffix_of(path) in _BY_SUFFIX and not hidden
 

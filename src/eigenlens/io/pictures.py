@@ -34,7 +34,7 @@ _UNSAFE = re.compile(r'[\x00-\x1f<>:"\\|?*]|^\.+')
 
 
 def picture_data(inputs: list[Input], notes: list[Decision]) -> Data:
-    """Each is labelled with its path, and with its folder if they differ."""
+    """Return pictures as rows, labelled with their paths, and their folders if those differ."""
     kinds = {_kind(each) for each in inputs}
     if len(kinds) > 1 and kinds != {"L", "RGB"}:
         raise InputError("The pictures differ in their bits a pixel. Save them all in one way.")
@@ -95,7 +95,7 @@ def _kind(file: Input) -> str:
 
 
 def _pixels(kind: str, shape: tuple[int, ...] | None, file: Input) -> Array:
-    """As a viewer shows it: turned upright, and on white where it is transparent."""
+    """Return a picture as a viewer shows it: upright, and on white where it is transparent."""
     with _opened(file) as stored:
         image = ImageOps.exif_transpose(stored)
         if kind in ("L", "RGB"):
@@ -131,7 +131,7 @@ def _blocks(
 def write_pictures(
     folder: Path, picture: Picture, blocks: Iterable[tuple[Mapping[str, pl.Series], Array]]
 ) -> int:
-    """PNG files, named as their rows are, or else numbered. Returns how many."""
+    """Write rows as PNG files, named as the rows are or else numbered, and return how many."""
     deep = picture.white == 65535 and picture.shape[2:] in ((), (1,))
     white, kind = (65535, np.uint16) if deep else (255, np.uint8)
     taken: set[str] = set()
@@ -145,7 +145,7 @@ def write_pictures(
 
 
 def _free_name(given: str | None, taken: set[str]) -> str:
-    """Always below the folder, whatever a scores file says, and never that of another picture."""
+    """Return an unused file name that stays below the folder, whatever a scores file says."""
     parts = [_UNSAFE.sub("_", part)[:200] for part in (given or "").split("/") if part]
     stem = str(PurePosixPath(*parts).with_suffix("")) if parts else f"{len(taken) + 1:06}"
     while stem.casefold() in taken:

@@ -35,9 +35,9 @@ def assign_roles(
     transpose: bool = False,
     head_only: bool = False,
 ) -> tuple[Dataset, ColumnSelection, str | None]:
-    """The dataset, how to read more rows like these, and the weights' column.
+    """Return the dataset, the selection that reads more rows like it, and the weight column.
 
-    With `head_only`, such rows follow.
+    With `head_only`, the table is only the first rows of the data.
     """
 
     def decide(kind: str, verdict: str, names: Collection[str], *options: Option) -> None:
@@ -142,7 +142,7 @@ def assign_roles(
 
 
 def _is_code(column: pl.Series, table: Table) -> bool:
-    """Whether it names or counts the rows, or holds whole numbers under a name such as `id`."""
+    """Return whether a column names or counts the rows, or is of integers and called `id`."""
     name = column.name
     if name in table.row_names:
         return True
@@ -161,7 +161,7 @@ def _is_code(column: pl.Series, table: Table) -> bool:
 
 
 def _class_codes(block: Source, names: list[str]) -> list[str]:
-    """Where many columns are alike in this, as a survey's answers are, only names count."""
+    """Return the columns of few distinct integers. If many are, as in a survey, go by name."""
     head = block.cells(slice(0, _HEAD_ROWS)).astype(float)
     small = np.flatnonzero(
         (np.isnan(head) | ((head == np.rint(head)) & (np.abs(head) < 100))).all(axis=0)

@@ -72,7 +72,7 @@ def _write_columns(file: IO[bytes], suffix: str, frames: Iterator[pl.DataFrame])
     import pyarrow.parquet as pq
 
     def table_of(frame: pl.DataFrame) -> Any:
-        """A file of Arrow's cannot change a column's categories from one block to the next."""
+        """Return categories as text, as Arrow's cannot change from one block to the next."""
         coded = (pl.Categorical, pl.Enum)
         return pl.DataFrame(
             [as_text(each) if each.dtype in coded else each for each in frame]
@@ -96,7 +96,7 @@ def _write_columns(file: IO[bytes], suffix: str, frames: Iterator[pl.DataFrame])
 
 
 def _write_sheet(file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
-    """Text goes into text cells, which Excel never runs."""
+    """Write an Excel workbook. Text goes into text cells, which Excel never runs."""
     import xlsxwriter
 
     packed = io.BytesIO()
@@ -125,7 +125,7 @@ def _write_sheet(file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
 
 
 def _fits_a_float(column: pl.Series) -> bool:
-    """Excel keeps 15 digits, which a long id may exceed."""
+    """Return whether Excel's 15 digits hold a column's numbers. A long id may exceed them."""
     if column.dtype.is_integer():
         return bool((column.cast(pl.Float64).abs() < 1e15).all())
     return column.dtype.is_float()

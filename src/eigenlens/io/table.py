@@ -1,4 +1,4 @@
-"""What a reader is asked, and what it returns."""
+"""What the readers of tables share: their options, their result, and the matching of names."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ _FORMATS_OF_OPTION = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settles what a file leaves ambiguous. `None` means: see what the file shows."""
+    """The options that settle what a file leaves ambiguous. None leaves it to be detected."""
 
     sep: str | None = None
     decimal: str | None = None
@@ -93,7 +93,7 @@ class ColumnSelection(NamedTuple):
         return list(dict.fromkeys([*self.numbers, *self.labels, *self.empty]))
 
     def spellings(self, names: Sequence[str], row_names: Sequence[str] = ()) -> list[str]:
-        """Another file's columns, as the first file spells them. Their order may differ."""
+        """Return another file's column names, in their own order, as the first file spells them."""
         spelled = dict(zip(names, matches(names, self.columns), strict=True))
         found = set(spelled.values())
         faults = []
@@ -111,7 +111,7 @@ class ColumnSelection(NamedTuple):
 
 class TableFile(Protocol):
     size: float  # roughly its bytes in memory
-    notes: list[Decision]  # choices made beyond its head, once it has been read
+    notes: list[Decision]  # made beyond its head, once it has been read
 
     @property
     def rows(self) -> int | None: ...
@@ -127,7 +127,7 @@ class TableFile(Protocol):
 
 
 def matches(wanted: Iterable[object], names: Sequence[str]) -> list[str | None]:
-    """For each of `wanted`, the one of `names` that means it: letter case and padding aside."""
+    """Return the name that matches each of `wanted`, or None. Case and padding may differ."""
     wanted = [str(name) for name in wanted]
     exact = set(names).intersection(wanted)
     loose: dict[str, list[str]] = {}
@@ -143,7 +143,7 @@ def matches(wanted: Iterable[object], names: Sequence[str]) -> list[str | None]:
 
 
 def plain_name(name: str) -> str:
-    """The apostrophe is the one that keeps a name from running as a formula."""
+    """Return a name without case, padding, or the apostrophe that guards against a formula."""
     return " ".join(name.casefold().split()).removeprefix("'")
 
 
@@ -152,13 +152,13 @@ def by_name(frame: "pl.DataFrame") -> "dict[str, pl.Series]":
 
 
 def picked(frame: "pl.DataFrame", names: Iterable[str]) -> "pl.DataFrame":
-    """Polars's own `select` would take a name such as `*` for a pattern."""
+    """Return the named columns. Polars's `select` would take a name such as `*` for a pattern."""
     columns = by_name(frame)
     return type(frame)([columns[name] for name in names])
 
 
 def distinct_names(names: Iterable[object]) -> list[str]:
-    """Unpadded names. A blank one becomes `column N`, and a repeated one gains its count."""
+    """Return the names unpadded, with `column N` for a blank one and a count after a repeat."""
     taken: dict[str, int] = {}
     for place, given in enumerate(names, start=1):
         name = stem = str(given).strip() or f"column {place}"

@@ -70,7 +70,7 @@ class TextFile(ChunkedFile):
 def _typed_cells(
     chunk: Chunk, layout: Layout, choice: ColumnSelection, mark: str | None
 ) -> pl.DataFrame | None:
-    """Polars reads plain numbers several times as fast. None, where the chunk has any other."""
+    """Parse plain numbers with Polars, several times as fast. Return None if there are others."""
     data, separator = chunk.data, layout.separator
     commas = mark == ","
     points_are_decimal = mark == "." or (separator == "," and not commas)
@@ -96,7 +96,7 @@ def _typed_cells(
     else:
         return None
     missing = {column.name: column.null_count() for column in frame.get_columns()}
-    if marks and any(missing[name] for name in choice.labels):  # one may have been NA, for Namibia
+    if marks and any(missing[name] for name in choice.labels):  # a label NA may mean Namibia
         return None
     require_short(frame)
     if frame.height == 0 or not all(missing[name] for name in choice.numbers):

@@ -16,7 +16,7 @@ _TITLE = re.compile(
 
 
 class Totals:
-    """It is shown a table's blocks in turn."""
+    """Detects a last row of totals, from a table's blocks in turn."""
 
     def __init__(self) -> None:
         self._rows = 0

@@ -31,7 +31,10 @@ def load(
     whole: bool | None,
     decisions: list[Decision],
 ) -> Dataset:
-    """`whole` says whether files must be read whole or in parts; None goes by their size."""
+    """Open training data and give its columns their roles.
+
+    `whole` says whether files are read whole or in parts. With None, their size decides.
+    """
     found = open_data(data, options, decisions)
     if (
         isinstance(found, ChunkedSource)

@@ -16,7 +16,7 @@ from eigenlens.support.messages import Decision
 
 
 def label_rows(table: Table, options: ReadOptions) -> int:
-    """How many rows at the top hold, after their own names, words in most cells and no number."""
+    """Return how many rows at the top hold, after their own names, mostly words and no number."""
     marks = set(missing_marks(options.na))
 
     def holds_words(row: int) -> bool:
@@ -29,7 +29,7 @@ def label_rows(table: Table, options: ReadOptions) -> int:
 
 
 def transposed(dataset: Dataset, top: pl.DataFrame, decisions: list[Decision]) -> Dataset:
-    """The id column names the measurements and the `top` rows. The header names the examples."""
+    """Return the dataset transposed: the header names its rows, and the id column its columns."""
     block, schema = dataset.source, dataset.notes
     assert isinstance(block, Source)
     assert schema is not None

@@ -25,7 +25,7 @@ _SHORT_COLUMN = 4096
 
 
 class Frames:
-    """`raw` gives data frames as its blocks, of which `first` is the first with rows."""
+    """A table whose blocks, in `raw`, are data frames. `first` is the first that has rows."""
 
     name: str | None = None
 
@@ -68,7 +68,7 @@ def _blocks(
 
 
 def of_frame(data: Any, *, is_part: bool = False) -> Table:
-    """Numbers keep their types and their memory. A pandas index that says something comes first."""
+    """Return a data frame as a table, sharing its numbers. A meaningful pandas index is first."""
     require_polars_threads()
     if isinstance(data, pl.DataFrame):
         frame = data.clone()
@@ -99,7 +99,7 @@ def of_frame(data: Any, *, is_part: bool = False) -> Table:
 
 
 def _plain_columns(data: Any) -> dict[str, Array]:
-    """pandas hands over short columns of one type far quicker together than one by one."""
+    """Return a short pandas frame's NumPy columns, taken by type: far quicker than singly."""
     found: dict[str, Array] = {}
     types = data.dtypes.to_numpy()
     for kind in set(types) if len(data) < _SHORT_COLUMN else ():

@@ -46,7 +46,7 @@ def sheet_file(path: Path, options: ReadOptions) -> TextFile:
 
 
 def _sheet(workbook: Any, wanted: str | int | None) -> tuple[str, list[list[object]], list[str]]:
-    """Its name and rows, and the other sheets if it was chosen for the user."""
+    """Return a sheet's name and rows, and the other sheets' names if the user named none."""
     sheets = [
         each for each in workbook.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet
     ]
@@ -70,7 +70,7 @@ def _sheet(workbook: Any, wanted: str | int | None) -> tuple[str, list[list[obje
 
 
 def _as_text(cell: object, commas: bool) -> object:
-    """Where text cells may have decimal commas, a number is spelled with no mark: 1125e-3."""
+    """Return a cell for CSV. Beside decimal commas, a number is spelled with no mark: 1125e-3."""
     if type(cell) is not float:
         return cell
     if cell.is_integer() and abs(cell) < 1e15:  # Excel keeps the id 7 as 7.0
@@ -82,7 +82,7 @@ def _as_text(cell: object, commas: bool) -> object:
 
 
 def _require_within_limits(file: Any) -> None:
-    """The library takes memory for every cell up to the last, however few are used."""
+    """Refuse a huge workbook: calamine takes memory for every cell up to the last one used."""
     with zipfile.ZipFile(file) as archive:
         require_within(WORKBOOK_BYTES, sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
@@ -91,7 +91,7 @@ def _require_within_limits(file: Any) -> None:
 
 
 def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
-    """Rows times columns. Cells that are only formatted take no room."""
+    """Return a sheet's rows times its columns. Cells that are only formatted do not count."""
     rows = columns = 0
     used = re.compile(rb'c r="([A-Z]+)(\d+)"[^>/]*>')
     with archive.open(member) as xml:

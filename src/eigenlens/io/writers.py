@@ -56,7 +56,7 @@ def names_folder(path: str) -> bool:
 
 
 def checked_new_folder(path: str) -> Path:
-    """One that can be written whole, with nothing lost."""
+    """Return the path of a new or empty folder, so that writing it loses nothing."""
     folder = checked_folder(path)
     if folder.is_dir() and (any(folder.iterdir()) or folder.samefile(".")):
         raise InputError(f"The folder {str(folder)!r} is in use. Name a new one for the pictures.")
@@ -64,14 +64,14 @@ def checked_new_folder(path: str) -> Path:
 
 
 def checked_page(path: str | os.PathLike[str], *inputs: object) -> Path:
-    """`checked_target`, for a report."""
+    """Return the checked path of an HTML report."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write the report {str(path)!r}: end its name with .html.")
     return checked_target(path, *inputs)
 
 
 def checked_folder(path: str | os.PathLike[str]) -> Path:
-    """One that is there, or can be made."""
+    """Return the path of a folder that exists or can be made."""
     folder = Path(os.path.expanduser(path))
     nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.exists(each))
     if not nearest.is_dir():
@@ -82,7 +82,7 @@ def checked_folder(path: str | os.PathLike[str]) -> Path:
 
 
 def checked_output(path: str | os.PathLike[str], *inputs: object) -> Path:
-    """`checked_target`, for a table."""
+    """Return the checked path of an output table, whose extension must name a format."""
     output = Path(path)
     if str(path) == STANDARD_STREAM:
         return output
@@ -97,7 +97,7 @@ def checked_output(path: str | os.PathLike[str], *inputs: object) -> Path:
 def write_table(
     path: Path, names: list[str], blocks: Iterable[Rows], *, may_be_empty: bool = False
 ) -> int:
-    """Label columns, then numbers, a block at a time. Returns the number of rows."""
+    """Write label columns and then numbers, a block at a time, and return the number of rows."""
     rows = 0
 
     def counted() -> Iterator[Rows]:
@@ -148,7 +148,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _write_npy(file: IO[bytes], blocks: Iterable[Rows]) -> None:
-    """NumPy pads a header, so that it can be written again with more rows."""
+    """Write blocks as one array. NumPy pads its header, so the final shape fits in its place."""
     header: dict[str, object] = {}
     rows = 0
     for _, numbers in blocks:

@@ -126,7 +126,7 @@ def evaluate(
 
 
 def _warnings(job: "Task", dataset: Dataset, *, unscaled: bool) -> list[Decision]:
-    """Slips that would make the verdict mislead, judged on the first rows."""
+    """Return warnings of what would make the verdict mislead, judged on the first rows."""
     from eigenlens.analysis.evaluation.folds import has_mixed_units
 
     head = job.source.cells(slice(0, 20 + 10**6 // job.source.shape[1])).astype(float)

@@ -24,7 +24,7 @@ def guessing(classifies: bool) -> Any:
 
 
 def tuned(X: Any, y: Array, classifies: bool, scorer: Any) -> Any:
-    """The default model, with the penalty that does best on folds of these rows alone."""
+    """Return the default model, fitted with the penalty that inner cross-validation prefers."""
     rarest = np.unique(y, return_counts=True)[1].min() if classifies else len(y) // 2
     if rarest < 2:
         return default(classifies).fit(X, y)

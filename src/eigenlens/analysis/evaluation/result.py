@@ -27,7 +27,7 @@ class Evaluation:
         linear: str,
         decisions: list[Decision],
     ) -> None:
-        """`trials` has a score, seconds and bytes a row, by fold and by model, guessing first."""
+        """Summarise `trials`: score, seconds and bytes a row, by fold and model (dummy first)."""
         means = trials.mean(axis=0)
         errors = trials[:, :, 0].std(axis=0, ddof=len(trials) > 1) / len(trials) ** 0.5
         models = [("raw", None), ("tuned", None), *(("pca", k) for k in grid)]
@@ -84,7 +84,7 @@ class Evaluation:
         return twin
 
     def to_dict(self) -> dict[str, Any]:
-        """What `eigenlens evaluate --json` prints."""
+        """Return what `eigenlens evaluate --json` prints."""
         keys = ("results", "recommended_k", "verdict", "scoring", "decisions")
         return {key: getattr(self, key) for key in keys}
 

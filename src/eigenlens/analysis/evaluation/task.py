@@ -38,7 +38,7 @@ class Task(NamedTuple):
 def task_of(
     dataset: Dataset, y: Any, groups: Any, kind: str, rows: int | None, decisions: list[Decision]
 ) -> Task:
-    """`y` and `groups` are values, or the names of labels of the dataset."""
+    """Return the task on the usable rows. `y` and `groups` are values, or names of columns."""
     source, texts = _in_memory(dataset)
     label = _label(y, source, texts, dataset, "y")
     used = label.texts.is_not_null().to_numpy().copy()
@@ -154,7 +154,7 @@ def _target(label: Label, places: Array, classifies: bool) -> Array:
 
 
 def scoring_of(task: Task, scoring: Any) -> tuple[str, Any]:
-    """Its name, and the scorer. Accuracy would flatter a model that ignores a rare class."""
+    """Return the metric's name and scorer. The default is not accuracy if a class is rare."""
     if scoring is None and not task.classifies:
         scoring = "r2"
     elif scoring is None:
@@ -169,7 +169,7 @@ def scoring_of(task: Task, scoring: Any) -> tuple[str, Any]:
 
 
 def splits_of(task: Task, cv: Any) -> list[tuple[Array, Array]]:
-    """A count shuffles, as files are often sorted. It keeps classes even, and groups whole."""
+    """Return the folds. With a count they are shuffled, stratified, and keep groups whole."""
     if isinstance(cv, int):
         rarest = np.unique(task.target, return_counts=True)[1].min() if task.classifies else cv
         count = min(cv, int(rarest), len(task.target) // 2)
