@@ -1,17 +1,21 @@
-"""Damaged files give a result or one of our errors, and nothing else. Seeded."""
+"""Damaged files give a result or one of our errors, and nothing else. Seeded.
 
+Refusing everything would satisfy that. So each file must first give the right answer undamaged,
+and some of its damaged copies must be read, and some refused.
+"""
+
+import gzip
 import io
 import json
 import re
 import zipfile
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
-from oracle import EXAMPLES, ROOT
-from test_formats import FRAME, WRITERS
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import ROOT
+from test_formats import FRAME, WRITERS, X
 
 from eigenlens import EigenlensError, analyze, load
 
@@ -51,32 +55,30 @@ def with_a_member_changed(archive, random, change):
     return out.getvalue()
 
 
-def check_table(name, seed, folder):
-    random, path = np.random.default_rng(seed), folder / name
+def reads_damaged_table(data, seed, path):
+    random, name = np.random.default_rng(seed), path.name
     if name == "t.csv":
-        path.write_bytes(
-            (EXAMPLES / "usarrests.csv").read_bytes()[: random.choice([90, 300, 2000])]
-        )
-    else:
-        WRITERS[name](FRAME[:8], path)
-    data = path.read_bytes()
+        data = data[: random.choice([90, 300, 2000])]
     if name.endswith((".xlsx", ".npz")) and seed % 2:
         data = with_a_member_changed(
             data, random, lambda _, own, chosen: mutated(own, random) if chosen else own
         )
+    elif name.endswith(".gz") and seed % 2:  # or its checksum would refuse them all
+        data = gzip.compress(mutated(gzip.decompress(data), random))
     else:
         data = mutated(data, random)
     path.write_bytes(data)
-    with suppress(EigenlensError):
-        result = analyze(path, scores=folder / "scores.csv")
-        assert 0 < result.ratios.sum() < 1.001
-        assert re.sub(
-            "[\n\xa0\u2000-\u200a\u200c\u200d\u202f\u3000]", "", str(result)
-        ).isprintable()
-        json.dumps(result.to_dict(), allow_nan=False)
+    try:
+        result = analyze(path, scores=path.parent / "scores.csv")
+    except EigenlensError:
+        return False
+    assert 0 < result.ratios.sum() < 1.001
+    assert re.sub("[\n\xa0\u2000-\u200a\u200c\u200d\u202f\u3000]", "", str(result)).isprintable()
+    json.dumps(result.to_dict(), allow_nan=False)
+    return True
 
 
-def check_model(seed, folder):
+def reads_damaged_model(seed, folder):
     random, path = np.random.default_rng(seed), folder / "m.pca"
 
     def with_a_value_changed(name, data, _):
@@ -97,12 +99,16 @@ def check_model(seed, folder):
         if repacked
         else mutated(MODEL, random)
     )
-    with suppress(EigenlensError), np.errstate(all="ignore"):
-        pca = load(path)
-        scores = pca.transform(ROWS)
-        assert len(pca.inverse_transform(scores)) == 2
-        if not repacked:  # the checksums let no change to the contents through
-            assert_array_equal(scores, expected)
+    try:
+        with np.errstate(all="ignore"):
+            pca = load(path)
+            scores = pca.transform(ROWS)
+            assert len(pca.inverse_transform(scores)) == 2
+    except EigenlensError:
+        return False
+    if not repacked:  # the checksums let no change to the contents through
+        assert_array_equal(scores, expected)
+    return True
 
 
 @pytest.mark.parametrize(
@@ -110,10 +116,17 @@ def check_model(seed, folder):
     ["t.csv", "t.csv.gz", "t.jsonl", "t.xlsx", "t.parquet", "t.feather", "t.npy", "t.npz", "t.mtx"],
 )
 def test_table_readers(tmp_path, name):
-    for seed in range(300 if name == "t.csv" else 40):
-        check_table(name, seed, tmp_path)
+    path, rows = tmp_path / name, len(X) if name == "t.csv" else 8
+    if name == "t.csv":
+        FRAME.to_csv(path, index=False)
+    else:
+        WRITERS[name](FRAME[:rows], path)
+    assert_allclose(analyze(path).pca.mean_, X[:rows].mean(axis=0))
+    data, seeds = path.read_bytes(), 300 if name == "t.csv" else 80
+    read = sum(reads_damaged_table(data, seed, path) for seed in range(seeds))
+    assert (seeds // 6 if name == "t.csv" else 1) <= read < seeds
 
 
 def test_model_reader(tmp_path):
-    for seed in range(300):
-        check_model(seed, tmp_path)
+    read = sum(reads_damaged_model(seed, tmp_path) for seed in range(300))
+    assert 5 <= read < 300
