@@ -75,7 +75,7 @@ def test_measurements_with_odd_names_or_types_are_kept():
 def test_constant_columns_are_set_aside(k):
     frame = IRIS.assign(same=2.5).iloc[:, ::-1]
     result = analyze(frame, k=k)
-    assert "Set aside as constant: 'same' (--include overrides)." in result.decisions
+    assert "Set aside as constant: 'same' (include= overrides)." in result.decisions
     assert result.columns == list(IRIS.columns[3::-1])
     assert_allclose(result.variances, STANDARDISED)
     assert_allclose(result.scores, analyze(IRIS.iloc[:, ::-1], k=k).scores, atol=1e-12)
@@ -87,7 +87,7 @@ def test_constant_columns_are_set_aside(k):
 def test_class_codes_are_pointed_out_and_kept():
     result = analyze(IRIS.assign(Species=np.arange(150) // 50))
     assert "Species" in result.columns
-    assert "class codes: 'Species' (--label overrides)" in " ".join(result.decisions)
+    assert "class codes: 'Species' (label= overrides)" in " ".join(result.decisions)
     answers = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (80, 6))).add_prefix("q")
     assert "class codes" not in " ".join(analyze(answers).decisions)
     assert "class codes: 'group'" in " ".join(analyze(answers.assign(group=answers.q0)).decisions)

@@ -183,6 +183,8 @@ def test_slips_are_pointed_out():
     assert any("far larger than the rest" in each for each in result.decisions)
     X, y = latent()
     table = pd.DataFrame(X).assign(copy=y)
-    assert "Equal to the target: 'copy' (--exclude overrides)." in evaluate(table, y).decisions
+    result = evaluate(table, y)
+    assert "Equal to the target: 'copy' (--exclude overrides)." in result.as_flags().decisions
+    assert "Equal to the target: 'copy' (exclude= overrides)." in result.decisions
     with pytest.raises(EigenlensError, match="different indexes"):
         evaluate(table, table["copy"][::-1])

@@ -142,9 +142,7 @@ def test_sheets(tmp_path):
     book["Other"].append([2, 3])
     book.save(tmp_path / "t.xlsx")
     result = analyze(tmp_path / "t.xlsx", missing="drop", scores=tmp_path / "s.csv")
-    assert (
-        "Read the sheet 'Data', and not 'Blank', 'Other' (--sheet overrides)." in result.decisions
-    )
+    assert "Read the sheet 'Data', and not 'Blank', 'Other' (sheet= overrides)." in result.decisions
     assert_allclose(result.pca.mean_, [6.5, 3.5])
     assert (tmp_path / "s.csv").read_text().splitlines()[1].startswith("000,2020-01-01,")
     for sheet in ("other", 3):
@@ -157,9 +155,9 @@ def test_key_chooses_among_matrices(tmp_path):
     scipy.io.savemat(tmp_path / "t.mat", {"X": X, "Xval": X[:9]})
     assert analyze(tmp_path / "t.mat", key="Xval").rows == 9
     for key in (None, "y"):
-        with pytest.raises(EigenlensError, match="--key: 'X', 'Xval'"):
+        with pytest.raises(EigenlensError, match="key=: 'X', 'Xval'"):
             analyze(tmp_path / "t.mat", key=key)
-    with pytest.raises(EigenlensError, match="--key does not apply"):
+    with pytest.raises(EigenlensError, match="key= does not apply"):
         analyze(EXAMPLES / "iris.csv", key="X")
 
 

@@ -99,7 +99,7 @@ def test_fewer_rows_than_columns(read, tmp_path, name, gap):
 def test_no_header(read):
     result = read(CLEAN.split("\n", 1)[1])
     assert_allclose(result.pca.mean_, VALUES.mean(axis=0))
-    assert "--header overrides" in result.decisions[0]
+    assert "header=True overrides" in result.decisions[0]
 
 
 @pytest.mark.parametrize("names", ["2000,2010,2020", "0,1,2", "2024,2020,2010", "2023,2024,total"])
@@ -111,7 +111,7 @@ def test_numbers_as_names(read, names):
 @pytest.mark.parametrize("separator", [";", "\t"])
 def test_points_that_may_group_thousands(read, separator):
     content = "a;b\n950;5\n51.695;7\n800;6\n".replace(";", separator)
-    with pytest.raises(EigenlensError, match=r"'51.695'.*--decimal"):
+    with pytest.raises(EigenlensError, match=r"'51.695'.*decimal="):
         read(content)
     assert read(content, decimal=",").pca.mean_[0] == pytest.approx(53445 / 3)
     assert read(content, decimal=".").pca.mean_[0] == pytest.approx(1801.695 / 3)
@@ -145,7 +145,7 @@ def test_long_integers_keep_their_digits(read):
 
 def test_ambiguous_mark_is_settled_by_an_option(read):
     content = "a;b\n1,234;5\n2,500;7\n3,000;6\n"
-    with pytest.raises(EigenlensError, match=r"'1,234'.*--decimal"):
+    with pytest.raises(EigenlensError, match=r"'1,234'.*decimal="):
         read(content)
     assert read(content, decimal=",").pca.mean_[0] == pytest.approx(6.734 / 3)
     assert read(content, decimal=".").pca.mean_[0] == pytest.approx(6734 / 3)
@@ -154,9 +154,7 @@ def test_ambiguous_mark_is_settled_by_an_option(read):
 @pytest.mark.parametrize("mark", ["", "NA", "#N/A", "null", "?", "-", ".", "nan"])
 def test_missing_marks(read, mark):
     content = CLEAN.replace("3850", mark)
-    with pytest.raises(
-        EigenlensError, match=r"row 3 of column 'income' is missing.*--missing drop"
-    ):
+    with pytest.raises(EigenlensError, match=r"row 3 of column 'income' is missing.*missing=.drop"):
         read(content, missing="error")
     assert "Filled 1 missing cell (5.6%)" in " ".join(read(content).decisions)
     assert_allclose(read(content, missing="drop").pca.mean_, np.delete(VALUES, 2, 0).mean(axis=0))
@@ -200,7 +198,7 @@ def test_pickled_npy_is_not_loaded(tmp_path):
 
 def test_points_that_group_thousands_only_far_down(read):
     content = "a;b\n" + "".join(f"{at:,};{at % 7}\n".replace(",", ".") for at in range(500, 1500))
-    with pytest.raises(EigenlensError, match=r"'1.000'.*--decimal"):
+    with pytest.raises(EigenlensError, match=r"'1.000'.*decimal="):
         read(content)
 
 
@@ -250,7 +248,7 @@ def test_options_settle_what_cannot_be_seen(read, content, options):
 def test_summary_row_is_pointed_out_and_kept(read):
     result = read(CLEAN + "Average,1,2,3\n")
     assert result.rows == 7
-    assert "--skip-footer 1" in " ".join(result.decisions)
+    assert "skip_footer=1" in " ".join(result.decisions)
 
 
 def test_names_that_look_like_patterns(read, tmp_path):
@@ -281,5 +279,5 @@ def test_years_over_values_of_their_size(read):
 def test_first_row_of_data_with_a_gap_or_a_word(read):
     rows = "".join(f"{at / 4 + 0.1},{at % 5}.5,{at % 3}.25\n" for at in range(20))
     assert read(",2.5,1.1\n" + rows).rows == 21
-    with pytest.raises(EigenlensError, match="--header or --no-header"):
+    with pytest.raises(EigenlensError, match="header=True or header=False"):
         read("1.5,err,1.1\n" + rows)
