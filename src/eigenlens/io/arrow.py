@@ -14,13 +14,14 @@ from eigenlens.errors import InputError
 from eigenlens.io.cells import POLARS_ERRORS, as_text
 from eigenlens.io.table import WIDE_ROW_BYTES, ColumnSelection, Stretch, Table, distinct_names
 from eigenlens.support.limits import COLUMNS, require_within
+from eigenlens.support.messages import Decision
 
 CELL_BYTES = 8
 _HEAD_CELLS = 2**18
 
 
-class Schema:
-    """A file's columns. Those of a pandas index come first, as text."""
+class StoredColumns:
+    """The columns of an Arrow or Parquet file. Those of a pandas index come first, as text."""
 
     def __init__(self, schema: Any) -> None:
         stored = schema.names
@@ -38,13 +39,13 @@ class Schema:
         self.is_wide = CELL_BYTES * len(order) >= WIDE_ROW_BYTES
 
     def chosen(self, choice: ColumnSelection) -> dict[str, str]:
-        """The stored name of each chosen column. The rows' names may be absent."""
+        """Return the stored name of each selected column. The rows' names may be absent."""
         names = choice.spellings(list(self.stored), self.row_names)
         stored = dict(zip(names, self.stored.values(), strict=True))
         return {name: stored[name] for name in choice.names if name in stored}
 
     def frame(self, panels: Iterable[Any], stored: dict[str, str]) -> pl.DataFrame:
-        """Arrow's tables or batches, side by side."""
+        """Return one frame from Arrow tables or batches that each hold some of the columns."""
         columns = {
             name: column
             for panel in panels
@@ -86,15 +87,15 @@ def readable(path: Path, kind: str) -> Iterator[None]:
 
 
 class ArrowFile:
-    """Feather, or Arrow's stream format. It is read a batch at a time."""
+    """A file in Feather or in Arrow's stream format, which is read a batch at a time."""
 
     rows = None
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
-        self.notes: list[str] = []
+        self.notes: list[Decision] = []
         with self._batches() as (schema, _):
-            self._schema = Schema(schema)
+            self._schema = StoredColumns(schema)
         self.is_wide = self._schema.is_wide
         self.size = 4.0 * path.stat().st_size  # it may be compressed
 
@@ -134,7 +135,7 @@ class ArrowFile:
 
 
 def _tables(batches: Iterable[Any], rows: int) -> Iterator[Any]:
-    """Batches joined or cut to about this many rows."""
+    """Yield the batches joined or cut into tables of about this many rows."""
     held, count = [], 0
     for batch in batches:
         batch.validate()

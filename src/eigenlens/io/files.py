@@ -23,6 +23,7 @@ from eigenlens.io.table import (
 )
 from eigenlens.io.totals import Totals
 from eigenlens.support.forks import require_polars_threads
+from eigenlens.support.messages import Decision
 
 KEPT_BYTES = 2**28  # up to here, text is parsed once and its blocks are kept
 _LABEL_BYTES = 32
@@ -38,7 +39,7 @@ class Tables(Protocol):
     def head(self) -> Table: ...
     def whole(self) -> Table: ...
     def parts(self, choice: ColumnSelection, *, keep: bool = False) -> ChunkedSource: ...
-    def late_notes(self) -> list[str]: ...
+    def late_notes(self) -> list[Decision]: ...
 
 
 class Files:
@@ -47,20 +48,20 @@ class Files:
         self._files: list[tuple[str, TableFile]] = []
         for each in inputs:
             with naming(each.name):
-                self._files.append((each.name, _opened(each, options)))
+                self._files.append((each.name, _table_file(each, options)))
         self._is_typed = inputs[0].format in ("parquet", "arrow")
         self.name: str | None = inputs[0].name
         self.size = sum(file.size for _, file in self._files)
 
     def is_smaller(self, size: int) -> bool:
-        """Several files are read in turn, so that each can have a spelling of its own."""
+        """Return whether this is one small file. Several may differ in their decimal marks."""
         (_, file), *others = self._files
         return not others and (
             self.size <= size or (self.size <= _WIDE_ALLOWANCE * size and file.is_wide)
         )
 
     def head(self) -> Table:
-        """The first rows that there are. Later files show what an empty column holds."""
+        """Return the first rows. A column that is empty there takes values from a later file."""
         head = None
         for name, file in self._files:
             with naming(name):
@@ -68,7 +69,7 @@ class Files:
             if head is None or head.frame.height == 0:
                 head, self.name = table, name
             elif table.frame.height:
-                head = replace(head, frame=_with_examples(head.frame, table.frame))
+                head = replace(head, frame=_with_later_values(head.frame, table.frame))
             if head.frame.height and (
                 len(self._files) == 1 or all(filled(each).any() for each in head.frame)
             ):
@@ -83,13 +84,13 @@ class Files:
                 table = file.whole()
                 if not frames:
                     first = table
-                frames.append(_like(first, table))
+                frames.append(_with_first_columns(first, table))
         return replace(
             first, frame=pl.concat(frames, how="vertical_relaxed") if frames[1:] else frames[0]
         )
 
     def parts(self, choice: ColumnSelection, *, keep: bool = False) -> ChunkedSource:
-        """`keep` allows parsed text to stay in memory between passes."""
+        """Return the selected columns in parts. With `keep`, parsed text may stay in memory."""
         first = self._files[0][1]
         likely_rows = first.likely_rows * self.size / max(first.size, 1)
         size = likely_rows * (8 * len(choice.numbers) + _LABEL_BYTES * len(choice.labels))
@@ -98,7 +99,7 @@ class Files:
         for name, file in self._files:
             with naming(name):
                 for stretch in file.stretches(choice):
-                    read = _Keeper() if keep else _blocks
+                    read = _CachedBlocks() if keep else _blocks
                     pieces.append(
                         Piece(name, read, (file, choice, stretch), stretch.rows, stretch.start)
                     )
@@ -110,20 +111,20 @@ class Files:
         parts.cheap_labels = keep
         return parts
 
-    def late_notes(self) -> list[str]:
+    def late_notes(self) -> list[Decision]:
         if not any(file.notes for _, file in self._files):
             return []
         several = len(self._files) > 1
         known = self._files[0][1].head().notes
         return [
-            f"{name}: " * several + note
+            note._replace(text=f"{name}: {note.text}") if several else note
             for name, file in self._files
             for note in file.notes
             if note not in known
         ]
 
 
-class _Keeper:
+class _CachedBlocks:
     def __init__(self) -> None:
         self._kept: list[Source] | None = None
 
@@ -142,7 +143,7 @@ class _Keeper:
         self._kept = kept
 
 
-def _opened(file: Input, options: ReadOptions) -> TableFile:
+def _table_file(file: Input, options: ReadOptions) -> TableFile:
     if file.format == "parquet":
         from eigenlens.io.parquet import ParquetFile
 
@@ -178,18 +179,18 @@ def _blocks(file: TableFile, choice: ColumnSelection, stretch: Stretch) -> Itera
     file.notes += totals.notes()
 
 
-def _with_examples(head: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
-    def example(column: pl.Series, own: str | None) -> pl.Series:
+def _with_later_values(head: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    def non_empty(column: pl.Series, own: str | None) -> pl.Series:
         if own is None or filled(column).any():
             return column
         values = later[own].filter(filled(later[own])).head(len(column)).alias(column.name)
         return values.extend_constant(None, len(column) - len(values)) if len(values) else column
 
-    return pl.DataFrame(list(map(example, head, matches(head.columns, later.columns))))
+    return pl.DataFrame(list(map(non_empty, head, matches(head.columns, later.columns))))
 
 
-def _like(first: Table, table: Table) -> pl.DataFrame:
-    """A later file's rows, with the first one's columns."""
+def _with_first_columns(first: Table, table: Table) -> pl.DataFrame:
+    """Return a later file's rows, with the first file's column names and order."""
     if table is first:
         return table.frame
     frame = table.frame.clone()

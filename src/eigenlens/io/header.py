@@ -7,6 +7,7 @@ import numpy as np
 from eigenlens.errors import InputError
 from eigenlens.io.numbers import missing_marks
 from eigenlens.io.table import ReadOptions, matches
+from eigenlens.support.messages import Decision, Option
 
 _MOST_COLUMNS = 300  # enough to judge by
 _NUMERIC = re.compile(r"[-+−(]?[$€£¥]?\s?-?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£¥)]?")
@@ -17,9 +18,9 @@ def looks_numeric(cell: str) -> bool:
 
 
 def is_header(
-    first: list[str], body: list[list[str]], options: ReadOptions, notes: list[str]
+    first: list[str], body: list[list[str]], options: ReadOptions, notes: list[Decision]
 ) -> bool:
-    """Words over numbers are names. So are numbers, such as years, unlike those beneath them."""
+    """Return whether the first row holds names: words, or numbers unlike those beneath them."""
     marks = missing_marks(options.na)
     body = [row[:_MOST_COLUMNS] for row in body if len(row) == len(first)]
     if options.names and 2 * sum(map(bool, matches(options.names, first))) >= len(options.names):
@@ -48,19 +49,24 @@ def is_header(
     if verdict is None:
         raise InputError(
             "The first row holds numbers, but is unlike the rows below, so it could be names or "
-            "data. Say which with --header or --no-header."
+            "data. Say which with ",
+            Option("header", True),
+            " or ",
+            Option("header", False),
+            ".",
         )
-    if not verdict:
-        notes.append("Took the first row as data, since it holds numbers (--header overrides).")
-    elif not has_words:
-        notes.append("Took the numbers in the first row as column names (--no-header overrides).")
+    if not (verdict and has_words):
+        said = "Took the first row as data, since it holds numbers"
+        if verdict:
+            said = "Took the numbers in the first row as column names"
+        notes.append(Decision("header", said, (Option("header", not verdict),)))
     return verdict
 
 
 def _are_names(
     first: list[str], body: list[list[str]], numeric: list[int], tops: list[int]
 ) -> bool | None:
-    """Of the numbers in the first row, at `tops`. None, where it cannot be told."""
+    """Return whether the first row's numbers, at `tops`, are names, or None if it is unclear."""
     row = np.array([_rough_value(first[place]) for place in tops])
     below = np.array([[_rough_value(cells[place]) for place in tops] for cells in body])
     low, high = np.fmin.reduce(below), np.fmax.reduce(below)
@@ -77,8 +83,10 @@ def _are_names(
             True if (below != np.rint(below)).mean() > 0.5 or np.ptp(row) < 2 * len(row) else None
         )
     text = [place for place in range(len(first)) if place not in numeric]
-    odd_label = any(_is_odd_label(first[place], [row[place] for row in body]) for place in text)
-    return None if unlike or odd_label else False
+    unlike_label = any(
+        _is_unlike_labels(first[place], [row[place] for row in body]) for place in text
+    )
+    return None if unlike or unlike_label else False
 
 
 def _are_years(values: np.ndarray) -> bool:
@@ -96,12 +104,12 @@ def _counts_up(row: np.ndarray) -> bool:
     return bool(steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0))
 
 
-def _is_odd_label(cell: str, below: list[str]) -> bool:
+def _is_unlike_labels(cell: str, below: list[str]) -> bool:
     return bool(cell) and cell not in below and 5 * len(set(below)) < len(below)
 
 
 def _rough_value(cell: str) -> float:
-    """Good enough to compare sizes, whichever mark is the decimal one."""
+    """Return a cell's value, well enough to compare sizes under either decimal mark."""
     try:
         return float(cell.replace(",", "."))
     except ValueError:

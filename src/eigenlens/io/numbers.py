@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from eigenlens.errors import InputError
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—", ".")
@@ -23,12 +24,10 @@ _SPELLINGS = {  # by decimal mark: a whole number, and the marks that group its 
 _DECIMAL_POINT = r"^[^.,]*\.(\d{1,2}|\d{4,})([eE].*)?\s*$|^\s*-?(0|\d{4,})?\.\d"
 _EXACT_IN_FLOAT = 2.0**53
 _HEAD_ROWS = 200
-_FIRST_COLUMNS = 100
-_FLOAT = pl.Float64()  # Polars takes longer over the class than over a short column
 
 
 class _Reading(NamedTuple):
-    """One column under both decimal marks, as rows of arrays that hold many columns."""
+    """One column of text, parsed under both decimal marks."""
 
     text: pl.Series
     filled: Array
@@ -50,7 +49,7 @@ class Spelling(NamedTuple):
     separator: str | None  # of the text file, if it is one
     decimal: str | None = None  # the mark, if it is known
     usual: str | None = None  # the mark to take where the cells leave it open
-    na: Sequence[str] = ()  # further marks for a missing cell
+    na: Sequence[str] = ()  # further marks for a missing value
 
 
 def missing_marks(na: Sequence[str]) -> list[str]:
@@ -58,7 +57,7 @@ def missing_marks(na: Sequence[str]) -> list[str]:
 
 
 def codes_among(na: Sequence[str]) -> list[float]:
-    """The marks that are numbers, such as -999, which may also be spelled -999.0."""
+    """Return the missing-value marks that are numbers, so that -999 also matches -999.0."""
     return pl.Series(na, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
@@ -73,33 +72,30 @@ def parse_numbers(
     frame: pl.DataFrame,
     insist: Collection[str],
     spelling: Spelling,
-    notes: list[str],
+    notes: list[Decision],
     first_row: int = 0,
 ) -> tuple[dict[str, pl.Series], str | None]:
-    """The columns of an all-text frame that hold numbers or must, and its decimal mark if known.
+    """Parse the text columns that hold numbers or are in `insist`. Also return any decimal mark.
 
-    A column that is mostly numbers may hold no word: that would quietly turn it into a label.
+    A word in a column that is mostly numbers is an error, or it would quietly become a label.
     """
     separator, decimal, usual, na = spelling
     codes = set(zero_padded(frame)).difference(insist)
     text = {column.name: column for column in frame.get_columns() if column.name not in codes}
-    numbers = {name: column.cast(_FLOAT, strict=False) for name, column in text.items()}
-    odd = [name for name in text if numbers[name].null_count() > text[name].null_count()]
-    required = [name for name in odd if name in insist]
+    numbers = {name: column.cast(pl.Float64, strict=False) for name, column in text.items()}
+    unparsed = [name for name in text if numbers[name].null_count() > text[name].null_count()]
+    required = [name for name in unparsed if name in insist]
     for name in compress(required, _matches([text[name] for name in required], "(?i)true|false")):
         if numbers[name].drop_nulls().is_in([0.0, 1.0]).all():
             numbers[name] = numbers[name].fill_null(_truth_values(text[name]))
-    odd = [name for name in odd if numbers[name].null_count() > text[name].null_count()]
-    readings = _read([text[name] for name in odd], na)
-    for name in odd:
+    unparsed = [name for name in unparsed if numbers[name].null_count() > text[name].null_count()]
+    readings = _readings([text[name] for name in unparsed], na)
+    for name in unparsed:
         if not (name in insist or readings[name].is_numeric()):
             del readings[name], numbers[name]
     marks = {best[0] for each in readings.values() if len(best := each.best_marks()) == 1}
     columns = [text[name] for name in numbers]
-    if any(
-        _matches([column.head(_HEAD_ROWS) for column in some], _DECIMAL_POINT).any()
-        for some in (columns[:_FIRST_COLUMNS], columns[_FIRST_COLUMNS:])
-    ):
+    if _matches([column.head(_HEAD_ROWS) for column in columns], _DECIMAL_POINT).any():
         marks.add(".")
     in_doubt = not (marks or decimal) and _points_may_group(columns, separator)
     if in_doubt and _matches(columns, _DECIMAL_POINT).any():
@@ -109,39 +105,39 @@ def parse_numbers(
     commas = decimal == "," or (decimal is None and "," in marks)
     known_mark = decimal or ("," if commas else "." if marks else None)
     if commas:
-        notes.append("Read commas as decimal marks (--decimal overrides).")
+        notes.append(Decision("decimal", "Read commas as decimal marks", (Option("decimal"),)))
     if commas or in_doubt:
-        readings |= _read([text[name] for name in numbers if name not in readings], na)
+        readings |= _readings([text[name] for name in numbers if name not in readings], na)
     elif not any(reading.has_commas for reading in readings.values()):
         marks = {"."}
     for name, reading in readings.items():
-        numbers[name] = _chosen(reading, decimal, marks, first_row)
+        numbers[name] = _as_numbers(reading, decimal, marks, first_row)
     return _with_long_integers(text, numbers), known_mark
 
 
 def filled(column: pl.Series) -> pl.Series:
-    """Whether each cell holds anything but a mark for a missing value."""
+    """Return whether each cell holds anything but a mark for a missing value."""
     if column.dtype != pl.String:
         return column.is_not_null()
     return ~column.str.strip_chars().str.to_lowercase().is_in(MISSING_MARKS).fill_null(True)
 
 
 def zero_padded(frame: pl.DataFrame) -> list[str]:
-    """Columns of codes such as 007, which are no quantities."""
+    """Return the columns of codes such as 007, which are no quantities."""
     head = (frame.head(_HEAD_ROWS) if frame.height > _HEAD_ROWS else frame).get_columns()
     padded = list(compress(head, _matches(head, r"^\s*0\d\d+\s*$")))
     return [column.name for column in compress(padded, ~_matches(padded, r"[^\d\s]"))]
 
 
 def _matches(columns: list[pl.Series], pattern: str) -> Array:
-    """Whether each column has such a cell. One long column is far quicker than many short."""
+    """Return whether each column has a matching cell. They are joined, which is far quicker."""
     if not columns:
         return np.zeros(0, bool)
     found = pl.concat(columns, rechunk=True).str.contains(pattern).fill_null(False)
     return np.asarray(found.to_numpy().reshape(len(columns), -1).any(axis=1))
 
 
-def _read(columns: list[pl.Series], na: Sequence[str]) -> dict[str, _Reading]:
+def _readings(columns: list[pl.Series], na: Sequence[str]) -> dict[str, _Reading]:
     if not columns:
         return {}
     rows = len(columns[0])
@@ -191,7 +187,7 @@ def _truth_values(column: pl.Series) -> pl.Series:
 
 
 def _points_may_group(columns: list[pl.Series], separator: str | None) -> bool:
-    """Whether 51.695 could mean 51695: beside semicolons, or among whole numbers."""
+    """Return whether 51.695 could mean 51695: beside semicolons, or among whole numbers."""
     if separator in (None, ","):
         return False
     grouped = _matches(columns, r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$")
@@ -200,7 +196,7 @@ def _points_may_group(columns: list[pl.Series], separator: str | None) -> bool:
     )
 
 
-def _chosen(
+def _as_numbers(
     reading: _Reading, decimal: str | None, file_marks: set[str], first_row: int
 ) -> pl.Series:
     text, by_mark = reading.text, reading.by_mark
@@ -214,18 +210,32 @@ def _chosen(
         if len(differing):
             raise InputError(
                 f"Column {text.name!r} holds {text[differing[0]]!r}, where the mark could be a "
-                "decimal one or a thousands separator. Say which is the decimal mark, with "
-                "--decimal . or --decimal ,"
+                "decimal one or a thousands separator. Say which is the decimal mark, with ",
+                Option("decimal", "."),
+                " or ",
+                Option("decimal", ","),
             )
     numbers = by_mark[marks[0]]
     if reading.counts[marks[0]] < reading.cells:
         strays = np.flatnonzero(np.isnan(numbers) & reading.filled).tolist()
-        hint = " If that row is a total, use --skip-footer 1." * (strays[0] == len(text) - 1)
-        hint = hint or " If the table starts lower down, use --skip." * (first_row + strays[0] < 5)
+        hint: tuple[object, ...] = ()
+        if strays[0] == len(text) - 1:
+            hint = (" If that row is a total, use ", Option("skip_footer", 1), ".")
+        elif first_row + strays[0] < 5:
+            hint = (" If the table starts lower down, use ", Option("skip"), ".")
         raise InputError(
             f"Data row {first_row + strays[0] + 1:,} of column {text.name!r} holds "
             f"{text[strays[0]][:60]!r}, which is not a number. Correct the cell, have it read as "
-            "missing with --na, or set the column aside with --id, --label or --exclude." + hint
+            "missing with ",
+            Option("na"),
+            ", or set the column aside with ",
+            Option("id"),
+            ", ",
+            Option("label"),
+            " or ",
+            Option("exclude"),
+            ".",
+            *hint,
         )
     if reading.percents.any():
         _require_no_fractions(reading, numbers)
@@ -233,7 +243,7 @@ def _chosen(
 
 
 def _require_no_fractions(reading: _Reading, numbers: Array) -> None:
-    """12% reads as 12. Beside it, 0.15 could mean 15% or 0.15%."""
+    """Refuse a column with both 12% and 0.15, which could mean 15% or 0.15%."""
     fractions = np.flatnonzero(~reading.percents & (numbers != 0) & (np.abs(numbers) < 1)).tolist()
     if fractions:
         text = reading.text
@@ -247,7 +257,7 @@ def _require_no_fractions(reading: _Reading, numbers: Array) -> None:
 def _with_long_integers(
     text: dict[str, pl.Series], numbers: dict[str, pl.Series]
 ) -> dict[str, pl.Series]:
-    """Nanosecond timestamps, for one, have more digits than a float."""
+    """Parse as integers the columns too long for a float, such as nanosecond timestamps."""
     for name, column in numbers.items():
         known = column.drop_nulls() if column.has_nulls() else column
         if len(known) and abs(known[0]) > _EXACT_IN_FLOAT:

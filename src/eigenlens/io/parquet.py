@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eigenlens.data.stores import block_rows
-from eigenlens.io.arrow import CELL_BYTES, Schema, readable
+from eigenlens.io.arrow import CELL_BYTES, StoredColumns, readable
 from eigenlens.io.table import ColumnSelection, Stretch, Table, picked
+from eigenlens.support.messages import Decision
 
 _COLUMN_BYTES = 2**22  # what the reader holds of a column at most: a dictionary and a page or two
 _READER_BYTES = 2**26
@@ -22,10 +23,12 @@ _READER_BYTES = 2**26
 class ParquetFile:
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
-        self.notes: list[str] = []
+        self.notes: list[Decision] = []
         with self._opened() as file:
-            self._schema, notes = Schema(file.schema_arrow), file.metadata
-            self._group_rows = [notes.row_group(at).num_rows for at in range(notes.num_row_groups)]
+            self._schema, metadata = StoredColumns(file.schema_arrow), file.metadata
+            self._group_rows = [
+                metadata.row_group(at).num_rows for at in range(metadata.num_row_groups)
+            ]
         self.is_wide = self._schema.is_wide
         self.rows = self.likely_rows = sum(self._group_rows)
         self.size: float = self.rows * len(self._schema.stored) * CELL_BYTES
@@ -52,7 +55,7 @@ class ParquetFile:
             return self._schema.table([file.read()])
 
     def stretches(self, choice: ColumnSelection) -> list[Stretch]:
-        """Runs of whole row groups, since a reader cannot start in the middle of one."""
+        """Return runs of whole row groups, since a reader cannot start in the middle of one."""
         most = block_rows(CELL_BYTES * len(choice.names))
         runs: list[Stretch] = []
         row = 0
@@ -87,16 +90,16 @@ class ParquetFile:
 
 
 def _panels(stored: dict[str, str], rows: int) -> list[list[str]]:
-    """As many columns at a time as the reader can hold of a row group."""
+    """Split the columns into sets of which the reader can hold a row group."""
     step = max(1, _READER_BYTES // min(_COLUMN_BYTES, 2 * CELL_BYTES * rows))
     names = list(stored.values())
     return [names[start : start + step] for start in range(0, len(names), step)]
 
 
 def _by_rows(panels: Iterable[Iterator[Any]]) -> Iterator[list[Any]]:
-    """A row group too large for memory goes through a scratch file, a few columns at a time.
+    """Yield blocks of a row group too large for memory, by way of a scratch file.
 
-    Reading all its columns side by side would hold megabytes of each.
+    It is read a few columns at a time: all side by side would hold megabytes of each.
     """
     places: dict[int, list[slice]] = defaultdict(list)
     with tempfile.TemporaryFile() as scratch:

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, groupby
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from eigenlens.support.forks import require_polars_threads
 from eigenlens.support.precision import Array
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own limits
-_JOINED_CELLS = 2**20
 
 
 def write_frames(
@@ -32,7 +31,7 @@ def write_frames(
         _write_sheet(file, frames)
     elif is_csv or suffix in (".jsonl", ".ndjson"):
         require_polars_threads()
-        _write_text(file, suffix, _joined(frames))
+        _write_text(file, suffix, frames)
     else:
         _write_columns(file, suffix, frames)
 
@@ -56,31 +55,15 @@ def _frame(
     return pl.DataFrame([*map(pl.Series.alias, columns, titles[len(names) :]), *frame])
 
 
-def _joined(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Polars writes a short frame on one core."""
-    for _, alike in groupby(frames, lambda frame: frame.dtypes):  # files' labels may differ in type
-        held, cells = [], 0
-        for frame in alike:
-            held.append(frame)
-            cells += frame.height * frame.width
-            if cells >= _JOINED_CELLS:
-                yield pl.concat(held)
-                held, cells = [], 0
-        if held:
-            yield pl.concat(held)
-
-
 def _write_text(file: IO[bytes], suffix: str, frames: Iterable[pl.DataFrame]) -> None:
-    direct = type(file) is io.BufferedWriter and file.seekable()  # Polars would bypass gzip
     for at, frame in enumerate(frames):
-        buffer = io.BytesIO()
-        target = file if direct else buffer
+        buffer = io.BytesIO()  # given a gzip file, Polars would write past its compression
         if suffix in (".csv", ".tsv"):
             separator = "," if suffix == ".csv" else "\t"
-            frame.write_csv(target, separator=separator, include_header=not at)
+            frame.write_csv(buffer, separator=separator, include_header=not at)
         else:
             columns = [as_text(each) if each.dtype == pl.Binary else each for each in frame]
-            pl.DataFrame(columns).write_ndjson(target)
+            pl.DataFrame(columns).write_ndjson(buffer)
         file.write(buffer.getbuffer())
 
 
@@ -89,7 +72,7 @@ def _write_columns(file: IO[bytes], suffix: str, frames: Iterator[pl.DataFrame])
     import pyarrow.parquet as pq
 
     def table_of(frame: pl.DataFrame) -> Any:
-        """A file of Arrow's cannot change a column's categories from one block to the next."""
+        """Return categories as text, as Arrow's cannot change from one block to the next."""
         coded = (pl.Categorical, pl.Enum)
         return pl.DataFrame(
             [as_text(each) if each.dtype in coded else each for each in frame]
@@ -113,7 +96,7 @@ def _write_columns(file: IO[bytes], suffix: str, frames: Iterator[pl.DataFrame])
 
 
 def _write_sheet(file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
-    """Text goes into text cells, which Excel never runs."""
+    """Write an Excel workbook. Text goes into text cells, which Excel never runs."""
     import xlsxwriter
 
     packed = io.BytesIO()
@@ -142,7 +125,7 @@ def _write_sheet(file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
 
 
 def _fits_a_float(column: pl.Series) -> bool:
-    """Excel keeps 15 digits, which a long id may exceed."""
+    """Return whether Excel's 15 digits hold a column's numbers. A long id may exceed them."""
     if column.dtype.is_integer():
         return bool((column.cast(pl.Float64).abs() < 1e15).all())
     return column.dtype.is_float()

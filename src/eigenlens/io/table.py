@@ -1,20 +1,29 @@
-"""What a reader is asked, and what it returns."""
+"""What the readers of tables share: their options, their result, and the matching of names."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from eigenlens.errors import InputError, listed
+from eigenlens.support.messages import Decision, Option
 
 if TYPE_CHECKING:
     import polars as pl
 
 WIDE_ROW_BYTES = 2**15  # from here, reading takes its time by the column and not by the cell
+_FORMATS_OF_OPTION = {
+    "sep": ("text",),
+    "encoding": ("text", "jsonl"),
+    "skip": ("text", "excel"),
+    "skip_footer": ("text", "excel"),
+    "sheet": ("excel",),
+    "key": ("npz", "mat", "hdf5"),
+}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settles what a file leaves ambiguous. `None` means: see what the file shows."""
+    """The options that settle what a file leaves ambiguous. None leaves it to be detected."""
 
     sep: str | None = None
     decimal: str | None = None
@@ -29,12 +38,12 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal={self.decimal!r} is not valid. Use '.' or ','.")
+            raise InputError(Option("decimal", self.decimal), " is not valid. Use '.' or ','.")
         if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
-            raise InputError(f"--sep takes one ASCII character, not {self.sep!r}.")
-        for count in (self.skip, self.skip_footer):
+            raise InputError(Option("sep"), f" takes one ASCII character, not {self.sep!r}.")
+        for name, count in [("skip", self.skip), ("skip_footer", self.skip_footer)]:
             if count is not None and not (isinstance(count, int) and count >= 0):
-                raise InputError(f"--skip and --skip-footer take a count of lines, not {count!r}.")
+                raise InputError(Option(name), f" takes a count of lines, not {count!r}.")
         try:
             b"ab".decode(self.encoding or "ascii", "ignore")
         except (LookupError, UnicodeError):
@@ -42,13 +51,19 @@ class ReadOptions:
                 f"The encoding {self.encoding!r} is not known. Try utf-8, cp1250 or shift_jis."
             ) from None
 
+    def require_suited(self, kind: str, name: str) -> None:
+        """Refuse an option that has no meaning for a file of this format."""
+        for option, kinds in _FORMATS_OF_OPTION.items():
+            if getattr(self, option) is not None and kind not in kinds:
+                raise InputError(Option(option), f" does not apply to {name}. Leave it out.")
+
 
 @dataclass(frozen=True)
 class Table:
     """Named columns that have yet to get their roles."""
 
     frame: "pl.DataFrame"
-    notes: list[str] = field(default_factory=list)  # a sentence for each choice made in reading
+    notes: list[Decision] = field(default_factory=list)  # made in reading it
     separator: str | None = None  # of a text file, whose columns have no types yet
     row_names: Sequence[str] = ()  # columns that pandas or R wrote for the rows' names
     has_header: bool = True
@@ -78,7 +93,7 @@ class ColumnSelection(NamedTuple):
         return list(dict.fromkeys([*self.numbers, *self.labels, *self.empty]))
 
     def spellings(self, names: Sequence[str], row_names: Sequence[str] = ()) -> list[str]:
-        """Another file's columns, as the first file spells them. Their order may differ."""
+        """Return another file's column names, in their own order, as the first file spells them."""
         spelled = dict(zip(names, matches(names, self.columns), strict=True))
         found = set(spelled.values())
         faults = []
@@ -96,7 +111,7 @@ class ColumnSelection(NamedTuple):
 
 class TableFile(Protocol):
     size: float  # roughly its bytes in memory
-    notes: list[str]  # choices made beyond its head, once it has been read
+    notes: list[Decision]  # made beyond its head, once it has been read
 
     @property
     def rows(self) -> int | None: ...
@@ -112,7 +127,7 @@ class TableFile(Protocol):
 
 
 def matches(wanted: Iterable[object], names: Sequence[str]) -> list[str | None]:
-    """For each of `wanted`, the one of `names` that means it: letter case and padding aside."""
+    """Return the name that matches each of `wanted`, or None. Case and padding may differ."""
     wanted = [str(name) for name in wanted]
     exact = set(names).intersection(wanted)
     loose: dict[str, list[str]] = {}
@@ -128,7 +143,7 @@ def matches(wanted: Iterable[object], names: Sequence[str]) -> list[str | None]:
 
 
 def plain_name(name: str) -> str:
-    """The apostrophe is the one that keeps a name from running as a formula."""
+    """Return a name without case, padding, or the apostrophe that guards against a formula."""
     return " ".join(name.casefold().split()).removeprefix("'")
 
 
@@ -137,13 +152,13 @@ def by_name(frame: "pl.DataFrame") -> "dict[str, pl.Series]":
 
 
 def picked(frame: "pl.DataFrame", names: Iterable[str]) -> "pl.DataFrame":
-    """Polars's own `select` would take a name such as `*` for a pattern."""
+    """Return the named columns. Polars's `select` would take a name such as `*` for a pattern."""
     columns = by_name(frame)
     return type(frame)([columns[name] for name in names])
 
 
 def distinct_names(names: Iterable[object]) -> list[str]:
-    """Unpadded names. A blank one becomes `column N`, and a repeated one gains its count."""
+    """Return the names unpadded, with `column N` for a blank one and a count after a repeat."""
     taken: dict[str, int] = {}
     for place, given in enumerate(names, start=1):
         name = stem = str(given).strip() or f"column {place}"

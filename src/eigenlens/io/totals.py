@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from eigenlens.data.dense import Source
+from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import DOUBLE, Array
 
 _COLUMNS = slice(0, 9)  # enough to judge by
@@ -15,7 +16,7 @@ _TITLE = re.compile(
 
 
 class Totals:
-    """It is shown a table's blocks in turn."""
+    """Detects a last row of totals, from a table's blocks in turn."""
 
     def __init__(self) -> None:
         self._rows = 0
@@ -26,13 +27,12 @@ class Totals:
     def add(self, block: Source, last_labels: Iterable[object]) -> None:
         cells = block.cells(columns=_COLUMNS)
         with np.errstate(all="ignore"):
-            sums = cells.sum(axis=0, dtype=DOUBLE)
-            self._sums += np.nansum(cells, axis=0, dtype=DOUBLE) if np.isnan(sums).any() else sums
+            self._sums += np.nansum(cells, axis=0, dtype=DOUBLE)
         self._rows += len(cells)
         self._last = cells[-1].astype(DOUBLE)
         self._titled = any(isinstance(each, str) and _TITLE.fullmatch(each) for each in last_labels)
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Decision]:
         if self._rows < 4:
             return []
         with np.errstate(all="ignore"):
@@ -40,7 +40,5 @@ class Totals:
         if not (self._titled or sums.mean() > 0.5):
             return []
         looks = "is the sum of the others" if sums.mean() > 0.5 else "is labelled as a summary"
-        return [
-            f"The last row {looks}, and was kept with them. If it is a total, leave it out "
-            "(--skip-footer 1 overrides)."
-        ]
+        text = f"The last row {looks}, and was kept with them. If it is a total, leave it out"
+        return [Decision("total", text, (Option("skip_footer", 1),))]

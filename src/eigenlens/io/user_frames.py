@@ -18,13 +18,14 @@ from eigenlens.errors import InputError
 from eigenlens.io.blocks import block_of, no_rows
 from eigenlens.io.table import ColumnSelection, Table, distinct_names
 from eigenlens.support.forks import require_polars_threads
+from eigenlens.support.messages import Decision
 from eigenlens.support.precision import Array
 
 _SHORT_COLUMN = 4096
 
 
 class Frames:
-    """`raw` gives data frames as its blocks, of which `first` is the first with rows."""
+    """A table whose blocks, in `raw`, are data frames. `first` is the first that has rows."""
 
     name: str | None = None
 
@@ -49,7 +50,7 @@ class Frames:
         parts.describe(no_rows(choice))
         return parts
 
-    def late_notes(self) -> list[str]:
+    def late_notes(self) -> list[Decision]:
         return []
 
 
@@ -67,7 +68,7 @@ def _blocks(
 
 
 def of_frame(data: Any, *, is_part: bool = False) -> Table:
-    """Numbers keep their types and their memory. A pandas index that says something comes first."""
+    """Return a data frame as a table, sharing its numbers. A meaningful pandas index is first."""
     require_polars_threads()
     if isinstance(data, pl.DataFrame):
         frame = data.clone()
@@ -98,7 +99,7 @@ def of_frame(data: Any, *, is_part: bool = False) -> Table:
 
 
 def _plain_columns(data: Any) -> dict[str, Array]:
-    """pandas hands over short columns of one type far quicker together than one by one."""
+    """Return a short pandas frame's NumPy columns, taken by type: far quicker than singly."""
     found: dict[str, Array] = {}
     types = data.dtypes.to_numpy()
     for kind in set(types) if len(data) < _SHORT_COLUMN else ():
@@ -113,13 +114,13 @@ def _cells_of(column: Any) -> object:
         values = column_values(column)
         if values.itemsize <= 8 or not column.dtype.is_integer():
             return values
-        gaps = np.isnan(values)  # Polars has nulls in place of such long floats
-        whole = np.where(gaps, 0, values).astype(
+        missing = np.isnan(values)  # Polars has nulls in place of such long floats
+        whole = np.where(missing, 0, values).astype(
             np.uint64 if column.dtype == nw.UInt64 else np.int64
         )
-        return pl.Series(whole).scatter(np.flatnonzero(gaps), None)
-    gaps, cells = column.is_null().to_list(), column.to_list()
-    cells = [None if gap else cell for gap, cell in zip(gaps, cells, strict=True)]
+        return pl.Series(whole).scatter(np.flatnonzero(missing), None)
+    missing, cells = column.is_null().to_list(), column.to_list()
+    cells = [None if absent else cell for absent, cell in zip(missing, cells, strict=True)]
     if column.dtype in (nw.Categorical, nw.Enum):
         kind: Any = pl.Categorical
     elif column.dtype != nw.String and all(
