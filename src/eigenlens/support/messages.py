@@ -1,7 +1,26 @@
 """Messages that mention options. The command words those as flags, and Python as keywords."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
+
+_flags = ContextVar("flags", default=False)
+
+
+@contextmanager
+def flag_wording() -> Iterator[None]:
+    """Make the results that are created inside word their options as flags."""
+    token = _flags.set(True)
+    try:
+        yield
+    finally:
+        _flags.reset(token)
+
+
+def uses_flags() -> bool:
+    """Return whether the caller is the command, and not a Python program."""
+    return _flags.get()
 
 
 class Option(NamedTuple):
