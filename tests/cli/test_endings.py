@@ -210,3 +210,32 @@ def test_an_ignored_hangup_stays_ignored():
     setup += "pathlib.Path.replace = lambda *paths: (send(), time.sleep(0.2), os.replace(*paths))"
     assert command(setup, "transform m.pca x.npy -o s.npy").returncode == 0
     assert np.load("s.npy").shape == (40, 2)
+
+
+def test_a_file_that_is_made_while_its_folder_is_being_removed():
+    """A thread that was already inside `open` when the signal came cannot be held."""
+    analyze(np.tile(ROWS, 3).reshape(-1, 3, 3), k=1, model="m.pca")
+    np.save("x.npy", np.tile(ROWS, 3))
+    setup = signalling("SIGTERM") + (
+        "import PIL.Image\n"
+        "PIL.Image.Image.save = lambda *_, **__: (send(), time.sleep(60))\n"
+        "rmdir = os.rmdir\n"
+        "def late(path, **options):\n"
+        "    os.rmdir = rmdir\n"
+        "    pathlib.Path(path, 'late.png').touch()\n"
+        "    rmdir(path, **options)\n"
+        "os.rmdir = late"
+    )
+    assert command(setup, "reconstruct m.pca x.npy -o out").returncode == 128 + signal.SIGTERM
+    assert nothing_is_left()
+
+
+def test_a_signal_lets_a_commit_finish():
+    setup = signalling("SIGTERM") + (
+        "def replace(*paths):\n"
+        "    pathlib.Path.replace = lambda *paths: os.replace(*paths)\n"
+        "    os.replace(*paths), send(), time.sleep(0.5)\n"
+        "pathlib.Path.replace = replace"
+    )
+    command(setup, "analyze x.npy --scores s.npy --model new.pca")
+    assert sorted(os.listdir()) == ["m.pca", "new.pca", "s.npy", "x.csv", "x.npy"]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
-from eigenlens.support.drafts import remove_all
+from eigenlens.support.drafts import between_commits, remove_all
 
 T = TypeVar("T")
 
@@ -82,8 +82,9 @@ def _exit(number: int) -> NoReturn:
         if threading.current_thread() is not threading.main_thread():
             threading.Event().wait()
 
-    # Python calls this before any file is made or renamed, so the work cannot refill a draft
-    # folder while it is being removed, nor give what is left of it the output's name.
-    sys.addaudithook(hold_the_work)
-    remove_all()
-    os._exit(128 + number)
+    with between_commits():  # holding a commit halfway would leave only some of the outputs
+        # Python calls this before any file is made or renamed, so the work cannot refill a draft
+        # folder while it is being removed, nor give what is left of it the output's name.
+        sys.addaudithook(hold_the_work)
+        remove_all()
+        os._exit(128 + number)

@@ -15,7 +15,7 @@ from eigenlens.errors import InputError
 
 _unfinished: dict[Path, int] = {}  # and the process that made each: a forked one must leave them
 _new_folders: dict[Path, int] = {}  # the same for folders that hold only drafts so far
-_committing = threading.Lock()
+_committing = threading.RLock()
 _COMMIT_SECONDS = 5  # a child that was forked during a commit would wait for ever
 
 
@@ -176,16 +176,25 @@ def scratch_folder() -> Iterator[Path]:
         _remove(folder)
 
 
+@contextmanager
+def between_commits() -> Iterator[None]:
+    """Wait for any commit under way, and keep other threads from starting one."""
+    locked = _committing.acquire(timeout=_COMMIT_SECONDS)
+    try:
+        yield
+    finally:
+        if locked:
+            _committing.release()
+
+
 @atexit.register
 def remove_all() -> None:
-    """Remove this process's drafts and scratch files, once any commit under way is done."""
-    locked = _committing.acquire(timeout=_COMMIT_SECONDS)
-    for paths, remove in ((_unfinished, _remove), (_new_folders, _remove_if_empty)):
-        for path, process in reversed(list(paths.items())):
-            if process == os.getpid():
-                remove(path)
-    if locked:
-        _committing.release()
+    """Remove this process's drafts and scratch files."""
+    with between_commits():
+        for paths, remove in ((_unfinished, _remove), (_new_folders, _remove_if_empty)):
+            for path, process in reversed(list(paths.items())):
+                if process == os.getpid():
+                    remove(path)
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -195,6 +204,9 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def _remove(path: Path) -> None:
-    with suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    # Each other thread may be in the middle of adding one file to a folder, which fails a try.
+    for _ in range(threading.active_count()):
+        with suppress(OSError):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            break
     _unfinished.pop(path, None)
