@@ -100,8 +100,10 @@ def test_each_control_changes_what_it_should(opened):
         )
 
         page.mouse.click(*middle(page.locator("#outlier-plot .trace").nth(1).locator(".point")))
-        expect(page.locator("#blame")).to_contain_text("Alaska")
-        assert page.locator("#blame bdi").all_inner_texts() == result.outliers[0]["variables"]
+        expect(page.locator("#contributions")).to_contain_text("Alaska")
+        assert (
+            page.locator("#contributions bdi").all_inner_texts() == result.outliers[0]["variables"]
+        )
 
         page.check("#solid")
         assert_allclose([traces(page)[0][side] for side in "xyz"], result.scores.T, atol=1e-6)
@@ -138,7 +140,7 @@ def test_by_keyboard_on_a_phone_and_in_print(opened):
             "BUTTON",
         ]
         page.keyboard.press("Enter")
-        expect(page.locator("#blame")).to_contain_text("Rape")
+        expect(page.locator("#contributions")).to_contain_text("Rape")
         expect(page.locator("#score-plot .names path")).to_have_count(4)
         page.emulate_media(media="print")
         expect(page.locator("#score-controls")).to_be_hidden()
@@ -158,9 +160,9 @@ def test_users_text_stays_text(opened):
         expect(page.locator("#score-plot .cbtitle")).to_have_text("<b>x</b>")
         page.mouse.move(*middle(page.locator("#score-plot .point").nth(1)))
         expect(page.locator(".hovertext")).to_contain_text("<b>x</b>1")
-        page.locator("#odd-rows button").first.click()
-        expect(page.locator("#blame strong")).to_contain_text("<b>x</b>1")
-        expect(page.locator("#blame bdi").first).to_have_text("$a_b$")
+        page.locator("#outlier-rows button").first.click()
+        expect(page.locator("#contributions strong")).to_contain_text("<b>x</b>1")
+        expect(page.locator("#contributions bdi").first).to_have_text("$a_b$")
 
 
 def test_a_sample_says_so_and_keeps_the_worst(opened):
@@ -170,8 +172,8 @@ def test_a_sample_says_so_and_keeps_the_worst(opened):
     with opened(analyze(table, k=3, scale="none")) as page:
         expect(page.locator("#rows")).to_contain_text("of 60,000 rows: a random sample")
         page.fill("#search", "41235")
-        expect(page.locator("#blame")).to_contain_text("(row 41,235) is odd: Q")
-        expect(page.locator("#blame bdi").first).to_have_text("column_3")
+        expect(page.locator("#contributions")).to_contain_text("(row 41,235) is odd: Q")
+        expect(page.locator("#contributions bdi").first).to_have_text("column_3")
 
 
 @pytest.mark.parametrize("shape", [(60, 50_000), (9000, 400)])

@@ -55,7 +55,7 @@ def main() -> None:
 @options.files
 @click.option(
     "-k",
-    callback=options.count_or_share,
+    callback=options.parse_k,
     metavar="K",
     help=f"Components to keep: a count, a share of the variance, or a rule: {', '.join(NAMES)}.  "
     "[default: 0.95]",

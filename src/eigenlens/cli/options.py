@@ -11,7 +11,7 @@ from eigenlens.engine.rank_rules import NAMES
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def count_or_share(context: click.Context, option: click.Parameter, text: str | None) -> object:
+def parse_k(context: click.Context, option: click.Parameter, text: str | None) -> object:
     if text is None:
         return None
     if (rule := text.lower().replace("_", "-")) in NAMES:

@@ -34,10 +34,10 @@ def findings(study: Study, described: int = DESCRIBED) -> list[str]:
     """One paragraph each: what spoils the rest, the components, then columns and rows."""
     count = min(described, int(np.count_nonzero(study.model.sdev)))
     paragraphs = [
-        _no_structure(study),
-        _dominant(study),
+        _lack_of_structure(study),
+        _dominant_columns(study),
         *(_component(study, at) for at in range(count)),
-        _too_close(study, count),
+        _close_variances(study, count),
         _rotated(study, count),
         _redundant(study),
         _outliers(study),
@@ -45,7 +45,7 @@ def findings(study: Study, described: int = DESCRIBED) -> list[str]:
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def _no_structure(study: Study) -> str:
+def _lack_of_structure(study: Study) -> str:
     tests = study.adequacy
     if tests is not None and tests.bartlett_p > 0.05:
         kmo = "" if tests.kmo is None else f", KMO = {tests.kmo:.2f}"
@@ -71,7 +71,7 @@ def _no_structure(study: Study) -> str:
     return ""
 
 
-def _dominant(study: Study) -> str:
+def _dominant_columns(study: Study) -> str:
     model = study.model
     if study.scale != "none" or len(study.columns) < 2:
         return ""
@@ -104,10 +104,10 @@ def _component(study: Study, at: int) -> str:
             for end in ends
         )
         sentences.append(f"Highest: {high}; lowest: {low}.")
-    return " ".join(sentences + _labels(study, at))
+    return " ".join(sentences + _supplementary_columns(study, at))
 
 
-def _labels(study: Study, at: int) -> list[str]:
+def _supplementary_columns(study: Study, at: int) -> list[str]:
     """The best of each kind, if it explains enough, and more than chance could."""
     placed = study.placed_sample
     if placed is None:
@@ -143,7 +143,7 @@ def _labels(study: Study, at: int) -> list[str]:
     return sentences
 
 
-def _too_close(study: Study, count: int) -> str:
+def _close_variances(study: Study, count: int) -> str:
     whole = study.whole
     shares = study.found.widest.ratios if whole is None else whole.shares.ratios
     close = _cannot_be_told_apart(shares[shares > 0][: count + 1], study.found.evidence)

@@ -56,13 +56,13 @@ class Colouring(NamedTuple):
         return (float(low), float(high)) if trim else (float(known.min()), float(known.max()))
 
     @property
-    def is_busy(self) -> bool:
+    def has_many_groups(self) -> bool:
         return len(self.groups or ()) > 5
 
     @property
-    def ellipse_share(self) -> float:
+    def ellipse_level(self) -> float:
         """Many wide ellipses would hide each other."""
-        return 0.5 if self.is_busy else 0.95
+        return 0.5 if self.has_many_groups else 0.95
 
 
 class Scree(NamedTuple):
@@ -143,13 +143,13 @@ class Scene:
         return title + self.unit_note, np.sqrt(self.rows.lines[1]) * self.unit
 
     @cached_property
-    def flagged(self) -> Array:
+    def outliers(self) -> Array:
         """The places of the flagged rows, the oddest first."""
         verdicts = self.study.verdicts
         return np.empty(0, int) if verdicts is None else verdicts.worst(len(verdicts.ratios))
 
     @property
-    def held_out_note(self) -> str:
+    def leave_one_out_note(self) -> str:
         verdicts = self.study.verdicts
         exact = verdicts is not None and verdicts.left_out.exact is not None
         return "Each row is measured against the fit without it." * exact
@@ -181,7 +181,7 @@ class Scene:
             advice = suggestion(color, [*study.labels, *study.columns])
             raise InputError(f"There is no label or column {color!r} to colour by. {advice}")
         if name in study.labels:
-            return of_label(name, study.labels[name])
+            return label_colouring(name, study.labels[name])
         column = study.found.in_dataset(np.array([study.columns.index(name)]))
         blocks = chosen_rows(study.found.data, self.rows.numbers)
         cells = [block.take_columns(column).read(Origin())[:, 0] for block in blocks]
@@ -199,7 +199,7 @@ class Scene:
                 f"has shape {values.shape}."
             )
         label = Label.given(values[rows.numbers if places is None else places])
-        return of_label(str(getattr(given, "name", None) or ""), label)
+        return label_colouring(str(getattr(given, "name", None) or ""), label)
 
     def strongest(self, lines: Array, most: int, *, spread: bool = True) -> Array:
         """The columns to name for these loadings: `spread` out, if neighbours are alike."""
@@ -221,7 +221,7 @@ class Scene:
         return pictures[..., 0] if pictures.shape[3] == 1 else pictures[..., :3]
 
     @cached_property
-    def places(self) -> Array | None:
+    def positions(self) -> Array | None:
         """Those of the columns along a spectrum, if their names give them. Others get NaN."""
         names = self.study.columns
         for skip in range(3):  # a table of spectra often starts or ends with what they predict
@@ -249,7 +249,7 @@ class Scene:
         )
 
 
-def of_label(name: str, label: "Label") -> Colouring:
+def label_colouring(name: str, label: "Label") -> Colouring:
     """With more groups than colours, the smallest share one."""
     if label.numbers is not None and not (label.grouped and label.texts.n_unique() <= len(COLOURS)):
         return Colouring(name, label.numbers, dated=label.dated)

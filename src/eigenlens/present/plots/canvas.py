@@ -31,16 +31,16 @@ def _letters(ax: Any, side: int) -> int:
 
 
 def axes_of(
-    ax: Any, new_figure: NewFigure, size: tuple[float, float] = SIZE, *, solid: bool = False
+    ax: Any, new_figure: NewFigure, size: tuple[float, float] = SIZE, *, three_d: bool = False
 ) -> Any:
     if ax is None:
         figure = new_figure(figsize=size, layout="constrained")
-        ax = figure.add_subplot(projection="3d" if solid else None)
-    if (ax.name == "3d") != solid:
-        made = 'with projection="3d"' if solid else "with no projection"
+        ax = figure.add_subplot(projection="3d" if three_d else None)
+    if (ax.name == "3d") != three_d:
+        made = 'with projection="3d"' if three_d else "with no projection"
         raise InputError(f"This figure needs axes that were made {made}. Or leave ax out.")
     ax.tick_params(labelsize="small", color=GREY)
-    if solid:
+    if three_d:
         ax.computed_zorder = False
         for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
             axis.set_pane_color("#80868C08")
@@ -52,14 +52,14 @@ def axes_of(
     return ax
 
 
-def titled(ax: Any, *titles: str) -> None:
+def label_axes(ax: Any, *titles: str) -> None:
     for side, (name, title) in enumerate(zip("xyz", titles, strict=False)):
         if ax.name != "3d" and len(title) > _letters(ax, side):
             title = title.replace(": ", "\n", 1)
         literal(getattr(ax, f"set_{name}label")("", fontsize=9.5), title)
 
 
-def note(ax: Any, *sentences: str) -> None:
+def add_caption(ax: Any, *sentences: str) -> None:
     """What a caption would have to say."""
     if words := " ".join(filter(None, sentences)):
         literal(
@@ -68,6 +68,6 @@ def note(ax: Any, *sentences: str) -> None:
         )
 
 
-def cross(ax: Any) -> None:
+def zero_lines(ax: Any) -> None:
     for line in (ax.axhline, ax.axvline):
         line(0, color=FAINT, linewidth=0.8, zorder=0)

@@ -10,9 +10,17 @@ from matplotlib.ticker import FormatStrFormatter, MaxNLocator
 
 from eigenlens.data.picture import is_picture_shape
 from eigenlens.errors import InputError
-from eigenlens.present.plots.canvas import BESIDE, FAINT, cross, ink, note, paper, titled
+from eigenlens.present.plots.canvas import (
+    BESIDE,
+    FAINT,
+    add_caption,
+    ink,
+    label_axes,
+    paper,
+    zero_lines,
+)
 from eigenlens.present.plots.fonts import legend, literal, style_for
-from eigenlens.present.plots.point_labels import Names
+from eigenlens.present.plots.point_labels import PointLabels
 from eigenlens.present.plots.points import MARKERS
 from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_BARS, Scene
 from eigenlens.support.precision import Array
@@ -53,7 +61,7 @@ def scree(ax: Any, scene: Scene) -> None:
     ax.set_xlim(-0.01 * len(shares) if many else 0.4, max(len(shares), 5) + 0.6)
     if len(shares) < 5:
         ax.set_xticks(numbers)
-    titled(ax, "Component", "Share of the variance (%)")
+    label_axes(ax, "Component", "Share of the variance (%)")
     handles, labels = map(list, zip(*entries, strict=True))
     legend(ax, handles, labels, ncols=1 + (max(map(len, labels)) < 48), **_BELOW)
 
@@ -81,7 +89,7 @@ def _by_column(
     draw = _curves if scene.study.ordered else _bars
     handles, caption = draw(ax, scene, lines, ends, title)
     intervals = scene.study.intervals
-    note(
+    add_caption(
         ax,
         caption,
         f"With {intervals.level:.0%} intervals." if intervals and ends is not None else "",
@@ -92,7 +100,7 @@ def _by_column(
 def _curves(
     ax: Any, scene: Scene, lines: Array, ends: Array | None, title: str
 ) -> tuple[list[Any], str]:
-    names, places = scene.study.captions, scene.places
+    names, places = scene.study.captions, scene.positions
     along = np.arange(len(names)) if places is None else places
     handles = []
     for at, line in enumerate(lines):
@@ -107,7 +115,9 @@ def _curves(
         ax.set_xticks(ticks, texts, **style_for("".join(texts)))
     ax.margins(x=0.01)
     drawn = np.flatnonzero(~np.isnan(along))
-    titled(ax, f"Column, from {short(names[drawn[0]], 20)} to {short(names[drawn[-1]], 20)}", title)
+    label_axes(
+        ax, f"Column, from {short(names[drawn[0]], 20)} to {short(names[drawn[-1]], 20)}", title
+    )
     others = [short(names[at]) for at in np.flatnonzero(np.isnan(along))]
     return handles, f"Not drawn: {', '.join(others)}." if others else ""
 
@@ -136,13 +146,13 @@ def _bars(
     ax.spines["left"].set_visible(False)
     ax.set_ylim(len(columns) - 0.5, -0.5)
     ax.axvline(0, color=GREY, linewidth=0.8)
-    titled(ax, title)
+    label_axes(ax, title)
     some = f"The {len(columns)} strongest of {len(names):,} columns."
     return handles, some * (len(columns) < len(names))
 
 
 def arrow(
-    ax: Any, names: Names, name: str, tail: Array, tip: Array, colour: str, style: str = "-"
+    ax: Any, names: PointLabels, name: str, tail: Array, tip: Array, colour: str, style: str = "-"
 ) -> None:
     if len(tip) == 3:
         ax.quiver(
@@ -170,10 +180,10 @@ def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> Non
         _by_column(ax, scene, lines, None, [scene.title(components[0], drivers=0)], title)
         (ax.set_ylim if study.ordered else ax.set_xlim)(-1.02, 1.02)
         return
-    names, columns, captions = Names(ax), scene.strongest(lines, most), []
+    names, columns, captions = PointLabels(ax), scene.strongest(lines, most), []
     ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
     if study.ordered:
-        gaps = 0 if scene.places is None else 0 * scene.places
+        gaps = 0 if scene.positions is None else 0 * scene.positions
         ax.plot(*(lines + gaps), color=COLOURS[0], linewidth=1)
         ax.scatter(*lines[:, columns], s=16, color=ink(), zorder=3)
         names.avoid(lines.T)
@@ -201,11 +211,11 @@ def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> Non
     captions += ["Dashed: labels, which did not shape the axes."] * bool(
         placed and placed.correlations
     )
-    cross(ax)
+    zero_lines(ax)
     ticks = np.linspace(-1, 1, 5)
     ax.set(xlim=(-1.3, 1.3), ylim=(-1.15, 1.15), xticks=ticks, yticks=ticks, aspect="equal")
-    titled(ax, *map(scene.title, components))
-    note(ax, *captions)
+    label_axes(ax, *map(scene.title, components))
+    add_caption(ax, *captions)
 
 
 def checked_shape(scene: Scene, shape: Sequence[int]) -> tuple[int, ...]:
@@ -241,4 +251,4 @@ def images(ax: Any, scene: Scene, components: list[int], shape: tuple[int, ...])
         xlim=(0, (width + 0.08) * across - 0.08), ylim=(1.22 * down - 0.22, -0.18), aspect="equal"
     )
     ax.set_axis_off()
-    note(ax, "Red is positive, and blue negative." if picture.ndim == 2 else "Grey is zero.")
+    add_caption(ax, "Red is positive, and blue negative." if picture.ndim == 2 else "Grey is zero.")

@@ -120,7 +120,7 @@ class Plotter:
         chosen = self._chosen(
             components, 3 if getattr(ax, "name", "") == "3d" else 2, 3, self._scene.depth
         )
-        ax = axes_of(ax, self._new_figure, solid=len(chosen) == 3)
+        ax = axes_of(ax, self._new_figure, three_d=len(chosen) == 3)
         rows.scores(ax, self._scene, chosen, color, ellipses=ellipses, names=names, arrows=arrows)
         return ax
 

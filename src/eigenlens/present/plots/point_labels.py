@@ -19,7 +19,7 @@ _GAPS = (5, 14, 25)  # typographic points; all but the first get a line
 _MOST_OBSTACLES = 1500
 
 
-class Names(Artist):
+class PointLabels(Artist):
     """The first added are placed first. One that finds no room is hidden."""
 
     zorder = 4

@@ -14,7 +14,7 @@ from eigenlens.data.dense import Source
 from eigenlens.diagnostics.statistics import measured
 from eigenlens.present.plots.canvas import BESIDE
 from eigenlens.present.plots.fonts import legend, literal
-from eigenlens.present.plots.point_labels import Names
+from eigenlens.present.plots.point_labels import PointLabels
 from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_RINGS, Colouring, Scene
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
@@ -26,7 +26,7 @@ _LEAST_IN_ELLIPSE = 5
 _RASTER_FROM = 3000  # points; more would make a PDF slow to open
 
 
-class Key:
+class Legend:
     """The legend's entries."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Key:
         self.has_bar = True
 
 
-def scatter(ax: Any, points: Array, colouring: Colouring | None, shown: Array, key: Key) -> None:
+def scatter(ax: Any, points: Array, colouring: Colouring | None, shown: Array, key: Legend) -> None:
     count = int(np.count_nonzero(shown))
     style = {
         "s": float(np.clip(220 / count**0.5, 2.5, 26)),
@@ -79,7 +79,7 @@ def scatter(ax: Any, points: Array, colouring: Colouring | None, shown: Array, k
         if low > values[own].min() or high < values[own].max():
             options["extend"] = "both"
         if colouring.dated:
-            options["format"] = FuncFormatter(lambda at, _: _moment(at, high - low))
+            options["format"] = FuncFormatter(lambda at, _: _date_label(at, high - low))
         dots = ax.scatter(
             *points[:, own], c=values[own], cmap="viridis", vmin=low, vmax=high, **style
         )
@@ -95,12 +95,12 @@ def scatter(ax: Any, points: Array, colouring: Colouring | None, shown: Array, k
         key.add(colouring.rest, "o", GREY)
 
 
-def _moment(seconds: float, span: float) -> str:
+def _date_label(seconds: float, span: float) -> str:
     unit: Any = "D" if span > 8 * 86400 else "m" if span > 600 else "s"
     return str(np.datetime64(round(seconds), "s").astype(f"M8[{unit}]")).replace("T", "\n")
 
 
-def name_groups(colouring: Colouring, key: Key) -> None:
+def name_groups(colouring: Colouring, key: Legend) -> None:
     for at, name in enumerate(colouring.groups or ()):
         key.title = short(colouring.title, 30)
         key.add(name, MARKERS[at], COLOURS[at])
@@ -109,7 +109,7 @@ def name_groups(colouring: Colouring, key: Key) -> None:
 def ellipses(ax: Any, points: Array, colouring: Colouring, shown: Array) -> bool:
     """In three dimensions, each ellipsoid's three main rings. Returns whether it drew any."""
     angles = np.linspace(0, 2 * np.pi, 120)
-    radius, drawn = chi2_limit(len(points), 1 - colouring.ellipse_share) ** 0.5, False
+    radius, drawn = chi2_limit(len(points), 1 - colouring.ellipse_level) ** 0.5, False
     for at in range(len(colouring.groups or ())):
         own = points[:, shown & (colouring.values == at)]
         if own.shape[1] < _LEAST_IN_ELLIPSE:
@@ -129,7 +129,7 @@ def density(
     known: Array,
     place: Callable[[Array, Array], Array],
     leading: int,
-    key: Key,
+    key: Legend,
 ) -> None:
     """One pass over every row. `place` gives points from row numbers and their `measured` lines.
 
@@ -172,18 +172,18 @@ def density(
     key.bar(ax, mesh, "Rows in a cell", format="{x:,.0f}")
 
 
-def mark_odd(ax: Any, scene: Scene, points: Array, colour: str = ALARM) -> str:
+def ring_outliers(ax: Any, scene: Scene, points: Array, colour: str = ALARM) -> str:
     """Returns a caption."""
-    odd = scene.flagged[:MOST_RINGS]
+    odd = scene.outliers[:MOST_RINGS]
     if not len(odd):
         return ""
     style = {"depthshade": False} if len(points) == 3 else {}
     size = 70 if points.shape[1] < 1000 else 35
     ax.scatter(*points[:, odd], s=size, c="none", edgecolors=colour, lw=0.9, zorder=3, **style)
-    return f"Ringed: {'odd rows' if len(odd) == len(scene.flagged) else f'the {len(odd)} oddest'}."
+    return f"Ringed: {'odd rows' if len(odd) == len(scene.outliers) else f'the {len(odd)} oddest'}."
 
 
-def name_rows(names: Names, scene: Scene, points: Array, places: Array) -> None:
+def name_rows(names: PointLabels, scene: Scene, points: Array, places: Array) -> None:
     names.avoid(points.T)
     for place in places.tolist():
         name = short(scene.study.row_name(place), 24)

@@ -6,13 +6,13 @@ import numpy as np
 
 from eigenlens.errors import InputError
 from eigenlens.present.plots import points
-from eigenlens.present.plots.canvas import cross, ink, note, titled
+from eigenlens.present.plots.canvas import add_caption, ink, label_axes, zero_lines
 from eigenlens.present.plots.columns import arrow
-from eigenlens.present.plots.point_labels import Names
+from eigenlens.present.plots.point_labels import PointLabels
 from eigenlens.present.scene import ALARM, NAMED_ROWS, Scene
 from eigenlens.support.precision import Array
 
-_NAMED_ODD = 8
+_NAMED_OUTLIERS = 8
 _CROWD = 1000
 _SAMPLED_UP_TO = 200_000  # rows; in fewer, their groups say more than their density
 _LOG_FROM = 10  # times the limit
@@ -28,7 +28,7 @@ def scores(
     names: bool | None,
     arrows: int = 0,
 ) -> None:
-    rows, colouring, key = scene.rows, scene.colouring(color), points.Key()
+    rows, colouring, key = scene.rows, scene.colouring(color), points.Legend()
     places = scene.scores(components)
     titles = [scene.title(each) for each in components]
     if len(components) == 3:
@@ -41,7 +41,7 @@ def scores(
     chosen = colouring is not None and (
         rows.rows <= _SAMPLED_UP_TO or not (isinstance(color, str) and color == "auto")
     )
-    busy = colouring is not None and colouring.is_busy
+    busy = colouring is not None and colouring.has_many_groups
     if rows.is_complete or chosen or len(places) == 3:
         points.scatter(ax, places, colouring, shown | rows.is_complete, key)
         if not rows.is_complete:
@@ -58,29 +58,31 @@ def scores(
             points.name_groups(colouring, key)
     if ellipses and colouring and len(components) > 1 and not (busy and len(components) == 3):
         drawn = points.ellipses(ax, places, colouring, shown)
-        captions += [f"Ellipses hold {colouring.ellipse_share:.0%} of a Gaussian group."] * drawn
+        captions += [f"Ellipses hold {colouring.ellipse_level:.0%} of a Gaussian group."] * drawn
     extra = np.isin(rows.numbers, scene.study.dataset.supplementary)
     if extra.any():
         ax.scatter(
             *places[:, extra], s=55, marker="s", c="none", edgecolors=ink(), lw=0.6, zorder=3
         )
         key.add("supplementary", "s", ink(), hollow=True)
-    captions.append(points.mark_odd(ax, scene, places, ink() if busy else ALARM))
-    labels = Names(ax, crowded=rows.rows > _CROWD)
+    captions.append(points.ring_outliers(ax, scene, places, ink() if busy else ALARM))
+    labels = PointLabels(ax, crowded=rows.rows > _CROWD)
     if arrows:
         captions.append(_arrows(ax, scene, components, places, shown, arrows, labels))
     points.name_rows(labels, scene, places, _named(scene, places, names))
-    titled(ax, *titles)
+    label_axes(ax, *titles)
     _frame(ax, places, equal=len(components) > 1 or bool(scene.model.dropped_sdev))
     if len(components) == 1 and scene.model.dropped_sdev:  # a distance has no negative side
         low, high = ax.dataLim.get_points()
         ax.set(ylim=(0, max(high[1], (high[0] - low[0]) / 2)), adjustable="box")
-    note(ax, *captions)
+    add_caption(ax, *captions)
     key.draw(ax)
 
 
 def _named(scene: Scene, places: Array, names: bool | None) -> Array:
-    odd = scene.flagged[: 0 if names is False else _NAMED_ODD if places.shape[1] <= _CROWD else 3]
+    odd = scene.outliers[
+        : 0 if names is False else _NAMED_OUTLIERS if places.shape[1] <= _CROWD else 3
+    ]
     if names is None:
         few = places.shape[1] <= NAMED_ROWS and len(places) == 2
         names = few and scene.study.dataset.id is not None
@@ -95,7 +97,7 @@ def _arrows(
     places: Array,
     shown: Array,
     most: int,
-    names: Names,
+    names: PointLabels,
 ) -> str:
     model = scene.viewed
     loadings = model.components[components] * np.sqrt(model.ratios[components])[:, None]
@@ -130,7 +132,7 @@ def _frame(ax: Any, places: Array, *, equal: bool) -> None:
     corners = ax.dataLim.get_points()  # equal scales would use up a plain margin
     ax.update_datalim(corners + 0.08 * np.ptp(corners, axis=0) * [[-1], [1]])
     ax.margins(0.01)
-    cross(ax)
+    zero_lines(ax)
     if equal:
         shared = any(
             len(axes.get_siblings(ax)) > 1
@@ -140,7 +142,7 @@ def _frame(ax: Any, places: Array, *, equal: bool) -> None:
 
 
 def outliers(ax: Any, scene: Scene) -> None:
-    rows, verdicts, key = scene.rows, scene.study.verdicts, points.Key()
+    rows, verdicts, key = scene.rows, scene.study.verdicts, points.Legend()
     if verdicts is None:
         raise InputError(
             "There are no limits to draw, as the table has too few rows. Give 5 or more."
@@ -158,7 +160,9 @@ def outliers(ax: Any, scene: Scene) -> None:
 
     places = placed(rows.numbers, verdicts.statistics)
     t2 = "T²: distance along the components"
-    titled(ax, *(("Row", t2) if alone else (t2, f"Q: squared distance from them{scene.unit_note}")))
+    label_axes(
+        ax, *(("Row", t2) if alone else (t2, f"Q: squared distance from them{scene.unit_note}"))
+    )
     for name, wanted in zip("y" if alone else "xy", logarithmic[:, 0], strict=False):
         ax.set(**{f"{name}scale": "log" if wanted else "linear"})
     if rows.is_complete:
@@ -171,14 +175,14 @@ def outliers(ax: Any, scene: Scene) -> None:
         [ax.axhline] if alone else [ax.axvline, ax.axhline], limits, strict=False
     ):
         line(limit[0], color=ALARM, linewidth=0.9, linestyle="--", zorder=1.5)
-    rings = points.mark_odd(ax, scene, places)
-    points.name_rows(Names(ax), scene, places, scene.flagged[:12])
+    rings = points.ring_outliers(ax, scene, places)
+    points.name_rows(PointLabels(ax), scene, places, scene.outliers[:12])
     ax.margins(0.08)
-    note(
+    add_caption(
         ax,
         f"Dashed: the limit{'s' * (not alone)} at alpha = {scene.study.alpha:g}.",
         "No variance was dropped, so Q is 0." * alone,
-        scene.held_out_note,
+        scene.leave_one_out_note,
         rings,
     )
     key.draw(ax)

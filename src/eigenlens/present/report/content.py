@@ -25,7 +25,7 @@ from eigenlens.present.scene import (
     NAMED_ROWS,
     Colouring,
     Scene,
-    of_label,
+    label_colouring,
 )
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
@@ -72,7 +72,7 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
         lines = np.vstack([lines, values])
     lines, pulled = scene.framed(lines)
     labels = dict(list(study.labels.items())[:MOST_LABELS])
-    colourings = [of_label(name, label) for name, label in labels.items()]
+    colourings = [label_colouring(name, label) for name, label in labels.items()]
     exact = 4 * rows.cells.size <= COLUMN_BYTES
     arrows = np.unique(np.hstack([scene.strongest(line[None], MOST_ARROWS) for line in loadings]))
     if study.is_smooth:
@@ -87,9 +87,11 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
         "pulled": pulled,
         "beside": beside,
         "equal": beside is None or bool(scene.model.dropped_sdev),
-        "odd": np.searchsorted(places, scene.flagged[:MOST_RINGS]).tolist(),
-        "oddName": "odd row" if len(scene.flagged) <= MOST_RINGS else f"the {MOST_RINGS} oddest",
-        "fair": _packed(scene.rows.keys[places] <= _last_fair_key(scene, rows), "u1"),
+        "outliers": np.searchsorted(places, scene.outliers[:MOST_RINGS]).tolist(),
+        "outlierName": "odd row"
+        if len(scene.outliers) <= MOST_RINGS
+        else f"the {MOST_RINGS} oddest",
+        "fair": _packed(scene.rows.keys[places] <= _last_sampled_key(scene, rows), "u1"),
         "labels": [
             _colouring(each._replace(values=each.values[places]))
             | _hidden_names(each, label, places)
@@ -118,7 +120,7 @@ def _hidden_names(colouring: Colouring, label: "Label", places: Array) -> dict[s
     return {"names": [short(name, 30) for name in names], "codes": _packed(codes[places] + 1, "u1")}
 
 
-def _last_fair_key(scene: Scene, rows: Rows) -> float:
+def _last_sampled_key(scene: Scene, rows: Rows) -> float:
     """Rows that are shown only for being odd must not shape an ellipse."""
     return float(np.delete(scene.rows.keys, rows.places).min(initial=np.inf))
 
@@ -127,13 +129,13 @@ def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
     """Numbers are sent as places between two ends, which keeps a timestamp's digits."""
     title, values, groups, rest, dated = colouring
     if groups is not None:
-        share = colouring.ellipse_share
+        share = colouring.ellipse_level
         return {
             "title": short(title),
             "groups": groups,
             "values": _packed(values + 1, "u1"),
             "rest": rest,
-            "busy": colouring.is_busy,
+            "busy": colouring.has_many_groups,
             "share": f"{share:.0%}",
             "radius": chi2_limit(2, 1 - share) ** 0.5,
         }
@@ -167,7 +169,7 @@ def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
         "limits": _rounded(limits * units),
         "alone": not scene.model.dropped_sdev,
         "columns": [short(name) for name in names],
-        "blame": [
+        "contributions": [
             [[codes[name], round(100 * part, 1)] for name, part in zip(*each[3:5], strict=True)]
             for each in every
         ],
@@ -196,7 +198,7 @@ def _loading_view(scene: Scene, title: str, line: Array, ends: Array | None) -> 
             "picture": picture_address((scene.pictures(line[None], shape)[0] + 1) / 2, "RdBu_r"),
         }
     if scene.study.ordered:
-        places = np.arange(len(line)) if scene.places is None else scene.places
+        places = np.arange(len(line)) if scene.positions is None else scene.positions
         columns = np.flatnonzero(~np.isnan(places))
         if len(columns) > _CURVE_POINTS:  # each stretch keeps its peak and its trough
             runs = np.array_split(columns, _CURVE_POINTS // 4)

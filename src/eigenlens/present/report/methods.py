@@ -76,8 +76,8 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
         leave_one_out = ", leaving each out in turn" * (study.verdicts.left_out.exact is not None)
         basis = "Gaussian theory" if study.limits.gaussian else "their observed distribution"
         sentences.append(
-            f"Observations were screened by Hotelling's T²{residual}{leave_one_out}, against limits "
-            f"from {basis} at an overall false-alarm rate of {study.alpha:g}."
+            f"Observations were screened by Hotelling's T²{residual}{leave_one_out}, against "
+            f"limits from {basis} at an overall false-alarm rate of {study.alpha:g}."
         )
     return " ".join(sentences)
 

@@ -5,8 +5,8 @@ let chosenPoint = -1;
 
 async function drawMap() {
   const every = map.rows.map((_, at) => at);
-  const odd = every.filter((at) => ratioOf(at) > 1).sort((one, other) => ratioOf(other) - ratioOf(one));
-  const logs = [0, 1].map((side) => odd.some((at) => ratiosOf(at)[side] > 10));
+  const outliers = every.filter((at) => ratioOf(at) > 1).sort((one, other) => ratioOf(other) - ratioOf(one));
+  const logs = [0, 1].map((side) => outliers.some((at) => ratiosOf(at)[side] > 10));
   const [t2, q] = [map.t2, map.q].map((line, side) => line.map((value) => Math.max(value, logs[side] * 1e-3 * map.limits[side])));
   const [x, y] = map.alone ? [picked(numbers, map.rows), t2] : [t2, q];
   const size = every.length > 500 ? 5 : 8;
@@ -16,7 +16,7 @@ async function drawMap() {
   });
   const traces = [
     trace("within the limits", every.filter((at) => ratioOf(at) <= 1), { color: colours[0] }),
-    trace("odd", odd, { color: alarm, symbol: "diamond", size: size + 1 }),
+    trace("odd", outliers, { color: alarm, symbol: "diamond", size: size + 1 }),
     trace("", chosenPoint < 0 ? [] : [chosenPoint], { symbol: "circle-open", color: ink, size: 18, line: { width: 2.5 } }),
     // An unseen point leaves room beyond the limits.
     { x: [map.alone ? x[0] : 1.05 * map.limits[0]], y: [1.05 * map.limits[map.alone ? 0 : 1]], mode: "markers", hoverinfo: "skip", marker: { opacity: 0 } },
@@ -36,7 +36,7 @@ async function drawMap() {
   const plot = byId("outlier-plot");
   plot.removeAllListeners("plotly_click");
   plot.on("plotly_click", ({ points }) => chooseRow(points[0].customdata));
-  showNames("outlier-plot", odd.slice(0, 8).map((at) => ({ text: rows.names[map.rows[at]], point: [x[at], y[at]], clear: 11 })));
+  showNames("outlier-plot", outliers.slice(0, 8).map((at) => ({ text: rows.names[map.rows[at]], point: [x[at], y[at]], clear: 11 })));
 }
 
 function chooseRow(row) {
@@ -44,8 +44,8 @@ function chooseRow(row) {
   const [t2, q] = ratiosOf(chosenPoint);
   const state = Math.max(t2, q) > 1 ? "is odd" : "is within the limits";
   const ratio = Number(Math.max(t2, q).toPrecision(3)).toLocaleString("en");
-  const most = Math.max(map.blame[chosenPoint][0][1], 0.1);
-  const parts = map.blame[chosenPoint].map(([column, share]) => {
+  const most = Math.max(map.contributions[chosenPoint][0][1], 0.1);
+  const parts = map.contributions[chosenPoint].map(([column, share]) => {
     const bar = element("i", "");
     bar.style.width = `${(100 * share) / most}%`;
     const part = element("div", element("span", element("bdi", map.columns[column])), bar, element("span", `${share.toFixed(share < 10 ? 1 : 0)}%`));
@@ -53,8 +53,8 @@ function chooseRow(row) {
     return part;
   });
   const words = ` ${state}: ${q > t2 ? "Q" : "T²"} is ${ratio} times its limit. These columns have the largest shares of it:`;
-  byId("blame").className = "chosen";
-  byId("blame").replaceChildren(element("p", element("strong", rowName(row)), words), ...parts);
+  byId("contributions").className = "chosen";
+  byId("contributions").replaceChildren(element("p", element("strong", rowName(row)), words), ...parts);
   return drawMap();
 }
 
@@ -62,7 +62,7 @@ if (map) {
   for (const button of document.querySelectorAll("button[data-row]")) {
     button.addEventListener("click", () => {
       chooseRow(Number(button.dataset.row));
-      byId("blame").scrollIntoView({ block: "nearest" });
+      byId("contributions").scrollIntoView({ block: "nearest" });
     });
   }
   keepDrawn("outlier-plot", drawMap);

@@ -37,7 +37,7 @@ def write_report(
     )
     if study.intervals is not None:
         asked = {**asked, "bootstrap": study.intervals.resamples}
-    odd = sorted(rows.mapped.items() if rows else (), key=lambda each: -each[1].ratio)
+    outliers = sorted(rows.mapped.items() if rows else (), key=lambda each: -each[1].ratio)
     page = environment.from_string((folder / "page.html").read_text("utf-8")).render(
         title=_title(sources),
         headline=headline(study),
@@ -51,12 +51,14 @@ def write_report(
         sampling=_sampling(scene, rows),
         variances=variance_rows(study, 10),
         rebuilt=rebuilt_pictures(scene, rows),
-        leave_one_out=scene.held_out_note,
+        leave_one_out=scene.leave_one_out_note,
         kept=counted(len(study.model.sdev), "component"),
         columns=len(study.columns),
         alpha=f"{100 * study.alpha:g}%",
-        odd=[(at, each, times(each.ratio)) for at, each in odd[:_LISTED_ROWS] if each.ratio > 1],
-        more_odd=bool(study.verdicts and study.verdicts.count > _LISTED_ROWS),
+        outliers=[
+            (at, each, times(each.ratio)) for at, each in outliers[:_LISTED_ROWS] if each.ratio > 1
+        ],
+        more_outliers=bool(study.verdicts and study.verdicts.count > _LISTED_ROWS),
         missing=_missing(study, rows),
         gaps=_gap_rows(study, rows),
         decisions=study.decisions,
@@ -106,14 +108,14 @@ def _sampling(scene: Scene, rows: Rows | None) -> dict[str, str]:
 def _missing(study: Study, rows: Rows | None) -> str:
     if rows is None:
         return "The rows could be read only once, so their missing cells were not counted."
-    cells = int(rows.gaps.sum())
+    cells = int(rows.missing.sum())
     if not cells:
         return "No cell is missing in the columns that were analysed."
     assert study.overview is not None
     share = percent(cells / study.overview.rows / len(study.columns))
     return (
         f"{counted(cells, 'cell')} ({share}) {'is' if cells == 1 else 'are'} missing, in "
-        f"{counted(int(np.count_nonzero(rows.gaps)), 'column')}."
+        f"{counted(int(np.count_nonzero(rows.missing)), 'column')}."
     )
 
 
@@ -123,9 +125,9 @@ def _gap_rows(study: Study, rows: Rows | None) -> list[tuple[str, str, str]]:
     return [
         (
             short(study.columns[at]),
-            f"{rows.gaps[at]:,}",
-            percent(rows.gaps[at] / study.overview.rows),
+            f"{rows.missing[at]:,}",
+            percent(rows.missing[at] / study.overview.rows),
         )
-        for at in np.argsort(-rows.gaps, kind="stable")[:_LISTED_COLUMNS]
-        if rows.gaps[at]
+        for at in np.argsort(-rows.missing, kind="stable")[:_LISTED_COLUMNS]
+        if rows.missing[at]
     ]

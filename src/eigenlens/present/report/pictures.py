@@ -24,7 +24,7 @@ def rebuilt_pictures(scene: Scene, rows: Rows | None) -> list[tuple[str, str, st
     assert picture is not None
     found = []
     for place, *pair in rows.pictures:
-        name = short(study.row_name(place), 24) + " (odd)" * (place in scene.flagged[:WORST])
+        name = short(study.row_name(place), 24) + " (odd)" * (place in scene.outliers[:WORST])
         before, after = (
             picture_address(each, "gray") for each in picture.brightness(np.array(pair))
         )

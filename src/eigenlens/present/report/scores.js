@@ -93,8 +93,8 @@ function pointTraces(lines, colouring, found) {
     }
   }
   const ring = (color, grown, width) => ({ symbol: "circle-open", color, size: size + grown, opacity: 1, line: { width } });
-  const odd = colouring?.busy ? ink : alarm;
-  if (rows.odd.length) traces.push(trace(rows.odd, ring(odd, solid ? 3 : 6, 1.2), { key: [rows.oddName, "○", odd] }));
+  const ringColour = colouring?.busy ? ink : alarm;
+  if (rows.outliers.length) traces.push(trace(rows.outliers, ring(ringColour, solid ? 3 : 6, 1.2), { key: [rows.outlierName, "○", ringColour] }));
   if (found.length) traces.push(trace(found, ring(ink, solid ? 6 : 13, 2.5), { name: "found" }));
   return traces;
 }
@@ -191,8 +191,8 @@ async function drawScores() {
     xaxis: axis(data.titles[components[0]], { showgrid: false }),
     yaxis: axis(rows.beside ?? data.titles[components[1]], { showgrid: false, scaleanchor: rows.equal ? "x" : undefined }),
   });
-  const named = (at, strong) => ({ text: rows.names[at], point: [lines[0][at], lines[1][at]], strong, clear: strong ? 13 : rows.odd.includes(at) ? 9 : 5 });
-  const others = new Set([...rows.odd.slice(0, everyRow.length > 1000 ? 0 : 8), ...(rows.named && !isNarrow() ? everyRow : [])]);
+  const named = (at, strong) => ({ text: rows.names[at], point: [lines[0][at], lines[1][at]], strong, clear: strong ? 13 : rows.outliers.includes(at) ? 9 : 5 });
+  const others = new Set([...rows.outliers.slice(0, everyRow.length > 1000 ? 0 : 8), ...(rows.named && !isNarrow() ? everyRow : [])]);
   found.slice(0, 10).forEach((at) => others.delete(at));
   return showNames("score-plot", [
     ...found.slice(0, 10).map((at) => named(at, true)),

@@ -33,7 +33,7 @@ class Rows(NamedTuple):
     columns: Array  # that the page can colour by
     cells: Array  # a line for each of those
     mapped: dict[int, Outlier]  # the rows of the outlier map, by their order in `places`
-    gaps: Array  # the number of missing cells in each of the model's columns
+    missing: Array  # the number of missing values in each of the model's columns
     pictures: list[tuple[int, Array, Array]]  # a few rows' places, cells, and cells as rebuilt
 
 
@@ -45,7 +45,7 @@ def shown_rows(scene: Scene) -> Rows:
     labels = min(len(study.labels), MOST_LABELS)
     room = int(_ROW_BYTES / (1.2 * np.mean(names) + 5.4 * (min(scene.depth, SCORED) + labels + 2)))
     whole = overview.is_complete and len(order) <= min(room, _WHOLE_ROWS)
-    worst = scene.flagged[:WORST]
+    worst = scene.outliers[:WORST]
     places = np.union1d(order[: len(order) if whole else min(room, _SAMPLED_ROWS)], worst)
     on_map = int(np.clip(_MAPPED_CELLS // width, 50, _MAPPED_ROWS))
     is_mapped = np.isin(places, np.union1d(order[:on_map], worst[:on_map])) & (verdicts is not None)
