@@ -5,7 +5,7 @@ import gc
 import json
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -30,6 +30,7 @@ from eigenlens.support.text import counted
 T = TypeVar("T")
 
 ROWS_FLAGGED = 3  # 1 is an error, and 2 a bad option
+_PLAIN_SIGNS = {BAR: "#", "²": "2", "±": "+-"}
 
 
 class _Commands(click.Group):
@@ -105,12 +106,7 @@ def analyze_command(files: tuple[str, ...], as_json: bool, **given: Any) -> None
         raise click.BadParameter(
             "name a file, as the findings go to standard output.", param_hint="--scores"
         )
-
-    def findings() -> str:
-        result = analyze(files, **given)
-        return json.dumps(result.to_dict()) if as_json else str(result)
-
-    _print(_run(findings))
+    _print(_run(lambda: _text(analyze(files, **given), as_json)))
 
 
 @main.command("transform")
@@ -160,9 +156,8 @@ def check_command(model: str, files: tuple[str, ...], as_json: bool, **given: An
     The exit status is 3 if any row is flagged, or has too few values to be checked.
     """
     result = _run(lambda: check(model, files, **given))
-    if result.notes:
-        _print("\n".join(map(printable, result.notes)), to_errors=True)
-    _print(json.dumps(result.to_dict()) if as_json else str(result))
+    _print_notes(result.notes)
+    _print(_text(result, as_json))
     sys.exit(ROWS_FLAGGED if result.outliers or result.unchecked else 0)
 
 
@@ -186,8 +181,7 @@ def check_command(model: str, files: tuple[str, ...], as_json: bool, **given: An
 @options.reading
 def evaluate_command(files: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Print whether PCA helps a linear model to predict a column."""
-    result = _run(lambda: evaluate(files, **given))
-    _print(json.dumps(result.to_dict()) if as_json else str(result))
+    _print(_run(lambda: _text(evaluate(files, **given), as_json)))
 
 
 @main.command("export")
@@ -205,8 +199,7 @@ def export_command(model: str, output: str, dtype: str | None) -> None:
     with warnings.catch_warnings(record=True) as caveats:
         warnings.simplefilter("always", UserWarning)
         _run(lambda: load(model).to_onnx(checked_target(output, model), dtype))
-    notes = [f"Wrote {output!r}.", *(str(each.message) for each in caveats)]
-    _print("\n".join(map(printable, notes)), to_errors=True)
+    _print_notes([f"Wrote {output!r}.", *(str(each.message) for each in caveats)])
 
 
 def _apply(
@@ -233,7 +226,7 @@ def _apply(
 
     rows = _run(work)
     notes.append(f"Wrote {counted(rows, 'row')}" + f" to {output!r}" * (output != "-") + ".")
-    _print("\n".join(map(printable, dict.fromkeys(notes))), to_errors=True)
+    _print_notes(notes)
 
 
 def _run(work: Callable[[], T]) -> T:
@@ -252,13 +245,19 @@ def _run(work: Callable[[], T]) -> T:
     raise click.ClickException(printable(message))
 
 
+def _text(result: Any, as_json: bool) -> str:
+    return json.dumps(result.to_dict()) if as_json else str(result)
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        _print(printable(note), to_errors=True)
+
+
 def _print(text: str, *, to_errors: bool = False) -> None:
+    """Print text, with plain stand-ins for the signs that the terminal's encoding lacks."""
     encoding = (sys.stderr if to_errors else sys.stdout).encoding or "ascii"
-    if not BAR.encode(encoding, "ignore"):
-        text = (
-            text.replace(BAR, "#")
-            .replace("T² is", "T2 is")
-            .replace("(R² =", "(R2 =")
-            .replace(" ± ", " +- ")
-        )
+    for sign, plain in _PLAIN_SIGNS.items():
+        if not sign.encode(encoding, "ignore"):
+            text = text.replace(sign, plain)
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=to_errors)

@@ -10,6 +10,7 @@ from eigenlens.diagnostics.overview import DESCRIBED, ENDS, NAMED, largest
 from eigenlens.diagnostics.study import Study
 from eigenlens.methods.correlations import Redundancy
 from eigenlens.present.phrases import fault, verdict
+from eigenlens.present.scene import explained_ratios
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, joined, percent, short
@@ -144,9 +145,8 @@ def _supplementary_columns(study: Study, at: int) -> list[str]:
 
 
 def _close_variances(study: Study, count: int) -> str:
-    whole = study.whole
-    shares = study.found.widest.ratios if whole is None else whole.shares.ratios
-    close = _cannot_be_told_apart(shares[shares > 0][: count + 1], study.found.evidence)
+    ratios = explained_ratios(study)
+    close = _cannot_be_told_apart(ratios[ratios > 0][: count + 1], study.found.evidence)
     spans = []
     for tied, run in groupby(range(len(close)), close.__getitem__):
         places = list(run)

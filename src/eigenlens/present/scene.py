@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from eigenlens.data.blockwise import chosen_rows
+from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.diagnostics.drivers import drivers as drivers_of
 from eigenlens.diagnostics.drivers import name_of, positions
@@ -32,10 +33,10 @@ COLOURS = (
 )
 GREY, INK, ALARM = "#A0A4A8", "#23272B", "#D55E00"
 MOST_ARROWS = 12
-MOST_RINGS = 30
+_MOST_RINGS = 30
 MOST_BARS = 20
 _FAR = 15  # times the reach of the fitted rows
-NAMED_ROWS = 60  # in a larger table, only the oddest rows are named
+_NAMED_ROWS = 60  # in a larger table, only outliers are named
 _RIGHT_TO_LEFT = re.compile("([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?=[,.;:]? [(\\d]|[,;:] )")
 
 
@@ -73,6 +74,19 @@ class Scree(NamedTuple):
     noise_name: str
 
 
+class Loadings(NamedTuple):
+    """One component's loadings, or correlations, with a number for each column."""
+
+    name: str
+    values: Array
+    intervals: Array | None = None  # the lower ends and the upper ends, after a bootstrap
+
+
+def explained_ratios(study: Study) -> Array:
+    """Return the explained variance ratios of all the components that were computed."""
+    return study.found.widest.ratios if study.whole is None else study.whole.shares.ratios
+
+
 def in_reading_order(text: str) -> str:
     """Or a number after an Arabic or Hebrew name would be drawn before it."""
     return _RIGHT_TO_LEFT.sub("\\1\u200e", text)
@@ -99,10 +113,14 @@ class Scene:
         assert self.study.overview is not None
         return self.study.overview
 
+    def name(self, component: int) -> str:
+        """Return a component's name and its explained variance, as in "PC1 (62.0%)"."""
+        unkept = ", not kept" * (component >= self.count)
+        return f"PC{component + 1} ({percent(self.viewed.ratios[component])}{unkept})"
+
     def title(self, component: int, *, drivers: int = 3) -> str:
-        """Its share, and at most so many of the columns that drive it."""
-        share = percent(self.viewed.ratios[component]) + ", not kept" * (component >= self.count)
-        title = f"PC{component + 1} ({share}){self.unit_note}"
+        """Return a component's axis title, which names up to `drivers` of its strongest columns."""
+        title = self.name(component) + self.unit_note
         if not drivers:
             return title
         found, length = drivers_of(self.viewed.components[component], self.study.ordered), 0
@@ -115,32 +133,70 @@ class Scene:
         words = "; ".join(f"{side} {', '.join(names)}" for side, names in sides.items() if names)
         return f"{title}: {words}{', …' * (len(found) > sum(map(len, sides.values())))}"
 
-    def scores(self, components: Sequence[int]) -> Array:
-        if max(components) < min(SCORED, self.count):
-            return self.rows.lines[2:][list(components)] * self.unit
-        found = self.study.found
-        blocks = map(found.prepare, chosen_rows(found.data, self.rows.numbers))
-        lines = [measured(self.viewed, block, max(components) + 1)[2:] for block in blocks]
-        return np.hstack(lines)[list(components)] * self.unit
+    def loadings(self, components: Sequence[int]) -> Array:
+        """Return the loadings in the unit of the drawing, with one line a component."""
+        chosen = list(components)
+        sdev = np.sqrt(self.viewed.ratios[chosen]) * self.unit
+        return self.viewed.components[chosen] * sdev[:, None]
 
-    def framed(self, lines: Array) -> tuple[Array, str]:
-        """Rows that were not fitted can lie so far out that the others would be one dot."""
-        fitted = self.study.weights_of(self.rows.numbers) > 0
-        sizes = np.abs(lines)
+    def named_loadings(self, component: int, *, rotated: bool = False) -> Loadings:
+        """Return the loadings of a kept component, or of a rotated one."""
+        study, factor = self.study, self.unit / self.model.total_sdev
+        if not rotated:
+            intervals = study.intervals and study.intervals.loadings[:, component] * factor
+            return Loadings(self.name(component), self.loadings([component])[0], intervals)
+        if study.rotation is None:
+            raise InputError('The loadings were not rotated. Analyse with rotate="varimax" first.')
+        name = f"RC{component + 1} ({percent(study.rotation.shares[component])})"
+        return Loadings(name, study.rotation.loadings[component] * factor)
+
+    def points(self, components: Sequence[int]) -> tuple[Array, str]:
+        """Return the rows' coordinates in a score plot, and a caption if any were moved.
+
+        Rows that were not fitted can lie so far out that the others would be one dot, so they are
+        moved to the edge.
+        """
+        rows, found, lines = self.rows, self.study.found, self.rows.lines
+        if max(components) >= min(SCORED, self.count):
+            blocks = map(found.prepare, chosen_rows(found.data, rows.numbers))
+            lines = np.hstack([measured(self.viewed, each, max(components) + 1) for each in blocks])
+            lines[1] = rows.lines[1]
+        points = self.coordinates(components, rows.numbers, lines)
+        sizes, fitted = np.abs(points), self.study.weights_of(rows.numbers) > 0
         far = sizes > _FAR * sizes[:, fitted].max(axis=1, keepdims=True)
         edges = 1.3 * np.where(far, 0, sizes).max(axis=1, keepdims=True)
         count = int(np.count_nonzero((far & (edges > 0)).any(axis=0)))
         if not count:
-            return lines, ""
+            return points, ""
         caption = f"Drawn at the edge, from far beyond: {counted(count, 'row')}."
-        return lines.clip(-edges, edges), caption
+        return points.clip(-edges, edges), caption
 
-    def beside_one(self) -> tuple[str, Array]:
-        """The second direction, where there is only one component to draw."""
+    def coordinates(self, components: Sequence[int], numbers: Array, lines: Array) -> Array:
+        """Return the scores among `measured` lines, with `second_axis` beside a lone component."""
+        scores = lines[2:][list(components)] * self.unit
+        if len(scores) > 1:
+            return scores
+        beside = np.sqrt(lines[1]) * self.unit if self.model.dropped_sdev else numbers + 1
+        return np.vstack([scores, beside])
+
+    @property
+    def second_axis(self) -> str:
+        """The title of the vertical axis, where there is only one component to draw."""
         if not self.model.dropped_sdev:
-            return "Row", self.rows.numbers + 1.0
+            return "Row"
         title = "Distance from PC1" if self.count == 1 else "Distance from the kept components"
-        return title + self.unit_note, np.sqrt(self.rows.lines[1]) * self.unit
+        return title + self.unit_note
+
+    @property
+    def names_every_row(self) -> bool:
+        return len(self.rows.numbers) <= _NAMED_ROWS and self.study.dataset.id is not None
+
+    @property
+    def ringed(self) -> tuple[Array, str]:
+        """The outliers that get a ring, and what to call them."""
+        worst = self.outliers[:_MOST_RINGS]
+        every = len(worst) == len(self.outliers)
+        return worst, "outliers" if every else f"the {len(worst)} most extreme outliers"
 
     @cached_property
     def outliers(self) -> Array:
@@ -182,10 +238,13 @@ class Scene:
             raise InputError(f"There is no label or column {color!r} to colour by. {advice}")
         if name in study.labels:
             return label_colouring(name, study.labels[name])
-        column = study.found.in_dataset(np.array([study.columns.index(name)]))
+        column = np.array([study.columns.index(name)])
         blocks = chosen_rows(study.found.data, self.rows.numbers)
-        cells = [block.take_columns(column).read(Origin())[:, 0] for block in blocks]
-        return Colouring(name, np.concatenate(cells))
+        return Colouring(name, np.hstack([self.cells(block, column)[0] for block in blocks]))
+
+    def cells(self, block: Source, columns: Array) -> Array:
+        """Return a block's values in some of the model's columns, with one line a column."""
+        return block.take_columns(self.study.found.in_dataset(columns)).read(Origin()).T
 
     def _given_colouring(self, given: Any) -> Colouring:
         from eigenlens.diagnostics.supplementary_columns import Label
@@ -232,8 +291,7 @@ class Scene:
 
     def scree(self) -> Scree:
         study, kept = self.study, len(self.model.sdev)
-        whole = study.whole
-        shares = study.found.widest.ratios if whole is None else whole.shares.ratios
+        whole, shares = study.whole, explained_ratios(study)
         shown = max(12, math.ceil(1.1 * max([kept, *study.rules.values()])) + 1)
         noise, name = study.noise_line, "Noise, by parallel analysis"
         if noise is None and whole is not None:

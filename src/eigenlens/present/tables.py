@@ -16,7 +16,6 @@ from eigenlens.errors import InputError, listed
 from eigenlens.io.table import distinct_names
 from eigenlens.io.writers import Rows, write_table
 from eigenlens.support.forks import require_polars_threads
-from eigenlens.support.precision import Array
 
 _BY_ROW = ("scores", "row_contributions", "row_cos2", "rotated_scores")
 
@@ -29,17 +28,17 @@ class Sheet(NamedTuple):
 def sheets(study: Study) -> dict[str, Callable[[], Sheet]]:
     """The tables that this analysis has."""
     model, rotation = study.model, study.rotation
-    by_column = partial(_by_column, study)
+    by_column = partial(_by_component, study, {"column": study.columns})
     found: dict[str, Callable[[], Sheet]] = {
         "variances": partial(_variances, study),
-        "components": lambda: by_column(model.components),
-        "loadings": lambda: by_column(model.loadings),
-        "correlations": lambda: by_column(study.correlations()),
-        "contributions": lambda: by_column(100 * np.square(model.components)),
-        "cos2": lambda: by_column(np.square(study.correlations())),
+        "components": lambda: by_column(model.components.T),
+        "loadings": lambda: by_column(model.loadings.T),
+        "correlations": lambda: by_column(study.correlations().T),
+        "contributions": lambda: by_column(100 * np.square(model.components.T)),
+        "cos2": lambda: by_column(np.square(study.correlations().T)),
     }
     if rotation is not None:
-        found["rotated_loadings"] = lambda: by_column(rotation.loadings, "RC")
+        found["rotated_loadings"] = lambda: by_column(rotation.loadings.T, "RC")
     if study.intervals is not None:
         found["loading_intervals"] = partial(_intervals, study)
     if not study.once:
@@ -93,8 +92,9 @@ def _sheet(labels: dict[str, Any], names: list[str], numbers: Any) -> Sheet:
     return Sheet(names, [Rows(texts, np.array(numbers, float).reshape(-1, len(names)))])
 
 
-def _by_column(study: Study, values: Array, prefix: str = "PC") -> Sheet:
-    return _sheet({"column": study.columns}, _titles(len(values), prefix), values.T)
+def _by_component(study: Study, labels: dict[str, Any], numbers: Any, prefix: str = "PC") -> Sheet:
+    """Return a table with a column of numbers for each kept component."""
+    return _sheet(labels, _titles(len(study.model.sdev), prefix), numbers)
 
 
 def _variances(study: Study) -> Sheet:
@@ -137,20 +137,16 @@ def _by_row(study: Study, kind: str) -> Sheet:
     return Sheet(_titles(count, "RC" if kind == "rotated_scores" else "PC"), blocks)
 
 
-def _by_label(study: Study, labels: dict[str, list[str]], lines: Iterable[Array]) -> Sheet:
-    return _sheet(labels, _titles(len(study.model.sdev)), list(lines))
-
-
 def _label_correlations(study: Study) -> Sheet:
     assert study.placed is not None
     links = study.placed.correlations
-    return _by_label(study, {"label": list(links)}, links.values())
+    return _by_component(study, {"label": list(links)}, list(links.values()))
 
 
 def _eta2(study: Study) -> Sheet:
     assert study.placed is not None
     groups = study.placed.groups
-    return _by_label(study, {"label": list(groups)}, (each.eta2 for each in groups.values()))
+    return _by_component(study, {"label": list(groups)}, [each.eta2 for each in groups.values()])
 
 
 def _group_means(study: Study) -> Sheet:
@@ -160,7 +156,7 @@ def _group_means(study: Study) -> Sheet:
         "label": [name for name, each in groups.items() for _ in each.names],
         "group": [name for each in groups.values() for name in each.names],
     }
-    return _by_label(study, labels, (line for each in groups.values() for line in each.scores))
+    return _by_component(study, labels, [line for each in groups.values() for line in each.scores])
 
 
 def _outliers(study: Study) -> Sheet:

@@ -22,7 +22,7 @@ from eigenlens.present.plots.canvas import (
 from eigenlens.present.plots.fonts import legend, literal, style_for
 from eigenlens.present.plots.point_labels import PointLabels
 from eigenlens.present.plots.points import MARKERS
-from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_BARS, Scene
+from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_BARS, Loadings, Scene
 from eigenlens.support.precision import Array
 from eigenlens.support.text import percent, short
 
@@ -62,52 +62,35 @@ def scree(ax: Any, scene: Scene) -> None:
     if len(shares) < 5:
         ax.set_xticks(numbers)
     label_axes(ax, "Component", "Share of the variance (%)")
-    handles, labels = map(list, zip(*entries, strict=True))
-    legend(ax, handles, labels, ncols=1 + (max(map(len, labels)) < 48), **_BELOW)
+    legend(ax, entries, ncols=1 + all(len(label) < 48 for _, label in entries), **_BELOW)
 
 
 def loadings(ax: Any, scene: Scene, components: list[int], *, rotated: bool) -> None:
-    study, model = scene.study, scene.model
-    factor, ends = scene.unit / model.total_sdev, None
-    if not rotated:
-        lines, shares = model.components[components] * model.sdev[components, None], model.ratios
-        ends = study.intervals and study.intervals.loadings[:, components] * factor
-    elif study.rotation is not None:
-        lines, shares = study.rotation.loadings[components], study.rotation.shares
-    else:
-        raise InputError('The loadings were not rotated. Analyse with rotate="varimax" first.')
-    labels = [f"{'RC' if rotated else 'PC'}{at + 1} ({percent(shares[at])})" for at in components]
+    series = [scene.named_loadings(at, rotated=rotated) for at in components]
     title = f"Loading{scene.unit_note}"
-    if rotated and study.rotation:
-        title += f", after {study.rotation.method}"
-    _by_column(ax, scene, lines * factor, ends, labels, title)
+    if rotated and scene.study.rotation:
+        title += f", after {scene.study.rotation.method}"
+    _by_column(ax, scene, series, title)
 
 
-def _by_column(
-    ax: Any, scene: Scene, lines: Array, ends: Array | None, labels: list[str], title: str
-) -> None:
-    draw = _curves if scene.study.ordered else _bars
-    handles, caption = draw(ax, scene, lines, ends, title)
-    intervals = scene.study.intervals
-    add_caption(
-        ax,
-        caption,
-        f"With {intervals.level:.0%} intervals." if intervals and ends is not None else "",
-    )
-    legend(ax, handles, labels, **BESIDE)
+def _by_column(ax: Any, scene: Scene, series: list[Loadings], title: str) -> None:
+    """Draw curves where the columns are ordered, and else bars."""
+    handles, caption = (_curves if scene.study.ordered else _bars)(ax, scene, series, title)
+    if scene.study.intervals and series[0].intervals is not None:
+        caption += f" With {scene.study.intervals.level:.0%} intervals."
+    add_caption(ax, caption.strip())
+    legend(ax, [*zip(handles, (each.name for each in series), strict=True)], **BESIDE)
 
 
-def _curves(
-    ax: Any, scene: Scene, lines: Array, ends: Array | None, title: str
-) -> tuple[list[Any], str]:
+def _curves(ax: Any, scene: Scene, series: list[Loadings], title: str) -> tuple[list[Any], str]:
     names, places = scene.study.captions, scene.positions
     along = np.arange(len(names)) if places is None else places
     handles = []
-    for at, line in enumerate(lines):
+    for at, (_, line, intervals) in enumerate(series):
         colour = COLOURS[at % len(COLOURS)]
         handles += ax.plot(along, line, color=colour, linewidth=1.3, linestyle=_DASHES[at % 4])
-        if ends is not None:
-            ax.fill_between(along, *ends[:, at], color=colour, alpha=0.2, linewidth=0)
+        if intervals is not None:
+            ax.fill_between(along, *intervals, color=colour, alpha=0.2, linewidth=0)
     ax.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
     if places is None:
         ticks = np.linspace(0, len(names) - 1, 5).astype(int)
@@ -122,22 +105,18 @@ def _curves(
     return handles, f"Not drawn: {', '.join(others)}." if others else ""
 
 
-def _bars(
-    ax: Any, scene: Scene, lines: Array, ends: Array | None, title: str
-) -> tuple[list[Any], str]:
+def _bars(ax: Any, scene: Scene, series: list[Loadings], title: str) -> tuple[list[Any], str]:
     names = scene.study.captions
     # Each component gets a turn to choose, so that the first does not choose them all.
-    turns = np.array(
-        [scene.strongest(line[None], MOST_BARS, spread=False) for line in lines]
-    ).T.ravel()
-    columns = np.array(list(dict.fromkeys(turns.tolist()))[:MOST_BARS])
-    columns = columns[np.argsort(-lines[0, columns], kind="stable")]
-    height, handles = 0.78 / len(lines), []
-    for at, line in enumerate(lines):
-        places = np.arange(len(columns)) + (at - (len(lines) - 1) / 2) * height
+    turns = [scene.strongest(each.values[None], MOST_BARS, spread=False) for each in series]
+    columns = np.array(list(dict.fromkeys(np.transpose(turns).ravel().tolist()))[:MOST_BARS])
+    columns = columns[np.argsort(-series[0].values[columns], kind="stable")]
+    height, handles = 0.78 / len(series), []
+    for at, (_, line, intervals) in enumerate(series):
+        places = np.arange(len(columns)) + (at - (len(series) - 1) / 2) * height
         handles.append(ax.barh(places, line[columns], height, color=COLOURS[at % len(COLOURS)]))
-        if ends is not None:
-            ax.hlines(places, *ends[:, at, columns], color=ink(), linewidth=0.7)
+        if intervals is not None:
+            ax.hlines(places, *intervals[:, columns], color=ink(), linewidth=0.7)
     texts = [short(names[at], 28) for at in columns]
     ax.set_yticks(range(len(columns)), texts, **style_for("".join(texts)))
     ax.set_yticks(np.arange(len(columns) - 1) + 0.5, minor=True)
@@ -177,7 +156,7 @@ def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> Non
     lines = np.vstack([study.correlations(slice(at, at + 1)) for at in components])
     if len(components) == 1:
         title = f"Correlation with PC{components[0] + 1}"
-        _by_column(ax, scene, lines, None, [scene.title(components[0], drivers=0)], title)
+        _by_column(ax, scene, [Loadings(scene.name(components[0]), lines[0])], title)
         (ax.set_ylim if study.ordered else ax.set_xlim)(-1.02, 1.02)
         return
     names, columns, captions = PointLabels(ax), scene.strongest(lines, most), []
@@ -242,7 +221,7 @@ def images(ax: Any, scene: Scene, components: list[int], shape: tuple[int, ...])
         extent = (left, left + width, top + 1, top)
         shown = (picture + 1) / 2
         ax.imshow(shown, extent=extent, cmap="RdBu_r", vmin=0, vmax=1, interpolation="nearest")
-        title = f"PC{components[at] + 1} ({percent(scene.model.ratios[components[at]])})"
+        title = scene.name(components[at])
         size = min(9, 50 / across)
         literal(
             ax.text(left + width / 2, top - 0.03, "", ha="center", va="bottom", size=size), title

@@ -27,10 +27,9 @@ def style_for(words: str) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def legend(
-    ax: Axes, handles: list[Artist], labels: list[str], title: str = "", **place: Any
-) -> None:
-    """Matplotlib would leave out a label that starts with an underscore."""
+def legend(ax: Axes, entries: list[tuple[Artist, str]], title: str = "", **place: Any) -> None:
+    """Draw a legend. Its labels are set afterwards, or one that starts with _ would be left out."""
+    handles, labels = zip(*entries, strict=True)
     box = ax.legend(
         handles, ["-"] * len(labels), frameon=False, fontsize="small", alignment="left", **place
     )

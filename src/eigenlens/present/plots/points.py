@@ -15,7 +15,7 @@ from eigenlens.diagnostics.statistics import measured
 from eigenlens.present.plots.canvas import BESIDE
 from eigenlens.present.plots.fonts import legend, literal
 from eigenlens.present.plots.point_labels import PointLabels
-from eigenlens.present.scene import ALARM, COLOURS, GREY, MOST_RINGS, Colouring, Scene
+from eigenlens.present.scene import ALARM, COLOURS, GREY, Colouring, Scene
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
 from eigenlens.support.text import short
@@ -42,10 +42,9 @@ class Legend:
     def draw(self, ax: Any) -> None:
         if not self._entries:
             return
-        handles, labels = map(list, zip(*self._entries, strict=True))
         below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.11), "ncols": 4}
         beside = BESIDE | ({"bbox_to_anchor": (-0.15, 1)} if ax.name == "3d" else {})
-        legend(ax, handles, labels, self.title, **(below if self.has_bar else beside))
+        legend(ax, self._entries, self.title, **(below if self.has_bar else beside))
 
     def bar(self, ax: Any, artist: Any, title: str, **options: Any) -> None:
         pad = 0.1 if ax.name == "3d" else 0.02
@@ -173,14 +172,14 @@ def density(
 
 
 def ring_outliers(ax: Any, scene: Scene, points: Array, colour: str = ALARM) -> str:
-    """Returns a caption."""
-    odd = scene.outliers[:MOST_RINGS]
-    if not len(odd):
+    """Draw a ring around each of the worst outliers, and return a caption."""
+    ringed, name = scene.ringed
+    if not len(ringed):
         return ""
     style = {"depthshade": False} if len(points) == 3 else {}
     size = 70 if points.shape[1] < 1000 else 35
-    ax.scatter(*points[:, odd], s=size, c="none", edgecolors=colour, lw=0.9, zorder=3, **style)
-    return f"Ringed: {'odd rows' if len(odd) == len(scene.outliers) else f'the {len(odd)} oddest'}."
+    ax.scatter(*points[:, ringed], s=size, c="none", edgecolors=colour, lw=0.9, zorder=3, **style)
+    return f"Ringed: {name}."
 
 
 def name_rows(names: PointLabels, scene: Scene, points: Array, places: Array) -> None:

@@ -1,5 +1,6 @@
 """Figures of the rows: scores, the biplot and the outlier map."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from eigenlens.present.plots import points
 from eigenlens.present.plots.canvas import add_caption, ink, label_axes, zero_lines
 from eigenlens.present.plots.columns import arrow
 from eigenlens.present.plots.point_labels import PointLabels
-from eigenlens.present.scene import ALARM, NAMED_ROWS, Scene
+from eigenlens.present.scene import ALARM, Scene
 from eigenlens.support.precision import Array
 
 _NAMED_OUTLIERS = 8
@@ -29,15 +30,13 @@ def scores(
     arrows: int = 0,
 ) -> None:
     rows, colouring, key = scene.rows, scene.colouring(color), points.Legend()
-    places = scene.scores(components)
+    places, moved = scene.points(components)
     titles = [scene.title(each) for each in components]
     if len(components) == 3:
         titles = [scene.title(each, drivers=1).replace(": ", "\n", 1) for each in components]
     elif len(components) == 1:
-        title, beside = scene.beside_one()
-        titles, places = [*titles, title], np.vstack([places, beside])
-    places, pulled = scene.framed(places)
-    shown, captions = rows.sampled(), [pulled]
+        titles.append(scene.second_axis)
+    shown, captions = rows.sampled(), [moved]
     chosen = colouring is not None and (
         rows.rows <= _SAMPLED_UP_TO or not (isinstance(color, str) and color == "auto")
     )
@@ -47,11 +46,7 @@ def scores(
         if not rows.is_complete:
             captions.append(f"A sample of {np.count_nonzero(shown):,} of {rows.rows:,} rows.")
     else:
-
-        def place(numbers: Array, lines: Array) -> Array:
-            beside = np.sqrt(lines[1]) * scene.unit if scene.model.dropped_sdev else numbers + 1
-            return np.vstack([lines[2:][components] * scene.unit, beside])[:2]
-
+        place = partial(scene.coordinates, components)
         points.density(ax, scene, places, place, max(components) + 1, key)
         captions.append(f"All {rows.rows - rows.incomplete:,} rows.")
         if colouring is not None:
@@ -80,14 +75,13 @@ def scores(
 
 
 def _named(scene: Scene, places: Array, names: bool | None) -> Array:
-    odd = scene.outliers[
-        : 0 if names is False else _NAMED_OUTLIERS if places.shape[1] <= _CROWD else 3
-    ]
+    """Return the rows to name: the worst outliers, then any others from the outside in."""
+    most = 0 if names is False else _NAMED_OUTLIERS if places.shape[1] <= _CROWD else 3
+    worst = scene.outliers[:most]
     if names is None:
-        few = places.shape[1] <= NAMED_ROWS and len(places) == 2
-        names = few and scene.study.dataset.id is not None
+        names = scene.names_every_row and len(places) == 2
     outermost = np.argsort(-np.square(places).sum(axis=0), kind="stable")[: 300 * names]
-    return np.append(odd, outermost[~np.isin(outermost, odd)])
+    return np.append(worst, outermost[~np.isin(outermost, worst)])
 
 
 def _arrows(
@@ -99,8 +93,8 @@ def _arrows(
     most: int,
     names: PointLabels,
 ) -> str:
-    model = scene.viewed
-    loadings = model.components[components] * np.sqrt(model.ratios[components])[:, None]
+    """Draw the strongest columns' loadings, stretched to the points, and return a caption."""
+    loadings = scene.loadings(components)
     columns = scene.strongest(loadings, most)
     lengths = np.linalg.norm(places[: len(components)], axis=0)
     reach = max(np.quantile(lengths[shown], 0.97), lengths.max() / 2)

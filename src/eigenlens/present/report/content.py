@@ -5,15 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenlens.diagnostics.overview import SCORED
 from eigenlens.present.report.pictures import picture_address
-from eigenlens.present.report.selection import (
-    COLUMN_BYTES,
-    ID_LENGTH,
-    MOST_LABELS,
-    Rows,
-    drawn_loadings,
-)
+from eigenlens.present.report.selection import COLUMN_BYTES, ID_LENGTH, MOST_LABELS, Rows, offered
 from eigenlens.present.scene import (
     ALARM,
     COLOURS,
@@ -21,15 +14,14 @@ from eigenlens.present.scene import (
     INK,
     MOST_ARROWS,
     MOST_BARS,
-    MOST_RINGS,
-    NAMED_ROWS,
     Colouring,
+    Loadings,
     Scene,
     label_colouring,
 )
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
-from eigenlens.support.text import percent, short
+from eigenlens.support.text import short
 
 if TYPE_CHECKING:
     from eigenlens.diagnostics.supplementary_columns import Label
@@ -39,11 +31,11 @@ _MOST_NAMED_GROUPS = 255
 
 
 def script_data(scene: Scene, rows: Rows | None) -> dict[str, Any]:
-    count, scree = min(scene.depth, SCORED), scene.scree()
+    components, scree = offered(scene), scene.scree()
     return {
         "look": {"colours": COLOURS, "grey": GREY, "ink": INK, "alarm": ALARM},
-        "titles": [scene.title(at) for at in range(count)],
-        "shortTitles": [scene.title(at, drivers=0) for at in range(count)],
+        "titles": [scene.title(at) for at in components],
+        "shortTitles": [scene.title(at, drivers=0) for at in components],
         "scree": scree._asdict()
         | {"shares": _rounded(scree.shares), "noise": _rounded(scree.noise)},
         "loadings": _loading_views(scene),
@@ -65,12 +57,10 @@ def _packed(values: Array, kind: str = "<f4") -> str:
 
 
 def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
-    study, places, loadings = scene.study, rows.places, drawn_loadings(scene)
-    lines, beside = scene.scores(range(len(loadings))), None
-    if len(lines) == 1:
-        beside, values = scene.beside_one()
-        lines = np.vstack([lines, values])
-    lines, pulled = scene.framed(lines)
+    study, places, loadings = scene.study, rows.places, scene.loadings(offered(scene))
+    lines, moved = scene.points(offered(scene))
+    beside = scene.second_axis if len(loadings) == 1 else None
+    ringed, ringed_name = scene.ringed
     labels = dict(list(study.labels.items())[:MOST_LABELS])
     colourings = [label_colouring(name, label) for name, label in labels.items()]
     exact = 4 * rows.cells.size <= COLUMN_BYTES
@@ -81,16 +71,14 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
     return {
         "numbers": _packed(scene.rows.numbers[places] + 1, "<f8"),
         "names": [short(study.row_name(at), ID_LENGTH) for at in places.tolist()],
-        "named": len(places) <= NAMED_ROWS and study.dataset.id is not None,
+        "named": scene.names_every_row,
         "complete": len(places) == scene.rows.rows,
         "scores": [_packed(line[places]) for line in lines],
-        "pulled": pulled,
+        "moved": moved,
         "beside": beside,
         "equal": beside is None or bool(scene.model.dropped_sdev),
-        "outliers": np.searchsorted(places, scene.outliers[:MOST_RINGS]).tolist(),
-        "outlierName": "odd row"
-        if len(scene.outliers) <= MOST_RINGS
-        else f"the {MOST_RINGS} oddest",
+        "outliers": np.searchsorted(places, ringed).tolist(),
+        "outlierName": ringed_name,
         "fair": _packed(scene.rows.keys[places] <= _last_sampled_key(scene, rows), "u1"),
         "labels": [
             _colouring(each._replace(values=each.values[places]))
@@ -177,20 +165,17 @@ def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
 
 
 def _loading_views(scene: Scene) -> list[dict[str, Any]]:
-    study, lines = scene.study, drawn_loadings(scene)[: scene.count]
-    factor = scene.unit / scene.model.total_sdev
-    views = []
-    for at, line in enumerate(lines):
-        ends = study.intervals and study.intervals.loadings[:, at] * factor
-        views.append(_loading_view(scene, scene.title(at, drivers=0), line, ends))
-    if (rotation := study.rotation) is not None:
-        for at, line in enumerate(rotation.loadings[: len(lines)]):
-            title = f"RC{at + 1} ({percent(rotation.shares[at])}), {rotation.method}"
-            views.append(_loading_view(scene, title, line * factor, None))
+    kept, rotation = offered(scene)[: scene.count], scene.study.rotation
+    views = [_loading_view(scene, scene.named_loadings(at), scene.unit_note) for at in kept]
+    if rotation is not None:
+        rotated = [scene.named_loadings(at, rotated=True) for at in kept]
+        views += [_loading_view(scene, each, f", {rotation.method}") for each in rotated]
     return views
 
 
-def _loading_view(scene: Scene, title: str, line: Array, ends: Array | None) -> dict[str, Any]:
+def _loading_view(scene: Scene, loadings: Loadings, suffix: str) -> dict[str, Any]:
+    """Return one component's loadings as a picture, a curve, or the strongest bars."""
+    title, line, ends = loadings.name + suffix, loadings.values, loadings.intervals
     names, along = scene.study.captions, None
     if (shape := scene.study.picture) is not None:
         return {

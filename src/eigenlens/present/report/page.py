@@ -38,16 +38,16 @@ def write_report(
     if study.intervals is not None:
         asked = {**asked, "bootstrap": study.intervals.resamples}
     outliers = sorted(rows.mapped.items() if rows else (), key=lambda each: -each[1].ratio)
-    page = environment.from_string((folder / "page.html").read_text("utf-8")).render(
+    missing, incomplete_columns = _missing(study, rows)
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    page = environment.from_string(
+        (folder / "page.html").read_text("utf-8")
+    ).render(
         title=_title(sources),
         headline=headline(study),
         findings=findings(study),
         data=data,
-        json=Markup(
-            json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":")).replace(
-                "<", "\\u003c"
-            )
-        ),
+        json=Markup(text.replace("<", "\\u003c")),  # so that no name can end the script
         sampling=_sampling(scene, rows),
         variances=variance_rows(study, 10),
         rebuilt=rebuilt_pictures(scene, rows),
@@ -55,16 +55,15 @@ def write_report(
         kept=counted(len(study.model.sdev), "component"),
         columns=len(study.columns),
         alpha=f"{100 * study.alpha:g}%",
-        outliers=[
-            (at, each, times(each.ratio)) for at, each in outliers[:_LISTED_ROWS] if each.ratio > 1
-        ],
+        outliers=[(at, each) for at, each in outliers[:_LISTED_ROWS] if each.ratio > 1],
         more_outliers=bool(study.verdicts and study.verdicts.count > _LISTED_ROWS),
-        missing=_missing(study, rows),
-        gaps=_gap_rows(study, rows),
+        missing=missing,
+        incomplete_columns=incomplete_columns,
         decisions=study.decisions,
         methods=methods.paragraph(study, asked),
         command=Markup.escape(methods.command(sources, asked, path.name)),
         short=short,
+        times=times,
         style=Markup((folder / "page.css").read_text("utf-8")),
         plotly=Markup((files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")),
         script=Markup("\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS)),
@@ -105,29 +104,18 @@ def _sampling(scene: Scene, rows: Rows | None) -> dict[str, str]:
     return notes
 
 
-def _missing(study: Study, rows: Rows | None) -> str:
-    if rows is None:
-        return "The rows could be read only once, so their missing cells were not counted."
-    cells = int(rows.missing.sum())
-    if not cells:
-        return "No cell is missing in the columns that were analysed."
-    assert study.overview is not None
-    share = percent(cells / study.overview.rows / len(study.columns))
-    return (
-        f"{counted(cells, 'cell')} ({share}) {'is' if cells == 1 else 'are'} missing, in "
-        f"{counted(int(np.count_nonzero(rows.missing)), 'column')}."
-    )
-
-
-def _gap_rows(study: Study, rows: Rows | None) -> list[tuple[str, str, str]]:
+def _missing(study: Study, rows: Rows | None) -> tuple[str, list[tuple[str, str, str]]]:
+    """Return a sentence on the missing values, and a table of the columns that have most."""
     if rows is None or study.overview is None:
-        return []
-    return [
-        (
-            short(study.columns[at]),
-            f"{rows.missing[at]:,}",
-            percent(rows.missing[at] / study.overview.rows),
-        )
-        for at in np.argsort(-rows.missing, kind="stable")[:_LISTED_COLUMNS]
-        if rows.missing[at]
+        return "The rows could be read only once, so their missing values were not counted.", []
+    counts, length = rows.missing, study.overview.rows
+    if not (total := int(counts.sum())):
+        return "No value is missing in the columns that were analysed.", []
+    columns = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    return (
+        f"{counted(total, 'value')} ({percent(total / length / len(counts))}) "
+        f"{'is' if total == 1 else 'are'} missing, in {counted(len(columns), 'column')}."
+    ), [
+        (short(study.columns[at]), f"{counts[at]:,}", percent(counts[at] / length))
+        for at in columns[:_LISTED_COLUMNS]
     ]

@@ -43,18 +43,18 @@ def shown_rows(scene: Scene) -> Rows:
     order = np.argsort(overview.keys, kind="stable")
     names = [len(short(study.row_name(at), ID_LENGTH).encode()) for at in order[:200]]
     labels = min(len(study.labels), MOST_LABELS)
-    room = int(_ROW_BYTES / (1.2 * np.mean(names) + 5.4 * (min(scene.depth, SCORED) + labels + 2)))
+    room = int(_ROW_BYTES / (1.2 * np.mean(names) + 5.4 * (len(offered(scene)) + labels + 2)))
     whole = overview.is_complete and len(order) <= min(room, _WHOLE_ROWS)
     worst = scene.outliers[:WORST]
     places = np.union1d(order[: len(order) if whole else min(room, _SAMPLED_ROWS)], worst)
     on_map = int(np.clip(_MAPPED_CELLS // width, 50, _MAPPED_ROWS))
     is_mapped = np.isin(places, np.union1d(order[:on_map], worst[:on_map])) & (verdicts is not None)
     count = min(_MOST_COLUMNS, COLUMN_BYTES // len(places) // (4 if study.picture else 1))
-    columns = np.sort(largest(np.square(drawn_loadings(scene)).sum(axis=0), count))
-    cells, gaps = np.empty((len(columns), len(places))), np.zeros(width, int)
+    columns = np.sort(largest(np.square(scene.loadings(offered(scene))).sum(axis=0), count))
+    cells, missing = np.empty((len(columns), len(places))), np.zeros(width, int)
     mapped: dict[int, Outlier] = {}
     numbers, step = overview.numbers[places], DENSE_CELLS // width + 1
-    has_gaps = found.model.filled_cells or overview.incomplete
+    has_missing = found.model.filled_cells or overview.incomplete
 
     drawn = dict.fromkeys([*order[:_PICTURES], *worst[:_PICTURES]] if study.picture else [])
     pictures: dict[int, tuple[Array, Array]] = {}
@@ -68,27 +68,20 @@ def shown_rows(scene: Scene) -> Rows:
         start, stop = np.searchsorted(numbers, [rows.start, rows.stop])
         for part in slices(start, stop, step):
             block = piece.take_rows(numbers[part] - rows.start)
-            cells[:, part] = _dense(block, found.in_dataset(columns)).T
+            cells[:, part] = scene.cells(block, columns)
             own = np.flatnonzero(is_mapped[part])
             if verdicts is not None and len(own):
                 scaled = standardised(study.model, found.select(block.take_rows(own)))
                 outliers = verdicts.describe(places[part][own], scaled)
                 mapped.update(zip((own + part.start).tolist(), outliers, strict=True))
-        holed = np.flatnonzero(~piece.finite_rows()) if has_gaps else numbers[:0]
-        for part in slices(0, len(holed), step):
-            missing = np.isnan(piece.take_rows(holed[part]).read(Origin())).sum(axis=0)
-            gaps[:] += missing[found.in_dataset(np.arange(width))]
+        incomplete = np.flatnonzero(~piece.finite_rows()) if has_missing else numbers[:0]
+        for part in slices(0, len(incomplete), step):
+            counts = np.isnan(piece.take_rows(incomplete[part]).read(Origin())).sum(axis=0)
+            missing[:] += counts[found.in_dataset(np.arange(width))]
 
     list(in_order(found.data, None, read))
-    return Rows(
-        places,
-        0 if whole else len(worst),
-        columns,
-        cells,
-        mapped,
-        gaps,
-        [(at, *pictures[at]) for at in drawn],
-    )
+    pairs = [(at, *pictures[at]) for at in drawn]
+    return Rows(places, 0 if whole else len(worst), columns, cells, mapped, missing, pairs)
 
 
 def _with_rebuilt(scene: Scene, row: Source) -> tuple[Array, Array]:
@@ -101,15 +94,6 @@ def _with_rebuilt(scene: Scene, row: Source) -> tuple[Array, Array]:
     return cells, rebuilt
 
 
-def _dense(block: Source, columns: Array) -> Array:
-    if isinstance(block.values, np.ndarray):
-        return block.values[:, columns]
-    return block.take_columns(columns).read(Origin())
-
-
-def drawn_loadings(scene: Scene) -> Array:
-    count = min(scene.depth, SCORED)
-    return (
-        scene.viewed.components[:count]
-        * (np.sqrt(scene.viewed.ratios[:count]) * scene.unit)[:, None]
-    )
+def offered(scene: Scene) -> range:
+    """Return the components that the page offers."""
+    return range(min(scene.depth, SCORED))
