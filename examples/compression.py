@@ -9,11 +9,11 @@ from benchmarks.data import fashion
 from eigenlens.cli.main import main as eigenlens
 
 
-def main(pictures, share=0.9):
+def main(pictures, explained=0.9):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         np.save("pictures.npy", pictures)
         for command in (
-            f"analyze pictures.npy -k {share} --model pictures.pca",
+            f"analyze pictures.npy -k {explained} --model pictures.pca",
             "transform pictures.pca pictures.npy -o scores.npy --dtype float16",
             "reconstruct pictures.pca scores.npy -o rebuilt.npy",
         ):

@@ -21,7 +21,7 @@ def sentences():
 
 
 def neighbours(queries, documents):
-    """By Euclidean distance, which ranks unit vectors as the cosine does and which PCA keeps."""
+    """Return the nearest by Euclidean distance, which PCA keeps and which ranks as cosines do."""
     distances = np.square(documents).sum(axis=1) - 2 * queries @ documents.T
     return np.argsort(distances, axis=1)[:, :10]
 
@@ -37,8 +37,8 @@ def main(encoder, count=None):
             pca = whole.truncate(k)
             found = neighbours(pca.transform(queries), pca.transform(documents))
             recalls[k] = (found[:, :, None] == true[:, None]).any(axis=2).mean()
-            kept = pca.explained_variance_ratio_.sum()
-            print(f"k = {k:3}: keeps {kept:.0%} of the variance; recall at 10 is {recalls[k]:.0%}")
+            explained = pca.explained_variance_ratio_.sum()
+            print(f"k = {k:3}: {explained:.0%} of the variance; recall at 10 is {recalls[k]:.0%}")
     return recalls
 
 

@@ -36,8 +36,8 @@ def main(count=5000, side=100, k=1000):
         pca.fit_transform(X)
         seconds = time.perf_counter() - start
         errors[name] = np.abs(pca.explained_variance_ / exact - 1).max()
-        kept = pca.explained_variance_ratio_.sum()
-        print(f"{name:26}{seconds:7.1f} s   keeps {kept:.2%}   worst error {errors[name]:.0e}")
+        ratio = pca.explained_variance_ratio_.sum()
+        print(f"{name:26}{seconds:7.1f} s   explains {ratio:.2%}   worst error {errors[name]:.0e}")
     return errors
 
 

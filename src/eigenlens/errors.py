@@ -28,41 +28,38 @@ class NoVarianceError(InputError):
 
 
 class NonFiniteError(InputError):
-    """A cell is missing or infinite. `row` and `column` count from 0.
+    """A value is missing or infinite. `row` and `column` count from 0.
 
-    With no `column_name`, every cell of the row is missing.
+    With no `column_name`, every value of the row is missing.
     """
 
     def __init__(
         self, row: int, column: int, column_name: str, value: float, within: str | None = None
     ) -> None:
-        super().__init__(row, column, column_name, value, within)
         self.row, self.column, self.column_name, self.value = row, column, column_name, value
         self.within = within  # the block or file in which `row` counts
-
-    def inside(self, name: str | None, first_row: int = 0) -> "NonFiniteError":
-        return type(self)(first_row + self.row, self.column, self.column_name, self.value, name)
-
-    @property
-    def place(self) -> str:
-        column = f", {self.column_name}" if self.column_name else ""
-        return f"Row {self.row}{column} (counting from 0)" + f" of {self.within}" * bool(
-            self.within
-        )
-
-    def __str__(self) -> str:
-        place = self.place
-        if not self.column_name:
-            return (
-                f"{place} is empty, so there is nothing to fill it in from. Leave it out, as "
+        named = f", {column_name}" if column_name else ""
+        self.place = f"Row {row}{named} (counting from 0)" + f" of {within}" * bool(within)
+        if not column_name:
+            problem = (
+                "is empty, so there is nothing to impute it from. Leave it out, as "
                 'PCA(missing="drop") does.'
             )
-        if math.isnan(self.value):
-            return (
-                f'{place} is missing (NaN). PCA(missing="impute") fills such cells in, and '
+        elif math.isnan(value):
+            problem = (
+                'is missing (NaN). PCA(missing="impute") imputes missing values, and '
                 'PCA(missing="drop") leaves their rows out.'
             )
-        return f"{place} is infinite ({self.value}). Replace the value, or leave the row out."
+        else:
+            problem = f"is infinite ({value}). Replace the value, or leave the row out."
+        super().__init__(f"{self.place} {problem}")
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.row, self.column, self.column_name, self.value, self.within)
+
+    def inside(self, name: str | None, first_row: int = 0) -> "NonFiniteError":
+        """Return the same error, with its row counted in a larger block or in a file."""
+        return type(self)(first_row + self.row, self.column, self.column_name, self.value, name)
 
 
 class NotFittedError(EigenlensError, ValueError, AttributeError):
@@ -77,11 +74,13 @@ class MissingExtraError(EigenlensError, ImportError):
     """A feature needs an optional dependency."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(feature, extra)
+        super().__init__(
+            f'{feature} needs eigenlens[{extra}]. In a clone, run: pip install ".[{extra}]"'
+        )
+        self.feature, self.extra = feature, extra
 
-    def __str__(self) -> str:
-        feature, extra = self.args
-        return f'{feature} needs eigenlens[{extra}]. In a clone, run: pip install ".[{extra}]"'
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.feature, self.extra)
 
 
 class ConvergenceError(EigenlensError, ArithmeticError):
@@ -96,12 +95,12 @@ def listed(names: Iterable[object], most: int = 6) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' text with anything that could drive a terminal spelled out."""
+    """Return users' text with its control characters escaped, so that a terminal only shows it."""
     if text.isprintable():
         return text
     return "".join(each if _is_harmless(each) else repr(each)[1:-1] for each in text)
 
 
 def _is_harmless(letter: str) -> bool:
-    """Wide spaces and joiners are part of ordinary Japanese and Persian."""
+    # Wide spaces and joiners are part of ordinary Japanese and Persian.
     return letter.isprintable() or letter in "\u200c\u200d" or unicodedata.category(letter) == "Zs"

@@ -34,7 +34,7 @@ def test_labels_are_named_only_where_they_explain():
     text = analyze(iris, label="Petal.Width").explain()
     assert "It separates Species" in text
     assert "virginica is high, and setosa low" in text
-    assert "the label Petal.Width (+0.9" in text
+    assert "the supplementary column Petal.Width (+0.9" in text
     assert "coin" not in text
 
 
@@ -100,7 +100,7 @@ def test_the_ends_of_a_table_in_parts(tmp_path, small_blocks):
     order = np.argsort(result.scores[:, 0])
     ends = f"Highest: n{order[-1]} and n{order[-2]}; lowest: n{order[0]} and n{order[1]}."
     assert ends in result.explain()
-    assert f"{len(result.outliers)} of 25,000 rows are odd" in result.explain()
+    assert f"{len(result.outliers)} of 25,000 rows are outliers" in result.explain()
 
 
 def test_a_stream_is_explained_without_its_rows():

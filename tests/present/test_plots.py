@@ -68,7 +68,7 @@ def test_the_circle_and_the_bars_show_the_loadings():
 def test_the_scree_has_each_rule_and_the_noise():
     ax = analyze(ARRESTS).plot.scree()
     assert_allclose([bar.get_height() for bar in ax.patches], [62, 24.7, 8.9, 4.3], atol=0.06)
-    assert {"k = 3: share of variance", "Noise, by parallel analysis"} <= {*texts(ax)}
+    assert {"k = 3: explained variance", "Noise, by parallel analysis"} <= {*texts(ax)}
 
 
 def test_an_ellipse_holds_its_share_of_its_group():
@@ -105,7 +105,7 @@ def test_nan_among_words_is_no_group():
     assert [text.get_text() for text in legend.get_texts()] == ["EU", "NA", "missing"]
 
 
-def test_many_rows_become_a_density_with_the_odd_ones_marked():
+def test_many_rows_become_a_density_with_the_outliers_marked():
     X = np.random.default_rng(0).normal(size=(50_000, 4)) * [3, 2, 1, 0.5]
     X[777, 3] = 9
     result = analyze(X, k=3)

@@ -68,7 +68,7 @@ def test_each_control_changes_what_it_should(opened):
     with opened(result) as page:
         titles = [title.split(":")[0] for title in page.locator("h2").all_inner_texts()]
         assert titles[:5] == ["Findings", "Scores", "Scree", "Loadings", "Outliers"]
-        expect(page.locator("#rules")).to_contain_text("k = 3: share of variance")
+        expect(page.locator("#rules")).to_contain_text("k = 3: explained variance")
         assert len(traces(page, "scree-plot")[2]["y"]) == 4  # the noise line
 
         page.select_option("#y", "2")
@@ -172,7 +172,7 @@ def test_a_sample_says_so_and_keeps_the_worst(opened):
     with opened(analyze(table, k=3, scale="none")) as page:
         expect(page.locator("#rows")).to_contain_text("of 60,000 rows: a random sample")
         page.fill("#search", "41235")
-        expect(page.locator("#contributions")).to_contain_text("(row 41,235) is odd: Q")
+        expect(page.locator("#contributions")).to_contain_text("(row 41,235) is an outlier: Q")
         expect(page.locator("#contributions bdi").first).to_have_text("column_3")
 
 

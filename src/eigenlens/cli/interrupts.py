@@ -45,7 +45,7 @@ def ending_cleanly() -> Iterator[None]:
 
 
 def interruptible(work: Callable[[], T]) -> T:
-    """Python sees a signal only between calls in its main thread, so that thread only waits."""
+    """Run the work in a thread, since Python sees a signal only between its main thread's calls."""
     results: list[T] = []
     failures: list[BaseException] = []
 
@@ -67,7 +67,7 @@ def interruptible(work: Callable[[], T]) -> T:
 
 
 def _fatal_signals() -> list[int]:
-    """Return those that would end the process now: not one that is ignored, as under nohup."""
+    """Return the signals that would end the process now, and so none that nohup ignores."""
     if threading.current_thread() is not threading.main_thread():
         return []
     numbers = (getattr(signal, f"SIG{name}", None) for name in _ENDING)

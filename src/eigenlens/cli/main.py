@@ -58,8 +58,8 @@ def main() -> None:
     "-k",
     callback=options.parse_k,
     metavar="K",
-    help=f"Components to keep: a count, a share of the variance, or a rule: {', '.join(NAMES)}.  "
-    "[default: 0.95]",
+    help="Components to keep: a count, the fraction of the variance to explain, or a rule: "
+    f"{', '.join(NAMES)}.  [default: 0.95]",
 )
 @options.scale
 @options.roles
@@ -76,12 +76,14 @@ def main() -> None:
     "--supplementary-rows",
     multiple=True,
     metavar="ROWS",
-    help="Place them on the axes, unfitted: numbers from 1, ranges such as 38-41, or ids.",
+    help="Project them, but do not fit them: numbers from 1, ranges such as 38-41, or ids.",
 )
 @click.option(
     "--ddof", type=int, default=1, help="1 divides by m - 1, and 0 by m as FactoMineR does."
 )
-@click.option("--robust", is_flag=True, help="Keep odd rows from bending the axes, by ROBPCA.")
+@click.option(
+    "--robust", is_flag=True, help="Keep outliers from distorting the components, by ROBPCA."
+)
 @options.alpha
 @click.option(
     "--rotate",
@@ -139,7 +141,7 @@ def transform_command(dtype: str | None, **given: Any) -> None:
     help="What the input holds.  [default: as its columns show]",
 )
 def reconstruct_command(kind: str | None, **given: Any) -> None:
-    """Write rows as a saved MODEL rebuilds them, in their own units, from scores or raw rows.
+    """Write rows as a saved MODEL reconstructs them, in their own units, from scores or raw rows.
 
     From raw rows, this removes noise. For a model of pictures, OUT may be a new folder.
     """
@@ -151,7 +153,7 @@ def reconstruct_command(kind: str | None, **given: Any) -> None:
 @options.as_json
 @options.applying
 def check_command(model: str, files: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Print the new rows that do not fit a saved MODEL, and why.
+    """Print the new rows that are outliers under a saved MODEL, and the columns that contribute.
 
     The exit status is 3 if any row is flagged, or has too few values to be checked.
     """
@@ -230,7 +232,7 @@ def _apply(
 
 
 def _run(work: Callable[[], T]) -> T:
-    """Whatever goes wrong, the user gets one sentence and a status."""
+    """Run a command's work, and turn whatever goes wrong into one message and an exit status."""
     try:
         with showing(sys.stderr.isatty()):
             return interruptible(work)

@@ -12,6 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def parse_k(context: click.Context, option: click.Parameter, text: str | None) -> object:
+    """Return -k as a count, an explained variance ratio, or the name of a rule."""
     if text is None:
         return None
     if (rule := text.lower().replace("_", "-")) in NAMES:
@@ -22,7 +23,7 @@ def parse_k(context: click.Context, option: click.Parameter, text: str | None) -
         return int(text) if text.lstrip("+-").isdigit() else float(text)
     except ValueError:
         raise click.BadParameter(
-            f"give a count (3), a share of the variance (0.9), or a rule: {', '.join(NAMES)}."
+            f"give a count (3), the variance to explain (0.9), or a rule: {', '.join(NAMES)}."
         ) from None
 
 
@@ -50,7 +51,7 @@ alpha = click.option(
     type=float,
     default=0.01,
     show_default=True,
-    help="The share of clean rows that may be flagged as odd.",
+    help="The false-alarm rate: the fraction of clean rows that are flagged as outliers.",
 )
 scale = click.option(
     "--scale",
@@ -63,7 +64,12 @@ include = click.option(
 )
 roles = _together(
     click.option("--id", metavar="COLUMN", help="The column that names each row."),
-    click.option("--label", multiple=True, metavar="COLUMN", help="Carry it along, unanalysed."),
+    click.option(
+        "--label",
+        multiple=True,
+        metavar="COLUMN",
+        help="A supplementary column: carried along, but not fitted.",
+    ),
     click.option("--exclude", multiple=True, metavar="COLUMN", help="Leave it out."),
 )
 reading = _together(
@@ -78,7 +84,7 @@ reading = _together(
         metavar="N",
         help="Rows at the end that are no data.",
     ),
-    click.option("--na", multiple=True, metavar="TEXT", help="Another mark for a missing cell."),
+    click.option("--na", multiple=True, metavar="TEXT", help="Another mark for a missing value."),
     click.option("--sheet", metavar="NAME", help="Of a workbook: its name, or its number from 1."),
     click.option("--key", metavar="NAME", help="The matrix in a .mat, .npz or HDF5 file."),
 )
@@ -92,7 +98,7 @@ output = click.option(
 applying = _together(
     click.argument("model"),
     files,
-    click.option("--missing", type=MISSING, help="For missing cells.  [default: as in the fit]"),
+    click.option("--missing", type=MISSING, help="For missing values.  [default: as in the fit]"),
     roles,
     reading,
 )

@@ -15,9 +15,9 @@ from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, joined, percent, short
 
-_SEPARATES = 0.2  # the share of a component that a label must explain
+_SEPARATES = 0.2  # of a component's variance, which a supplementary column must explain
 _BY_CHANCE = 0.001
-_DOMINATES, _DWARFS = 0.5, 10  # a share of the variance, and a multiple of the others' median
+_DOMINATES, _DWARFS = 0.5, 10  # a fraction of the variance, and a multiple of the others' median
 _LOW_KMO = 0.5
 
 
@@ -25,14 +25,14 @@ def headline(study: Study) -> str:
     count, model = len(study.model.sdev), study.model
     return (
         f"{counted(study.found.rows, 'row')}, {counted(len(study.columns), 'column')}: "
-        f"{counted(count, 'component')} keep{'s' * (count == 1)} "
+        f"{counted(count, 'component')} explain{'s' * (count == 1)} "
         f"{percent(1 - model.dropped_ratio)} of the variance"
         f"{', and the cap on k was reached' * study.found.capped}."
     )
 
 
 def findings(study: Study, described: int = DESCRIBED) -> list[str]:
-    """One paragraph each: what spoils the rest, the components, then columns and rows."""
+    """Return the paragraphs: warnings, then the components, redundant columns and outliers."""
     count = min(described, int(np.count_nonzero(study.model.sdev)))
     paragraphs = [
         _lack_of_structure(study),
@@ -47,17 +47,19 @@ def findings(study: Study, described: int = DESCRIBED) -> list[str]:
 
 
 def _lack_of_structure(study: Study) -> str:
+    """Warn if Bartlett's test, the rules for k or KMO find little for PCA to describe."""
     tests = study.adequacy
     if tests is not None and tests.bartlett_p > 0.05:
         kmo = "" if tests.kmo is None else f", KMO = {tests.kmo:.2f}"
         cause = "chance" if study.scale == "std" else "chance or the columns' sizes"
         return (
             "There is no structure to find: the columns correlate no more than unrelated ones "
-            f"would (Bartlett's test p = {tests.bartlett_p:.2f}{kmo}). The axes reflect {cause}."
+            f"would (Bartlett's test p = {tests.bartlett_p:.2f}{kmo}). The components "
+            f"reflect {cause}."
         )
-    verdicts = [study.rules[name] for name in ("parallel", "gavish-donoho") if name in study.rules]
+    counts = [study.rules[name] for name in ("parallel", "gavish-donoho") if name in study.rules]
     unopposed = tests is None or tests.bartlett_p > _BY_CHANCE
-    if verdicts and not any(verdicts) and unopposed and len(study.columns) > 1:
+    if counts and not any(counts) and unopposed and len(study.columns) > 1:
         return "No component stands above noise, so there may be no structure to find."
     if (
         tests is not None
@@ -73,14 +75,15 @@ def _lack_of_structure(study: Study) -> str:
 
 
 def _dominant_columns(study: Study) -> str:
+    """Warn if up to three unscaled columns hold most of the variance."""
     model = study.model
     if study.scale != "none" or len(study.columns) < 2:
         return ""
-    shares = np.square(model.column_sdev / model.total_sdev)
-    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    ratios = np.square(model.column_sdev / model.total_sdev)
+    order = np.argsort(-ratios, kind="stable")[: np.count_nonzero(ratios)]
     for count in range(1, min(4, len(order))):
-        held = float(shares[order[:count]].sum())
-        dwarfs = shares[order[count - 1]] >= _DWARFS * np.median(shares[order[count:]])
+        held = float(ratios[order[:count]].sum())
+        dwarfs = ratios[order[count - 1]] >= _DWARFS * np.median(ratios[order[count:]])
         if held >= _DOMINATES and dwarfs:
             names = joined([short(study.captions[at]) for at in order[:count]])
             verb, whose = ("dominates", "its") if count == 1 else ("dominate", "their")
@@ -92,6 +95,7 @@ def _dominant_columns(study: Study) -> str:
 
 
 def _component(study: Study, at: int) -> str:
+    """Describe a component by its strongest columns, and by the rows at its two ends."""
     what = contrast(study.drivers(at), study.captions, study.correlations(slice(at, at + 1))[0])
     sentences = [f"PC{at + 1} ({percent(study.model.ratios[at])}) {what}."]
     overview = study.overview
@@ -109,20 +113,20 @@ def _component(study: Study, at: int) -> str:
 
 
 def _supplementary_columns(study: Study, at: int) -> list[str]:
-    """The best of each kind, if it explains enough, and more than chance could."""
+    """Name the categorical and numeric supplementary columns that best explain a component."""
     placed = study.placed_sample
     if placed is None:
         return []
     rows, sentences = min(study.found.evidence, len(study.fitted_sample())), []
 
-    def is_real(share: float, levels: int) -> bool:
-        evidence = -(rows - 1 - levels / 2) * math.log1p(-min(share, 1 - 1e-15))
-        return share >= _SEPARATES and evidence > chi2_limit(levels - 1, _BY_CHANCE)
+    def is_significant(r2: float, levels: int) -> bool:
+        evidence = -(rows - 1 - levels / 2) * math.log1p(-min(r2, 1 - 1e-15))
+        return r2 >= _SEPARATES and evidence > chi2_limit(levels - 1, _BY_CHANCE)
 
     groups = {
         name: each
         for name, each in placed.groups.items()
-        if is_real(each.eta2[at], len(each.names))
+        if is_significant(each.eta2[at], len(each.names))
     }
     if groups:
         name = max(groups, key=lambda name: groups[name].eta2[at])
@@ -135,16 +139,18 @@ def _supplementary_columns(study: Study, at: int) -> list[str]:
     links = {
         name: values[at]
         for name, values in placed.correlations.items()
-        if name not in placed.groups and is_real(values[at] ** 2, 2)
+        if name not in placed.groups and is_significant(values[at] ** 2, 2)
     }
     if links:
         names = sorted(links, key=lambda name: -abs(links[name]))[:2]
         items = [f"{short(name)} ({links[name]:+.2f})" for name in names]
-        sentences.append(f"It goes with the label{'s' * (len(items) > 1)} {joined(items)}.")
+        columns = f"supplementary column{'s' * (len(items) > 1)}"
+        sentences.append(f"It correlates with the {columns} {joined(items)}.")
     return sentences
 
 
 def _close_variances(study: Study, count: int) -> str:
+    """Warn of neighbouring components whose variances are within sampling error."""
     ratios = explained_ratios(study)
     close = _cannot_be_told_apart(ratios[ratios > 0][: count + 1], study.found.evidence)
     spans = []
@@ -156,14 +162,14 @@ def _close_variances(study: Study, count: int) -> str:
     if not spans:
         return ""
     return (
-        f"The variances of {', and of '.join(spans)} are too close for their axes to be read "
-        "apart: another sample could mix them."
+        f"The variances of {', and of '.join(spans)} are too close to interpret these "
+        "components separately: another sample could mix them."
     )
 
 
-def _cannot_be_told_apart(shares: Array, rows: float) -> Array:
-    """By North's rule of thumb or, where they are near in size, by Anderson's test at 1%."""
-    ratios = shares[:-1] / shares[1:]
+def _cannot_be_told_apart(variances: Array, rows: float) -> Array:
+    """Compare neighbours by North's rule of thumb or, if near in size, Anderson's test at 1%."""
+    ratios = variances[:-1] / variances[1:]
     evidence = (rows - 1) * np.log((1 + ratios) * (1 + 1 / ratios) / 4)
     return (1 - 1 / ratios < (2 / rows) ** 0.5) | ((evidence < 9.21) & (ratios < 1.5))
 

@@ -1,10 +1,10 @@
-"""Small pieces of sentences."""
+"""The phrases that `analyze` and `check` both use."""
 
 from eigenlens.diagnostics.outliers import Outlier
 from eigenlens.support.text import counted, joined, short, times
 
 RULE_LABELS = {
-    "share": "share of variance",
+    "share": "explained variance",
     "kaiser": "Kaiser",
     "broken-stick": "broken stick",
     "parallel": "parallel analysis",
@@ -15,18 +15,20 @@ RULE_LABELS = {
 
 
 def verdict(count: int, rows: int, alpha: float, *, exact: bool = True) -> str:
+    """Say how many rows are outliers, and how many false alarms are to be expected."""
     if not count:
-        return f"No row is odd at alpha = {alpha:g}"
+        return f"No row is an outlier at alpha = {alpha:g}"
     due = alpha * rows
     chance = f"{due:,.0f}" if due >= 10 else f"{due:.2g}"
     number = f"{count:,}" if exact else f"About {round(count, 2 - len(str(count))):,}"
     return (
-        f"{number} of {counted(rows, 'row')} {'is' if count == 1 else 'are'} odd at alpha = "
-        f"{alpha:g}, where chance would give {chance}"
+        f"{number} of {counted(rows, 'row')} {'is an outlier' if count == 1 else 'are outliers'} "
+        f"at alpha = {alpha:g}, where chance would give {chance}"
     )
 
 
 def fault(outlier: Outlier) -> str:
+    """Say which control limit a row exceeds, and which columns contribute most."""
     columns = joined([short(name) for name in outlier.variables[:3]])
     if outlier.moved:
         return f"{columns} moved, which never varied in the training rows"

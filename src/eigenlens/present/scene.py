@@ -48,7 +48,7 @@ class Colouring(NamedTuple):
     dated: bool = False
 
     def ends(self) -> tuple[float, float]:
-        """Of the colour scale. Among many values, a few extreme ones must not use it up."""
+        """Return the ends of the colour scale, without any extreme values that would use it up."""
         known = self.values[~np.isnan(self.values)]
         if not len(known):
             return 0.0, 0.0
@@ -62,12 +62,12 @@ class Colouring(NamedTuple):
 
     @property
     def ellipse_level(self) -> float:
-        """Many wide ellipses would hide each other."""
+        """The probability inside a group's ellipse. Many wide ellipses would hide each other."""
         return 0.5 if self.has_many_groups else 0.95
 
 
 class Scree(NamedTuple):
-    shares: Array  # in percent
+    percents: Array  # of the variance that each component explains
     kept: int
     marks: list[tuple[int, str]]  # each k that a rule chose, and a line that names those rules
     noise: Array | None
@@ -88,12 +88,12 @@ def explained_ratios(study: Study) -> Array:
 
 
 def in_reading_order(text: str) -> str:
-    """Or a number after an Arabic or Hebrew name would be drawn before it."""
+    """Add left-to-right marks, so that a number after an Arabic or Hebrew name stays after it."""
     return _RIGHT_TO_LEFT.sub("\\1\u200e", text)
 
 
 class Scene:
-    """Rows are those of the overview. Components count from 0."""
+    """A study as it is drawn. Its rows are those of the overview, and components count from 0."""
 
     def __init__(self, study: Study) -> None:
         self.study, self.model = study, study.model
@@ -200,7 +200,7 @@ class Scene:
 
     @cached_property
     def outliers(self) -> Array:
-        """The places of the flagged rows, the oddest first."""
+        """The places of the outliers among the rows, the most extreme first."""
         verdicts = self.study.verdicts
         return np.empty(0, int) if verdicts is None else verdicts.worst(len(verdicts.ratios))
 
@@ -211,19 +211,19 @@ class Scene:
         return "Each row is measured against the fit without it." * exact
 
     def best_label(self) -> str | None:
-        """The one whose groups the first components part most, beyond chance."""
+        """Return the supplementary column whose groups the first two components separate best."""
         placed = self.study.placed_sample
-        shares = {
+        explained = {
             name: float(
                 (groups.eta2[:2] - len(groups.names) / groups.weights.sum()) @ self.model.ratios[:2]
             )
             for name, groups in (placed.groups if placed else {}).items()
             if len(groups.names) <= 5 * len(COLOURS)
         }
-        return max(shares, key=shares.__getitem__, default=None)
+        return max(explained, key=explained.__getitem__, default=None)
 
     def colouring(self, color: object) -> Colouring | None:
-        """By a label, a column, or one value a data row."""
+        """Return the colouring by a supplementary column, a fitted one, or one value a row."""
         if color is None or color is False:
             return None
         study = self.study
@@ -261,27 +261,27 @@ class Scene:
         return label_colouring(str(getattr(given, "name", None) or ""), label)
 
     def strongest(self, lines: Array, most: int, *, spread: bool = True) -> Array:
-        """The columns to name for these loadings: `spread` out, if neighbours are alike."""
+        """Return the columns with the largest loadings, `spread` out if neighbours are alike."""
         lengths = np.square(lines / (np.abs(lines).max() or 1)).sum(axis=0)
         if not (spread and self.study.is_smooth) or len(lengths) <= most:
             return largest(lengths, most)
         lines = lines / np.abs(lines).max()
         chosen: list[int] = []
-        gaps = lengths  # from the origin, and from the columns chosen so far
-        while len(chosen) < most and gaps.max() > 0.04 * lengths.max():
-            chosen.append(int(gaps.argmax()))
-            gaps = np.minimum(gaps, np.square(lines - lines[:, chosen[-1:]]).sum(axis=0))
+        distances = lengths  # from the origin, and from the columns chosen so far
+        while len(chosen) < most and distances.max() > 0.04 * lengths.max():
+            chosen.append(int(distances.argmax()))
+            distances = np.minimum(distances, np.square(lines - lines[:, chosen[-1:]]).sum(axis=0))
         return np.array(chosen)
 
     def pictures(self, lines: Array, shape: tuple[int, ...]) -> Array:
-        """Axes or loadings, from -1 to 1: grey, or red, green and blue."""
+        """Return components or loadings as grey or RGB pictures, with values from -1 to 1."""
         pixels = self.study.with_constants(lines / np.abs(lines).max(axis=1, keepdims=True))
         pictures = pixels.reshape(len(lines), *shape[:2], -1)
         return pictures[..., 0] if pictures.shape[3] == 1 else pictures[..., :3]
 
     @cached_property
     def positions(self) -> Array | None:
-        """Those of the columns along a spectrum, if their names give them. Others get NaN."""
+        """The columns' wavelengths or the like, if their names give them. Other columns get NaN."""
         names = self.study.columns
         for skip in range(3):  # a table of spectra often starts or ends with what they predict
             for start, stop in ((skip, len(names)), (0, len(names) - skip)):
@@ -291,24 +291,22 @@ class Scene:
 
     def scree(self) -> Scree:
         study, kept = self.study, len(self.model.sdev)
-        whole, shares = study.whole, explained_ratios(study)
+        whole, ratios = study.whole, explained_ratios(study)
         shown = max(12, math.ceil(1.1 * max([kept, *study.rules.values()])) + 1)
         noise, name = study.noise_line, "Noise, by parallel analysis"
         if noise is None and whole is not None:
-            noise = np.full(len(shares), hard_threshold(whole.shares))
+            noise = np.full(len(ratios), hard_threshold(whole.shares))
             name = "Noise, by Gavish–Donoho"
         marks = []
         for count in sorted(set(study.rules.values())):
             rules = [RULE_LABELS[rule] for rule, own in study.rules.items() if own == count]
             marks.append((count, f"k = {count:,}: {', '.join(rules)}"))
-        shares = 100 * shares[:shown]
-        return Scree(
-            shares, kept, marks, None if noise is None else 100 * noise[: len(shares)], name
-        )
+        noise = None if noise is None else 100 * noise[: min(shown, len(ratios))]
+        return Scree(100 * ratios[:shown], kept, marks, noise, name)
 
 
 def label_colouring(name: str, label: "Label") -> Colouring:
-    """With more groups than colours, the smallest share one."""
+    """Return a supplementary column's colouring. Past ten groups, the smallest are all grey."""
     if label.numbers is not None and not (label.grouped and label.texts.n_unique() <= len(COLOURS)):
         return Colouring(name, label.numbers, dated=label.dated)
     (groups, codes), rest = label.codes(), "missing"

@@ -47,18 +47,26 @@ def rules_line(study: Study) -> str:
 
 
 def variance_rows(study: Study, most: int) -> list[list[str]]:
-    """A header, the first components, and the last that was kept."""
+    """Return the variance table: a header, the first components, and the last that was kept."""
     widest, count, ends = study.found.widest, len(study.model.sdev), study.intervals
     shown = list(range(min(len(widest.sdev), most)))
     shown += [count - 1] * (count > len(shown))
-    held, sdev = np.cumsum(widest.ratios), widest.sdev.tolist()
-    rows = [["", "variance", *([f"{ends.level:.0%} interval"] if ends else []), "share", "total"]]
+    cumulative, sdev = np.cumsum(widest.ratios), widest.sdev.tolist()
+    rows = [
+        [
+            "",
+            "variance",
+            *([f"{ends.level:.0%} interval"] if ends else []),
+            "explained",
+            "cumulative",
+        ]
+    ]
     for at in shown:
         if at > most:
             rows.append(["...", *[""] * (len(rows[0]) - 1)])
         interval = [" to ".join(map(figure, ends.variances[:, at : at + 1].flat))] if ends else []
-        shares = [f"{widest.ratios[at]:.1%}", f"{held[at]:.1%}"]
-        rows.append([f"PC{at + 1}", figure(sdev[at] * sdev[at]), *interval, *shares])
+        ratios = [f"{widest.ratios[at]:.1%}", f"{cumulative[at]:.1%}"]
+        rows.append([f"PC{at + 1}", figure(sdev[at] * sdev[at]), *interval, *ratios])
     return rows
 
 

@@ -21,12 +21,14 @@ _BY_ROW = ("scores", "row_contributions", "row_cos2", "rotated_scores")
 
 
 class Sheet(NamedTuple):
+    """A table in blocks of rows, so that it need not fit in memory."""
+
     names: list[str]  # of the numbers, which follow the labels
     blocks: Iterable[Rows]
 
 
 def sheets(study: Study) -> dict[str, Callable[[], Sheet]]:
-    """The tables that this analysis has."""
+    """Return a maker for each table that this analysis has, by the table's name."""
     model, rotation = study.model, study.rotation
     by_column = partial(_by_component, study, {"column": study.columns})
     found: dict[str, Callable[[], Sheet]] = {

@@ -99,7 +99,7 @@ def written_together() -> Iterator[Batch]:
 
 @contextmanager
 def written_whole(path: Path, *, lasting: bool = False) -> Iterator[IO[bytes]]:
-    """A hidden draft, which takes the place of `path` once it is complete.
+    """Yield a hidden draft, which takes the place of `path` once it is complete.
 
     `lasting` waits for the disk first, so that a power cut cannot lose both files.
     """
@@ -114,7 +114,7 @@ def written_whole(path: Path, *, lasting: bool = False) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def folder_written_whole(path: Path) -> Iterator[Path]:
-    """The same for a folder, which must be new or empty."""
+    """Yield a hidden folder, which takes the place of `path`. That must be absent or empty."""
     with _drafted(path) as draft:
         draft.mkdir()
         yield draft
@@ -158,7 +158,7 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def scratch_copy(stream: IO[bytes]) -> Path:
-    """A pipe's bytes as a file, which can be read again."""
+    """Copy a pipe to a temporary file, which can be read again, and return its path."""
     handle, name = tempfile.mkstemp(prefix="eigenlens-")
     _unfinished[Path(name)] = os.getpid()
     with open(handle, "wb") as file:

@@ -14,20 +14,20 @@ def counted(count: int, noun: str) -> str:
 
 
 def short(name: str, most: int = _NAME_LENGTH) -> str:
-    """Users' text, safe for a terminal. The ends of a long name are what tell it from others."""
+    """Return a printable name, cut in the middle, since its ends are what tell it from others."""
     name = printable(name)
     half = (most - 3) // 2
     return name if len(name) <= most else f"{name[: most - 3 - half]}...{name[-half:]}"
 
 
 def suggestion(typed: str, names: Sequence[str]) -> str:
-    """For a name that is none of these."""
+    """Return a sentence that offers the closest of the names, or else lists them."""
     close = difflib.get_close_matches(typed, names[:2000], 1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(names, 12)}."
 
 
 def without_shared_words(names: list[str]) -> list[str]:
-    """Long names that repeat their wording, as a survey's questions do, keep what differs."""
+    """Shorten long names, such as a survey's questions, by the words that most of them share."""
     if not 3 < len(names) <= 1000 or max(map(len, names)) <= _NAME_LENGTH:
         return names
     counts = Counter(word for name in names for word in set(name.split()))
@@ -38,15 +38,17 @@ def without_shared_words(names: list[str]) -> list[str]:
 
 
 def joined(items: Sequence[str], most: int = 4, noun: str = "more") -> str:
+    """Join items as "a, b and c", and count those beyond the first few."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} {noun}"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def percent(share: float) -> str:
-    if 0.9995 <= share < 1 - 1e-6:
+def percent(ratio: float) -> str:
+    """Format a ratio as a percentage, which is never rounded to all or to nothing."""
+    if 0.9995 <= ratio < 1 - 1e-6:
         return "over 99.9%"
-    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    return "under 0.1%" if 0 < ratio < 0.0005 else f"{ratio:.1%}"
 
 
 def figure(value: float) -> str:

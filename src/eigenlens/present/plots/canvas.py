@@ -26,7 +26,7 @@ def paper() -> Any:
 
 
 def _letters(ax: Any, side: int) -> int:
-    """About as many as fit along the axes."""
+    """Return about how many letters fit along the x axis (0) or the y axis (1)."""
     return round(_LETTERS_AN_INCH * ax.bbox.size[side] / ax.figure.dpi)
 
 
@@ -60,7 +60,7 @@ def label_axes(ax: Any, *titles: str) -> None:
 
 
 def add_caption(ax: Any, *sentences: str) -> None:
-    """What a caption would have to say."""
+    """Write the sentences that are not empty above the plot, in small print."""
     if words := " ".join(filter(None, sentences)):
         literal(
             ax.set_title("", loc="left", fontsize=8, alpha=0.7),

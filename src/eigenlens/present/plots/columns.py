@@ -32,36 +32,36 @@ _BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.13)}
 
 
 def scree(ax: Any, scene: Scene) -> None:
-    shares, kept, marks, noise, noise_name = scene.scree()
-    numbers = np.arange(1, len(shares) + 1)
+    percents, kept, marks, noise, noise_name = scene.scree()
+    numbers = np.arange(1, len(percents) + 1)
     entries = []
-    many = len(shares) > _MOST_SCREE_BARS
-    held = percent(1 - scene.model.dropped_ratio)
+    many = len(percents) > _MOST_SCREE_BARS
+    explained = percent(1 - scene.model.dropped_ratio)
     for part, colour, label in (
-        (slice(kept), COLOURS[0], f"Kept: {kept:,}, with {held}"),
+        (slice(kept), COLOURS[0], f"Kept: {kept:,}, explaining {explained}"),
         (slice(kept, None), GREY, "Not kept"),
     ):
         if len(numbers[part]) and many:
-            entries.append((ax.plot(numbers[part], shares[part], color=colour, lw=2)[0], label))
+            entries.append((ax.plot(numbers[part], percents[part], color=colour, lw=2)[0], label))
         elif len(numbers[part]):
-            entries.append((ax.bar(numbers[part], shares[part], 0.7, color=colour), label))
+            entries.append((ax.bar(numbers[part], percents[part], 0.7, color=colour), label))
     if many:
-        ax.plot(numbers[kept - 1 : kept + 1], shares[kept - 1 : kept + 1], color=GREY, lw=2)
+        ax.plot(numbers[kept - 1 : kept + 1], percents[kept - 1 : kept + 1], color=GREY, lw=2)
         ax.set_yscale("log")
         ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
-    if noise is not None and len(shares) > 1:
+    if noise is not None and len(percents) > 1:
         limits = ax.get_ylim()
         entries.append((ax.plot(numbers, noise, color=ALARM, lw=1.2, ls="--")[0], noise_name))
         ax.set_ylim(limits[0], max(limits[1], 1.05 * noise[0]))
     for marker, (count, label) in zip(MARKERS, marks, strict=False):
-        where = (numbers[count - 1 : count], shares[count - 1 : count]) if count else ([], [])
+        where = (numbers[count - 1 : count], percents[count - 1 : count]) if count else ([], [])
         style = {"marker": marker if count else "", "mfc": paper(), "color": ink(), "ls": ""}
         entries.append((ax.plot(*where, clip_on=False, zorder=5, **style)[0], label))
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
-    ax.set_xlim(-0.01 * len(shares) if many else 0.4, max(len(shares), 5) + 0.6)
-    if len(shares) < 5:
+    ax.set_xlim(-0.01 * len(percents) if many else 0.4, max(len(percents), 5) + 0.6)
+    if len(percents) < 5:
         ax.set_xticks(numbers)
-    label_axes(ax, "Component", "Share of the variance (%)")
+    label_axes(ax, "Component", "Explained variance (%)")
     legend(ax, entries, ncols=1 + all(len(label) < 48 for _, label in entries), **_BELOW)
 
 
@@ -162,8 +162,8 @@ def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> Non
     names, columns, captions = PointLabels(ax), scene.strongest(lines, most), []
     ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
     if study.ordered:
-        gaps = 0 if scene.positions is None else 0 * scene.positions
-        ax.plot(*(lines + gaps), color=COLOURS[0], linewidth=1)
+        breaks = 0 if scene.positions is None else 0 * scene.positions
+        ax.plot(*(lines + breaks), color=COLOURS[0], linewidth=1)
         ax.scatter(*lines[:, columns], s=16, color=ink(), zorder=3)
         names.avoid(lines.T)
         for at in columns:
@@ -181,15 +181,15 @@ def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> Non
                 zorder=1,
                 rasterized=True,
             )
-            captions.append(f"Arrows: the {len(columns)} best shown of {lines.shape[1]:,} columns.")
+            captions.append(
+                f"Arrows: the {len(columns)} best represented of {lines.shape[1]:,} columns."
+            )
     placed = study.placed_sample
     if placed and max(components) >= len(scene.rows.lines) - 2:
         placed = study.placed
     for name, values in list(placed.correlations.items() if placed else ())[:most]:
         arrow(ax, names, name, np.zeros(2), values[components], ALARM, "--")
-    captions += ["Dashed: labels, which did not shape the axes."] * bool(
-        placed and placed.correlations
-    )
+    captions += ["Dashed: supplementary columns."] * bool(placed and placed.correlations)
     zero_lines(ax)
     ticks = np.linspace(-1, 1, 5)
     ax.set(xlim=(-1.3, 1.3), ylim=(-1.15, 1.15), xticks=ticks, yticks=ticks, aspect="equal")

@@ -14,6 +14,7 @@ from eigenlens.present.scene import in_reading_order
 
 
 def literal(text: Text, words: str) -> Text:
+    """Set a text to users' words, which are never read as a formula."""
     words = in_reading_order("\n".join(map(printable, words.split("\n"))))
     text.set(text=words, **style_for(words))
     return text

@@ -35,7 +35,7 @@ class Plotter:
         self._scene, self._new_figure = scene, new_figure
 
     def scree(self, *, ax: Any = None) -> Any:
-        """Each component's share of the variance, the k of each rule, and the noise line."""
+        """Draw each component's explained variance, the k of each rule, and the noise line."""
         ax = axes_of(ax, self._new_figure)
         columns.scree(ax, self._scene)
         return ax
@@ -49,7 +49,7 @@ class Plotter:
         names: bool | None = None,
         ax: Any = None,
     ) -> Any:
-        """The rows on two components, or on three such as (1, 2, 3).
+        """Draw the rows on two components, or on three such as (1, 2, 3).
 
         `color` is a label, a column, one value a row, or None; "auto" takes the label whose groups
         lie furthest apart. A pandas Series is matched to the rows by id. `names` writes the rows'
@@ -67,13 +67,13 @@ class Plotter:
         arrows: int = MOST_ARROWS,
         ax: Any = None,
     ) -> Any:
-        """`scores`, with an arrow for the loadings of each of the strongest columns."""
+        """Draw `scores`, with an arrow for the loadings of each of the strongest columns."""
         return self._rows(components, color, ellipses, names, max(1, arrows), ax)
 
     def correlations(
         self, components: Components = None, *, arrows: int = MOST_ARROWS, ax: Any = None
     ) -> Any:
-        """The circle of correlations between the columns and two components."""
+        """Draw the circle of correlations between the columns and two components."""
         chosen = self._chosen(components, 2, most=2)
         size = (6.2, 5.6) if len(chosen) == 2 else self._bar_size(1)
         ax = axes_of(ax, self._new_figure, size)
@@ -83,14 +83,14 @@ class Plotter:
     def loadings(
         self, components: Components = None, *, rotated: bool = False, ax: Any = None
     ) -> Any:
-        """Bars for the strongest columns or, where the columns are ordered, curves."""
+        """Draw bars for the strongest columns or, where the columns are ordered, curves."""
         chosen = self._chosen(components, 3)
         ax = axes_of(ax, self._new_figure, self._bar_size(len(chosen)))
         columns.loadings(ax, self._scene, chosen, rotated=rotated)
         return ax
 
     def outliers(self, *, ax: Any = None) -> Any:
-        """T² against Q, with their limits."""
+        """Draw T² against Q, with their control limits."""
         ax = axes_of(ax, self._new_figure)
         rows.outliers(ax, self._scene)
         return ax
@@ -98,7 +98,7 @@ class Plotter:
     def images(
         self, shape: Sequence[int] | None = None, components: Components = None, *, ax: Any = None
     ) -> Any:
-        """The first 12 components as pictures of (height, width) or (height, width, channels)."""
+        """Draw the first 12 components as pictures of shape (height, width[, channels])."""
         shape = self._scene.study.picture or () if shape is None else shape
         chosen, sides = self._chosen(components, 12), columns.checked_shape(self._scene, shape)
         down, across = columns.grid_of(len(chosen), sides)
@@ -132,6 +132,7 @@ class Plotter:
     def _chosen(
         self, components: Components, usual: int, most: int = 100, count: int = 0
     ) -> list[int]:
+        """Check the user's components, or take the first `usual`, and count them from 0."""
         count = count or self._scene.count
         if components is None:
             return list(range(min(usual, count)))
@@ -146,7 +147,7 @@ class Plotter:
 
 
 def figures(scene: Scene) -> dict[str, Callable[[], Any]]:
-    """Those that this analysis has, by the names of their files. None needs a screen."""
+    """Return a maker for each figure of this analysis, by file name. None needs a screen."""
     plot, study = Plotter(scene, Figure), scene.study
     every: dict[str, Callable[[], Any]] = {"scree": plot.scree, "loadings": plot.loadings}
     every["correlations"] = plot.correlations

@@ -20,12 +20,12 @@ _MOST_OBSTACLES = 1500
 
 
 class PointLabels(Artist):
-    """The first added are placed first. One that finds no room is hidden."""
+    """Labels that are placed in the order they were added. One that finds no room is hidden."""
 
     zorder = 4
 
     def __init__(self, ax: Any, *, crowded: bool = False) -> None:
-        """Over `crowded` points, every name gets an edge of the background's colour."""
+        """Add the labels to `ax`. Over `crowded` points, each is outlined in the background."""
         super().__init__()
         self._ax, self.crowded = ax, crowded
         self._entries: list[tuple[Any, Array, Array | None]] = []
@@ -34,7 +34,7 @@ class PointLabels(Artist):
         ax.add_artist(self)
 
     def add(self, words: str, point: Array, tail: Array | None = None, **style: Any) -> None:
-        """With a `tail`, the name goes beyond the tip of an arrow, and none goes across it."""
+        """Label a point or, with a `tail`, the tip of an arrow that other labels then avoid."""
         text = self._ax.annotate(
             "",
             point[:2],

@@ -27,7 +27,7 @@ _RASTER_FROM = 3000  # points; more would make a PDF slow to open
 
 
 class Legend:
-    """The legend's entries."""
+    """The entries of a legend, which is drawn last so that it can avoid a colour bar."""
 
     def __init__(self) -> None:
         self._entries: list[tuple[Any, str]] = []
@@ -106,7 +106,7 @@ def name_groups(colouring: Colouring, key: Legend) -> None:
 
 
 def ellipses(ax: Any, points: Array, colouring: Colouring, shown: Array) -> bool:
-    """In three dimensions, each ellipsoid's three main rings. Returns whether it drew any."""
+    """Draw each group's Gaussian ellipse, or three rings in 3D. Return whether any was drawn."""
     angles = np.linspace(0, 2 * np.pi, 120)
     radius, drawn = chi2_limit(len(points), 1 - colouring.ellipse_level) ** 0.5, False
     for at in range(len(colouring.groups or ())):
@@ -130,9 +130,10 @@ def density(
     leading: int,
     key: Legend,
 ) -> None:
-    """One pass over every row. `place` gives points from row numbers and their `measured` lines.
+    """Draw a 2-D histogram of every row, in one pass over the data.
 
-    The `known` points span the picture, with bins that are even on the axes' own scales.
+    `place` gives points from row numbers and their `measured` lines. The `known` points span the
+    picture, with bins that are even on the axes' own scales.
     """
     scales = [axis.get_transform() for axis in (ax.xaxis, ax.yaxis)]
 
@@ -168,7 +169,7 @@ def density(
         zorder=1,
     )
     ax.use_sticky_edges = False
-    key.bar(ax, mesh, "Rows in a cell", format="{x:,.0f}")
+    key.bar(ax, mesh, "Rows in a bin", format="{x:,.0f}")
 
 
 def ring_outliers(ax: Any, scene: Scene, points: Array, colour: str = ALARM) -> str:

@@ -139,7 +139,7 @@ def outliers(ax: Any, scene: Scene) -> None:
     rows, verdicts, key = scene.rows, scene.study.verdicts, points.Legend()
     if verdicts is None:
         raise InputError(
-            "There are no limits to draw, as the table has too few rows. Give 5 or more."
+            "There are no control limits to draw, as the table has too few rows. Give 5 or more."
         )
     units = np.array([[1], [scene.unit**2]])
     limits = verdicts.flagger.limits[:, None] * units
@@ -174,7 +174,7 @@ def outliers(ax: Any, scene: Scene) -> None:
     ax.margins(0.08)
     add_caption(
         ax,
-        f"Dashed: the limit{'s' * (not alone)} at alpha = {scene.study.alpha:g}.",
+        f"Dashed: the control limit{'s' * (not alone)} at alpha = {scene.study.alpha:g}.",
         "No variance was dropped, so Q is 0." * alone,
         scene.leave_one_out_note,
         rings,

@@ -1,12 +1,12 @@
 const MARKS = ["circle", "square", "triangle-up", "diamond", "triangle-down", "star", "x-thin", "pentagon"];
 
 function drawScree() {
-  const { shares, kept, marks, noise } = data.scree;
-  const x = shares.map((_, at) => at + 1);
-  const many = shares.length > 20;
+  const { percents, kept, marks, noise } = data.scree;
+  const x = percents.map((_, at) => at + 1);
+  const many = percents.length > 20;
   const part = (name, color, from, to) => ({
     key: to === kept || kept < x.length ? [name, many ? "━" : "■", color] : undefined,
-    x: x.slice(from, to), y: shares.slice(from, to), hovertemplate: "PC%{x}: %{y:.3~r}%<extra></extra>",
+    x: x.slice(from, to), y: percents.slice(from, to), hovertemplate: "PC%{x}: %{y:.3~r}%<extra></extra>",
     ...(many ? { mode: "lines", line: { color, width: 2.5 } } : { type: "bar", width: 0.7, marker: { color } }),
   });
   const traces = [part("Kept", colours[0], 0, kept), part("Not kept", grey, many ? kept - 1 : kept)];
@@ -14,13 +14,13 @@ function drawScree() {
     traces.push({ key: [data.scree.noise_name, "╌", alarm], x, y: noise, mode: "lines", hoverinfo: "skip", line: { color: alarm, dash: "dash", width: 1.5 } });
   }
   marks.forEach(([count, words], at) => count && traces.push({
-    x: [count], y: [shares[count - 1]], mode: "markers", hoverinfo: "text", hovertext: words, cliponaxis: false,
+    x: [count], y: [percents[count - 1]], mode: "markers", hoverinfo: "text", hovertext: words, cliponaxis: false,
     marker: { symbol: MARKS[at], size: 11, color: "#fff", line: { color: ink, width: 1.5 } },
   }));
   return draw("scree-plot", traces, {
     height: 300, dragmode: false,
     xaxis: axis("Component", { showgrid: false, zeroline: false, ...(x.length <= 15 ? { tickvals: x, range: [0.4, Math.max(x.length, 5) + 0.6] } : {}) }),
-    yaxis: axis("Share of the variance (%)", many ? { type: "log", dtick: 1, tickformat: "~g" } : {}),
+    yaxis: axis("Explained variance (%)", many ? { type: "log", dtick: 1, tickformat: "~g" } : {}),
   });
 }
 

@@ -37,7 +37,7 @@ def script_data(scene: Scene, rows: Rows | None) -> dict[str, Any]:
         "titles": [scene.title(at) for at in components],
         "shortTitles": [scene.title(at, drivers=0) for at in components],
         "scree": scree._asdict()
-        | {"shares": _rounded(scree.shares), "noise": _rounded(scree.noise)},
+        | {"percents": _rounded(scree.percents), "noise": _rounded(scree.noise)},
         "loadings": _loading_views(scene),
         "rows": rows and _points(scene, rows),
         "map": _map(scene, rows) if rows and rows.mapped else None,
@@ -79,7 +79,7 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
         "equal": beside is None or bool(scene.model.dropped_sdev),
         "outliers": np.searchsorted(places, ringed).tolist(),
         "outlierName": ringed_name,
-        "fair": _packed(scene.rows.keys[places] <= _last_sampled_key(scene, rows), "u1"),
+        "sampled": _packed(scene.rows.keys[places] <= _last_sampled_key(scene, rows), "u1"),
         "labels": [
             _colouring(each._replace(values=each.values[places]))
             | _hidden_names(each, label, places)
@@ -99,7 +99,7 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
 
 
 def _hidden_names(colouring: Colouring, label: "Label", places: Array) -> dict[str, Any]:
-    """Groups that share a colour are still named on hover, unless they are very many."""
+    """Return the names of groups that share a colour, to show on hover, unless they are many."""
     if colouring.groups is None or colouring.rest == "missing":
         return {}
     names, codes = label.codes()
@@ -109,23 +109,23 @@ def _hidden_names(colouring: Colouring, label: "Label", places: Array) -> dict[s
 
 
 def _last_sampled_key(scene: Scene, rows: Rows) -> float:
-    """Rows that are shown only for being odd must not shape an ellipse."""
+    """Return where the random sample ends: outliers beyond it must not shape an ellipse."""
     return float(np.delete(scene.rows.keys, rows.places).min(initial=np.inf))
 
 
 def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
-    """Numbers are sent as places between two ends, which keeps a timestamp's digits."""
+    """Pack a colouring. Numbers go as fractions of their range, to keep a timestamp's digits."""
     title, values, groups, rest, dated = colouring
     if groups is not None:
-        share = colouring.ellipse_level
+        level = colouring.ellipse_level
         return {
             "title": short(title),
             "groups": groups,
             "values": _packed(values + 1, "u1"),
             "rest": rest,
             "busy": colouring.has_many_groups,
-            "share": f"{share:.0%}",
-            "radius": chi2_limit(2, 1 - share) ** 0.5,
+            "level": f"{level:.0%}",
+            "radius": chi2_limit(2, 1 - level) ** 0.5,
         }
     low, high = colouring.ends()
     with np.errstate(over="ignore"):
@@ -143,6 +143,7 @@ def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
 
 
 def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
+    """Return the outlier map: each row's T² and Q, and its columns' contributions in percent."""
     verdicts = scene.study.verdicts
     assert verdicts is not None
     names = list(dict.fromkeys(name for each in rows.mapped.values() for name in each.variables))

@@ -8,6 +8,7 @@ from typing import Any
 
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
+from eigenlens.support.messages import Option
 from eigenlens.support.text import counted, percent
 
 _SCALED = {
@@ -30,7 +31,7 @@ _RULES = {
 
 def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
     found, model, pca = study.found, study.model, study.found.pca
-    count, held = len(model.sdev), percent(1 - model.dropped_ratio)
+    count, explained = len(model.sdev), percent(1 - model.dropped_ratio)
     sentences = [
         f"Principal component analysis was run on {counted(found.rows, 'observation')} of "
         f"{counted(len(study.columns), 'variable')} with eigenlens {version('eigenlens')}.",
@@ -54,7 +55,7 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
             f"Outlying observations ({found.set_aside:,}) were identified by ROBPCA (Hubert, "
             "Rousseeuw and Vanden Branden, 2005), and the components were fitted to the others."
         )
-    kept = f"We kept {counted(count, 'component')}, with {held} of the variance"
+    kept = f"We kept {counted(count, 'component')}, explaining {explained} of the variance"
     k = asked.get("k", 0.95)
     if isinstance(k, str):
         kept += (
@@ -77,13 +78,13 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
         basis = "Gaussian theory" if study.limits.gaussian else "their observed distribution"
         sentences.append(
             f"Observations were screened by Hotelling's T²{residual}{leave_one_out}, against "
-            f"limits from {basis} at an overall false-alarm rate of {study.alpha:g}."
+            f"control limits from {basis} at an overall false-alarm rate of {study.alpha:g}."
         )
     return " ".join(sentences)
 
 
 def command(files: list[str] | None, asked: Mapping[str, Any], report: str) -> str:
-    """For a POSIX shell. Data that came from no file, or given divisors, need Python."""
+    """Return a shell command that repeats the run, or Python if it has no files or has divisors."""
     if files is None or not isinstance(asked.get("scale"), str | None):
         options = "".join(f", {name}={_literal(value)!r}" for name, value in asked.items())
         data = "data" if files is None else repr(files)
@@ -91,17 +92,17 @@ def command(files: list[str] | None, asked: Mapping[str, Any], report: str) -> s
     words = ["eigenlens", "analyze"]
     words += [os.path.join(".", name) if name[:1] == "-" != name else name for name in files]
     for name, value in {**asked, "report": report}.items():
-        option = "-k" if name == "k" else f"--{name.replace('_', '-')}"
         value = _literal(value)
         if isinstance(value, bool):
-            words.append(option if value else f"--no-{name}")
+            words.append(Option(name, value).as_flag())
             continue
         for each in value if isinstance(value, list) else [value]:
-            words += [option, "none" if each is None else str(each)]
+            words += [Option(name).as_flag(), "none" if each is None else str(each)]
     return " ".join(map(_quoted, words))
 
 
 def _literal(value: Any) -> Any:
+    """Convert an option's value to built-in types, whose repr can be run."""
     if hasattr(value, "keys"):
         return {name: _literal(value[name]) for name in list(value.keys())}
     if hasattr(value, "tolist"):

@@ -15,8 +15,8 @@ async function drawMap() {
     hoverinfo: "text", hovertext: places.map((at) => plain(rowName(map.rows[at]))), marker: { size, opacity: 0.8, ...marker },
   });
   const traces = [
-    trace("within the limits", every.filter((at) => ratioOf(at) <= 1), { color: colours[0] }),
-    trace("odd", outliers, { color: alarm, symbol: "diamond", size: size + 1 }),
+    trace("within the control limits", every.filter((at) => ratioOf(at) <= 1), { color: colours[0] }),
+    trace("outliers", outliers, { color: alarm, symbol: "diamond", size: size + 1 }),
     trace("", chosenPoint < 0 ? [] : [chosenPoint], { symbol: "circle-open", color: ink, size: 18, line: { width: 2.5 } }),
     // An unseen point leaves room beyond the limits.
     { x: [map.alone ? x[0] : 1.05 * map.limits[0]], y: [1.05 * map.limits[map.alone ? 0 : 1]], mode: "markers", hoverinfo: "skip", marker: { opacity: 0 } },
@@ -42,17 +42,17 @@ async function drawMap() {
 function chooseRow(row) {
   chosenPoint = map.rows.indexOf(row);
   const [t2, q] = ratiosOf(chosenPoint);
-  const state = Math.max(t2, q) > 1 ? "is odd" : "is within the limits";
+  const state = Math.max(t2, q) > 1 ? "is an outlier" : "is within the control limits";
   const ratio = Number(Math.max(t2, q).toPrecision(3)).toLocaleString("en");
   const most = Math.max(map.contributions[chosenPoint][0][1], 0.1);
-  const parts = map.contributions[chosenPoint].map(([column, share]) => {
+  const parts = map.contributions[chosenPoint].map(([column, percent]) => {
     const bar = element("i", "");
-    bar.style.width = `${(100 * share) / most}%`;
-    const part = element("div", element("span", element("bdi", map.columns[column])), bar, element("span", `${share.toFixed(share < 10 ? 1 : 0)}%`));
+    bar.style.width = `${(100 * percent) / most}%`;
+    const part = element("div", element("span", element("bdi", map.columns[column])), bar, element("span", `${percent.toFixed(percent < 10 ? 1 : 0)}%`));
     part.className = "part";
     return part;
   });
-  const words = ` ${state}: ${q > t2 ? "Q" : "T²"} is ${ratio} times its limit. These columns have the largest shares of it:`;
+  const words = ` ${state}: ${q > t2 ? "Q" : "T²"} is ${ratio} times its limit. These columns contribute most to it:`;
   byId("contributions").className = "chosen";
   byId("contributions").replaceChildren(element("p", element("strong", rowName(row)), words), ...parts);
   return drawMap();

@@ -84,6 +84,7 @@ def _title(sources: list[str] | None) -> str:
 
 
 def _sampling(scene: Scene, rows: Rows | None) -> dict[str, str]:
+    """Return a caption for each part of the page that leaves rows or columns out."""
     if rows is None:
         return {}
     every, width = scene.rows.rows - scene.rows.incomplete, len(scene.study.columns)
@@ -91,11 +92,11 @@ def _sampling(scene: Scene, rows: Rows | None) -> dict[str, str]:
     if len(rows.places) < every:
         notes["scores"] = (
             f"This shows {len(rows.places):,} of {every:,} rows: a random sample"
-            f"{f', and the {rows.worst:,} oddest' * bool(rows.worst)}."
+            f"{f', and the {rows.worst:,} most extreme outliers' * bool(rows.worst)}."
         )
     if len(rows.mapped) < every:
         notes["map"] = (
-            f"This shows {len(rows.mapped):,} of {every:,} rows: a sample, and the oddest."
+            f"This shows {len(rows.mapped):,} of {every:,} rows: a sample, and the most extreme."
         )
     if len(rows.columns) < width:
         notes["colours"] = (

@@ -15,7 +15,7 @@ _PICTURE_SIDE = 129
 
 
 def rebuilt_pictures(scene: Scene, rows: Rows | None) -> list[tuple[str, str, str]]:
-    """Each row's name, and the addresses of its picture before and after."""
+    """Return a few rows' names, each with the data URLs of its picture and its reconstruction."""
     study = scene.study
     if rows is None or study.picture is None:
         return []
@@ -24,7 +24,7 @@ def rebuilt_pictures(scene: Scene, rows: Rows | None) -> list[tuple[str, str, st
     assert picture is not None
     found = []
     for place, *pair in rows.pictures:
-        name = short(study.row_name(place), 24) + " (odd)" * (place in scene.outliers[:WORST])
+        name = short(study.row_name(place), 24) + " (outlier)" * (place in scene.outliers[:WORST])
         before, after = (
             picture_address(each, "gray") for each in picture.brightness(np.array(pair))
         )
@@ -33,7 +33,7 @@ def rebuilt_pictures(scene: Scene, rows: Rows | None) -> list[tuple[str, str, st
 
 
 def picture_address(pixels: Array, colours: str) -> str:
-    """Values from 0 to 1 as a PNG in a data address. A large picture is thinned."""
+    """Return values from 0 to 1 as a PNG in a data URL. A large picture is thinned."""
     from matplotlib.image import imsave
 
     step, file = max(pixels.shape) // _PICTURE_SIDE + 1, io.BytesIO()

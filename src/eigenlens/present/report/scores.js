@@ -24,8 +24,8 @@ function chosenColouring() {
   const packed = unpacked(own.values, own.exact ? Float32Array : Uint8Array);
   if (own.groups) return { ...own, values: packed, codes: own.codes && unpacked(own.codes, Uint8Array) };
   const [low, high] = own.ends;
-  const share = (value) => (own.exact ? value : value === 255 ? NaN : value / 254);
-  return { ...own, values: Array.from(packed, (value) => low + share(value) * (high - low || 1)) };
+  const fraction = (value) => (own.exact ? value : value === 255 ? NaN : value / 254);
+  return { ...own, values: Array.from(packed, (value) => low + fraction(value) * (high - low || 1)) };
 }
 
 function foundRows() {
@@ -44,7 +44,7 @@ function moment(seconds, [low, high]) {
 function colourBar({ title, ends, dated, values }) {
   const clipped = values.some((value) => value < ends[0] - 1e-5 * (ends[1] - ends[0]) || value > ends[1] + 1e-5 * (ends[1] - ends[0]));
   const text = plain(title) + (clipped ? " (extremes take the end colours)" : "");
-  const ticks = (isNarrow() ? [0.2, 0.8] : [0.05, 0.35, 0.65, 0.95]).map((share) => ends[0] + share * (ends[1] - ends[0]));
+  const ticks = (isNarrow() ? [0.2, 0.8] : [0.05, 0.35, 0.65, 0.95]).map((fraction) => ends[0] + fraction * (ends[1] - ends[0]));
   return {
     title: { text, side: isNarrow() ? "top" : "right" }, thickness: 12, len: isNarrow() ? 1 : 0.8, outlinewidth: 0,
     exponentformat: "power", orientation: isNarrow() ? "h" : "v",
@@ -100,8 +100,8 @@ function pointTraces(lines, colouring, found) {
 }
 
 function ellipse(lines, places, group, radius) {
-  const fair = unpacked(rows.fair, Uint8Array);
-  const own = places.filter((at) => fair[at]);
+  const sampled = unpacked(rows.sampled, Uint8Array);
+  const own = places.filter((at) => sampled[at]);
   if (own.length < 5) return [];
   const sum = (term) => own.reduce((total, at) => total + term(at), 0);
   const [mx, my] = lines.map((line) => sum((at) => line[at]) / own.length);
@@ -163,7 +163,7 @@ async function drawScores() {
   const caption = [
     solid ? components.map((each) => `${data.titles[each]}.`.replace("….", "…")).join(" ") : "",
     byId("solid").checked && !solid ? "3D needs WebGL, which this browser has turned off." : "",
-    traces.some((trace) => trace.mode === "lines") ? `Ellipses hold ${colouring.share} of a Gaussian group.` : "",
+    traces.some((trace) => trace.mode === "lines") ? `Ellipses hold ${colouring.level} of a Gaussian group.` : "",
     arrows.length ? "Arrows are the loadings of the strongest columns, stretched to fit." : "",
   ];
   byId("score-caption").textContent = caption.join(" ");

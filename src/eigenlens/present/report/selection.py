@@ -26,18 +26,19 @@ _PICTURES = 4
 
 
 class Rows(NamedTuple):
-    """Those that the page shows, and what one pass over the table found."""
+    """The rows that the page shows, and what one pass over the table found."""
 
     places: Array  # in the overview, ascending
-    worst: int  # of them are there for being odd
+    worst: int  # how many of them were added as outliers
     columns: Array  # that the page can colour by
     cells: Array  # a line for each of those
     mapped: dict[int, Outlier]  # the rows of the outlier map, by their order in `places`
     missing: Array  # the number of missing values in each of the model's columns
-    pictures: list[tuple[int, Array, Array]]  # a few rows' places, cells, and cells as rebuilt
+    pictures: list[tuple[int, Array, Array]]  # a few rows' places, values, and reconstructions
 
 
 def shown_rows(scene: Scene) -> Rows:
+    """Choose the page's rows and columns, and read what it needs of them in one pass."""
     study, overview = scene.study, scene.rows
     found, verdicts, width = study.found, study.verdicts, len(study.columns)
     order = np.argsort(overview.keys, kind="stable")
