@@ -23,6 +23,7 @@ from eigenlens.io.table import ReadOptions
 from eigenlens.io.writers import checked_output, checked_target, names_folder
 from eigenlens.methods import rotation
 from eigenlens.present.summary import BAR
+from eigenlens.support.messages import Decision, flag_wording, worded
 from eigenlens.support.progress import showing
 from eigenlens.support.standard_streams import checked_streams
 from eigenlens.support.text import counted
@@ -35,8 +36,8 @@ _PLAIN_SIGNS = {BAR: "#", "²": "2", "±": "+-"}
 
 class _Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
-        """Run a command, or print help, with the standard streams and the signals guarded."""
-        with checked_streams(), ending_cleanly():
+        """Run a command, or print help, with options worded as flags and the streams guarded."""
+        with checked_streams(), ending_cleanly(), flag_wording():
             try:
                 return super().main(*args, **options)
             except EigenlensError as error:  # standard output failed, outside `_run`
@@ -215,7 +216,7 @@ def _apply(
     exclude: tuple[str, ...],
     **reading: Any,
 ) -> None:
-    notes: list[str] = []
+    notes: list[Decision] = []
 
     def work() -> int:
         if not names_folder(output):
@@ -227,8 +228,8 @@ def _apply(
         )
 
     rows = _run(work)
-    notes.append(f"Wrote {counted(rows, 'row')}" + f" to {output!r}" * (output != "-") + ".")
-    _print_notes(notes)
+    wrote = f"Wrote {counted(rows, 'row')}" + f" to {output!r}" * (output != "-") + "."
+    _print_notes([*(each.worded(flags=True) for each in notes), wrote])
 
 
 def _run(work: Callable[[], T]) -> T:
@@ -237,7 +238,7 @@ def _run(work: Callable[[], T]) -> T:
         with showing(sys.stderr.isatty()):
             return interruptible(work)
     except EigenlensError as error:
-        message = str(error)
+        message = worded(error.args, flags=True)
     except MemoryError:
         message = "Memory ran out. Try a smaller -k, or fewer rows."
     except (BrokenPipeError, Stopped):

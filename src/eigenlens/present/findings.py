@@ -12,6 +12,7 @@ from eigenlens.methods.correlations import Redundancy
 from eigenlens.present.phrases import fault, verdict
 from eigenlens.present.scene import explained_ratios
 from eigenlens.support.distributions import chi2_limit
+from eigenlens.support.messages import Option, worded
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, joined, percent, short
 
@@ -44,6 +45,11 @@ def findings(study: Study, described: int = DESCRIBED) -> list[str]:
         _outliers(study),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def decisions(study: Study) -> list[str]:
+    """Return a sentence for each decision, with options as flags or as keywords."""
+    return [each.worded(flags=study.flags) for each in study.decisions]
 
 
 def _lack_of_structure(study: Study) -> str:
@@ -87,9 +93,10 @@ def _dominant_columns(study: Study) -> str:
         if held >= _DOMINATES and dwarfs:
             names = joined([short(study.captions[at]) for at in order[:count]])
             verb, whose = ("dominates", "its") if count == 1 else ("dominate", "their")
+            advice = worded([Option("scale", "std")], flags=study.flags)
             return (
                 f"{names} {verb} through {whose} units, with {percent(held)} of the variance. "
-                "Unless all columns share a unit, use --scale std."
+                f"Unless all columns share a unit, use {advice}."
             )
     return ""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
-from eigenlens.present.findings import findings, headline
+from eigenlens.present.findings import decisions, findings, headline
 from eigenlens.support.text import figure, short
 
 BAR = "█"
@@ -33,7 +33,7 @@ def summary(study: Study) -> str:
             line = line.rstrip() + " (not kept)" * (at >= len(study.model.sdev))
         lines.append(line.rstrip())
     lines += [*wrapped(filter(None, [rules_line(study)]), "  "), "", "Decisions"]
-    return "\n".join(lines + wrapped(study.decisions))
+    return "\n".join(lines + wrapped(decisions(study)))
 
 
 def wrapped(paragraphs: Iterable[str], bullet: str = "- ") -> list[str]:
@@ -86,7 +86,7 @@ def notebook_html(study: Study) -> str:
         '<div style="display:flex;flex-wrap:wrap;gap:2em;align-items:flex-start">'
         f"{_table(variance_rows(study, 10))}{_table(columns)}</div>"
         f"<p>{_text(rules_line(study))}</p>"
-        f"<details><summary>Decisions</summary>{_list(study.decisions)}</details></div>"
+        f"<details><summary>Decisions</summary>{_list(decisions(study))}</details></div>"
     )
 
 

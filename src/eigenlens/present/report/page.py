@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
-from eigenlens.present.findings import findings, headline
+from eigenlens.present.findings import decisions, findings, headline
 from eigenlens.present.report import methods
 from eigenlens.present.report.content import script_data
 from eigenlens.present.report.pictures import rebuilt_pictures
@@ -20,6 +20,7 @@ from eigenlens.present.report.selection import Rows, shown_rows
 from eigenlens.present.scene import Scene, in_reading_order
 from eigenlens.present.summary import variance_rows
 from eigenlens.support.drafts import written_whole
+from eigenlens.support.messages import Option, worded
 from eigenlens.support.text import counted, percent, short, times
 
 _SCRIPTS = ("common.js", "names.js", "scores.js", "components.js", "outliers.js")
@@ -59,7 +60,8 @@ def write_report(
         more_outliers=bool(study.verdicts and study.verdicts.count > _LISTED_ROWS),
         missing=missing,
         incomplete_columns=incomplete_columns,
-        decisions=study.decisions,
+        decisions=decisions(study),
+        tables_option=worded([Option("tables")], flags=study.flags),
         methods=methods.paragraph(study, asked),
         command=Markup.escape(methods.command(sources, asked, path.name)),
         short=short,
