@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
-from eigenlens.support.drafts import remove_all
+from eigenlens.support.drafts import between_commits, remove_all
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ def ending_cleanly() -> Iterator[None]:
 
 
 def interruptible(work: Callable[[], T]) -> T:
-    """Python sees a signal only between calls in its main thread, so that thread only waits."""
+    """Run the work in a thread, since Python sees a signal only between its main thread's calls."""
     results: list[T] = []
     failures: list[BaseException] = []
 
@@ -67,7 +67,7 @@ def interruptible(work: Callable[[], T]) -> T:
 
 
 def _fatal_signals() -> list[int]:
-    """Return those that would end the process now: not one that is ignored, as under nohup."""
+    """Return the signals that would end the process now, and so none that nohup ignores."""
     if threading.current_thread() is not threading.main_thread():
         return []
     numbers = (getattr(signal, f"SIG{name}", None) for name in _ENDING)
@@ -82,8 +82,9 @@ def _exit(number: int) -> NoReturn:
         if threading.current_thread() is not threading.main_thread():
             threading.Event().wait()
 
-    # Python calls this before any file is made or renamed, so the work cannot refill a draft
-    # folder while it is being removed, nor give what is left of it the output's name.
-    sys.addaudithook(hold_the_work)
-    remove_all()
-    os._exit(128 + number)
+    with between_commits():  # holding a commit halfway would leave only some of the outputs
+        # Python calls this before any file is made or renamed, so the work cannot refill a draft
+        # folder while it is being removed, nor give what is left of it the output's name.
+        sys.addaudithook(hold_the_work)
+        remove_all()
+        os._exit(128 + number)

@@ -5,7 +5,7 @@ import gc
 import json
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ from eigenlens.io.table import ReadOptions
 from eigenlens.io.writers import checked_output, checked_target, names_folder
 from eigenlens.methods import rotation
 from eigenlens.present.summary import BAR
+from eigenlens.support.messages import Decision, flag_wording, worded
 from eigenlens.support.progress import showing
 from eigenlens.support.standard_streams import checked_streams
 from eigenlens.support.text import counted
@@ -30,12 +31,13 @@ from eigenlens.support.text import counted
 T = TypeVar("T")
 
 ROWS_FLAGGED = 3  # 1 is an error, and 2 a bad option
+_PLAIN_SIGNS = {BAR: "#", "²": "2", "±": "+-"}
 
 
 class _Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
-        """Run a command, or print help, with the standard streams and the signals guarded."""
-        with checked_streams(), ending_cleanly():
+        """Run a command, or print help, with options worded as flags and the streams guarded."""
+        with checked_streams(), ending_cleanly(), flag_wording():
             try:
                 return super().main(*args, **options)
             except EigenlensError as error:  # standard output failed, outside `_run`
@@ -55,10 +57,10 @@ def main() -> None:
 @options.files
 @click.option(
     "-k",
-    callback=options.count_or_share,
+    callback=options.parse_k,
     metavar="K",
-    help=f"Components to keep: a count, a share of the variance, or a rule: {', '.join(NAMES)}.  "
-    "[default: 0.95]",
+    help="Components to keep: a count, the fraction of the variance to explain, or a rule: "
+    f"{', '.join(NAMES)}.  [default: 0.95]",
 )
 @options.scale
 @options.roles
@@ -75,12 +77,14 @@ def main() -> None:
     "--supplementary-rows",
     multiple=True,
     metavar="ROWS",
-    help="Place them on the axes, unfitted: numbers from 1, ranges such as 38-41, or ids.",
+    help="Project them, but do not fit them: numbers from 1, ranges such as 38-41, or ids.",
 )
 @click.option(
     "--ddof", type=int, default=1, help="1 divides by m - 1, and 0 by m as FactoMineR does."
 )
-@click.option("--robust", is_flag=True, help="Keep odd rows from bending the axes, by ROBPCA.")
+@click.option(
+    "--robust", is_flag=True, help="Keep outliers from distorting the components, by ROBPCA."
+)
 @options.alpha
 @click.option(
     "--rotate",
@@ -105,12 +109,7 @@ def analyze_command(files: tuple[str, ...], as_json: bool, **given: Any) -> None
         raise click.BadParameter(
             "name a file, as the findings go to standard output.", param_hint="--scores"
         )
-
-    def findings() -> str:
-        result = analyze(files, **given)
-        return json.dumps(result.to_dict()) if as_json else str(result)
-
-    _print(_run(findings))
+    _print(_run(lambda: _text(analyze(files, **given), as_json)))
 
 
 @main.command("transform")
@@ -143,7 +142,7 @@ def transform_command(dtype: str | None, **given: Any) -> None:
     help="What the input holds.  [default: as its columns show]",
 )
 def reconstruct_command(kind: str | None, **given: Any) -> None:
-    """Write rows as a saved MODEL rebuilds them, in their own units, from scores or raw rows.
+    """Write rows as a saved MODEL reconstructs them, in their own units, from scores or raw rows.
 
     From raw rows, this removes noise. For a model of pictures, OUT may be a new folder.
     """
@@ -155,14 +154,13 @@ def reconstruct_command(kind: str | None, **given: Any) -> None:
 @options.as_json
 @options.applying
 def check_command(model: str, files: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Print the new rows that do not fit a saved MODEL, and why.
+    """Print the new rows that are outliers under a saved MODEL, and the columns that contribute.
 
     The exit status is 3 if any row is flagged, or has too few values to be checked.
     """
     result = _run(lambda: check(model, files, **given))
-    if result.notes:
-        _print("\n".join(map(printable, result.notes)), to_errors=True)
-    _print(json.dumps(result.to_dict()) if as_json else str(result))
+    _print_notes(result.notes)
+    _print(_text(result, as_json))
     sys.exit(ROWS_FLAGGED if result.outliers or result.unchecked else 0)
 
 
@@ -186,8 +184,7 @@ def check_command(model: str, files: tuple[str, ...], as_json: bool, **given: An
 @options.reading
 def evaluate_command(files: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Print whether PCA helps a linear model to predict a column."""
-    result = _run(lambda: evaluate(files, **given))
-    _print(json.dumps(result.to_dict()) if as_json else str(result))
+    _print(_run(lambda: _text(evaluate(files, **given), as_json)))
 
 
 @main.command("export")
@@ -205,8 +202,7 @@ def export_command(model: str, output: str, dtype: str | None) -> None:
     with warnings.catch_warnings(record=True) as caveats:
         warnings.simplefilter("always", UserWarning)
         _run(lambda: load(model).to_onnx(checked_target(output, model), dtype))
-    notes = [f"Wrote {output!r}.", *(str(each.message) for each in caveats)]
-    _print("\n".join(map(printable, notes)), to_errors=True)
+    _print_notes([f"Wrote {output!r}.", *(str(each.message) for each in caveats)])
 
 
 def _apply(
@@ -220,7 +216,7 @@ def _apply(
     exclude: tuple[str, ...],
     **reading: Any,
 ) -> None:
-    notes: list[str] = []
+    notes: list[Decision] = []
 
     def work() -> int:
         if not names_folder(output):
@@ -232,17 +228,17 @@ def _apply(
         )
 
     rows = _run(work)
-    notes.append(f"Wrote {counted(rows, 'row')}" + f" to {output!r}" * (output != "-") + ".")
-    _print("\n".join(map(printable, dict.fromkeys(notes))), to_errors=True)
+    wrote = f"Wrote {counted(rows, 'row')}" + f" to {output!r}" * (output != "-") + "."
+    _print_notes([*(each.worded(flags=True) for each in notes), wrote])
 
 
 def _run(work: Callable[[], T]) -> T:
-    """Whatever goes wrong, the user gets one sentence and a status."""
+    """Run a command's work, and turn whatever goes wrong into one message and an exit status."""
     try:
         with showing(sys.stderr.isatty()):
             return interruptible(work)
     except EigenlensError as error:
-        message = str(error)
+        message = worded(error.args, flags=True)
     except MemoryError:
         message = "Memory ran out. Try a smaller -k, or fewer rows."
     except (BrokenPipeError, Stopped):
@@ -252,13 +248,19 @@ def _run(work: Callable[[], T]) -> T:
     raise click.ClickException(printable(message))
 
 
+def _text(result: Any, as_json: bool) -> str:
+    return json.dumps(result.to_dict()) if as_json else str(result)
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        _print(printable(note), to_errors=True)
+
+
 def _print(text: str, *, to_errors: bool = False) -> None:
+    """Print text, with plain stand-ins for the signs that the terminal's encoding lacks."""
     encoding = (sys.stderr if to_errors else sys.stdout).encoding or "ascii"
-    if not BAR.encode(encoding, "ignore"):
-        text = (
-            text.replace(BAR, "#")
-            .replace("T² is", "T2 is")
-            .replace("(R² =", "(R2 =")
-            .replace(" ± ", " +- ")
-        )
+    for sign, plain in _PLAIN_SIGNS.items():
+        if not sign.encode(encoding, "ignore"):
+            text = text.replace(sign, plain)
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=to_errors)

@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
-from eigenlens.present.findings import findings, headline
+from eigenlens.present.findings import decisions, findings, headline
 from eigenlens.support.text import figure, short
 
 BAR = "█"
@@ -33,7 +33,7 @@ def summary(study: Study) -> str:
             line = line.rstrip() + " (not kept)" * (at >= len(study.model.sdev))
         lines.append(line.rstrip())
     lines += [*wrapped(filter(None, [rules_line(study)]), "  "), "", "Decisions"]
-    return "\n".join(lines + wrapped(study.decisions))
+    return "\n".join(lines + wrapped(decisions(study)))
 
 
 def wrapped(paragraphs: Iterable[str], bullet: str = "- ") -> list[str]:
@@ -47,18 +47,26 @@ def rules_line(study: Study) -> str:
 
 
 def variance_rows(study: Study, most: int) -> list[list[str]]:
-    """A header, the first components, and the last that was kept."""
+    """Return the variance table: a header, the first components, and the last that was kept."""
     widest, count, ends = study.found.widest, len(study.model.sdev), study.intervals
     shown = list(range(min(len(widest.sdev), most)))
     shown += [count - 1] * (count > len(shown))
-    held, sdev = np.cumsum(widest.ratios), widest.sdev.tolist()
-    rows = [["", "variance", *([f"{ends.level:.0%} interval"] if ends else []), "share", "total"]]
+    cumulative, sdev = np.cumsum(widest.ratios), widest.sdev.tolist()
+    rows = [
+        [
+            "",
+            "variance",
+            *([f"{ends.level:.0%} interval"] if ends else []),
+            "explained",
+            "cumulative",
+        ]
+    ]
     for at in shown:
         if at > most:
             rows.append(["...", *[""] * (len(rows[0]) - 1)])
         interval = [" to ".join(map(figure, ends.variances[:, at : at + 1].flat))] if ends else []
-        shares = [f"{widest.ratios[at]:.1%}", f"{held[at]:.1%}"]
-        rows.append([f"PC{at + 1}", figure(sdev[at] * sdev[at]), *interval, *shares])
+        ratios = [f"{widest.ratios[at]:.1%}", f"{cumulative[at]:.1%}"]
+        rows.append([f"PC{at + 1}", figure(sdev[at] * sdev[at]), *interval, *ratios])
     return rows
 
 
@@ -78,7 +86,7 @@ def notebook_html(study: Study) -> str:
         '<div style="display:flex;flex-wrap:wrap;gap:2em;align-items:flex-start">'
         f"{_table(variance_rows(study, 10))}{_table(columns)}</div>"
         f"<p>{_text(rules_line(study))}</p>"
-        f"<details><summary>Decisions</summary>{_list(study.decisions)}</details></div>"
+        f"<details><summary>Decisions</summary>{_list(decisions(study))}</details></div>"
     )
 
 

@@ -14,6 +14,7 @@ from eigenlens.present.scene import in_reading_order
 
 
 def literal(text: Text, words: str) -> Text:
+    """Set a text to users' words, which are never read as a formula."""
     words = in_reading_order("\n".join(map(printable, words.split("\n"))))
     text.set(text=words, **style_for(words))
     return text
@@ -27,10 +28,9 @@ def style_for(words: str) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def legend(
-    ax: Axes, handles: list[Artist], labels: list[str], title: str = "", **place: Any
-) -> None:
-    """Matplotlib would leave out a label that starts with an underscore."""
+def legend(ax: Axes, entries: list[tuple[Artist, str]], title: str = "", **place: Any) -> None:
+    """Draw a legend. Its labels are set afterwards, or one that starts with _ would be left out."""
+    handles, labels = zip(*entries, strict=True)
     box = ax.legend(
         handles, ["-"] * len(labels), frameon=False, fontsize="small", alignment="left", **place
     )

@@ -19,13 +19,13 @@ _GAPS = (5, 14, 25)  # typographic points; all but the first get a line
 _MOST_OBSTACLES = 1500
 
 
-class Names(Artist):
-    """The first added are placed first. One that finds no room is hidden."""
+class PointLabels(Artist):
+    """Labels that are placed in the order they were added. One that finds no room is hidden."""
 
     zorder = 4
 
     def __init__(self, ax: Any, *, crowded: bool = False) -> None:
-        """Over `crowded` points, every name gets an edge of the background's colour."""
+        """Add the labels to `ax`. Over `crowded` points, each is outlined in the background."""
         super().__init__()
         self._ax, self.crowded = ax, crowded
         self._entries: list[tuple[Any, Array, Array | None]] = []
@@ -34,7 +34,7 @@ class Names(Artist):
         ax.add_artist(self)
 
     def add(self, words: str, point: Array, tail: Array | None = None, **style: Any) -> None:
-        """With a `tail`, the name goes beyond the tip of an arrow, and none goes across it."""
+        """Label a point or, with a `tail`, the tip of an arrow that other labels then avoid."""
         text = self._ax.annotate(
             "",
             point[:2],

@@ -5,15 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eigenlens.diagnostics.overview import SCORED
 from eigenlens.present.report.pictures import picture_address
-from eigenlens.present.report.selection import (
-    COLUMN_BYTES,
-    ID_LENGTH,
-    MOST_LABELS,
-    Rows,
-    drawn_loadings,
-)
+from eigenlens.present.report.selection import COLUMN_BYTES, ID_LENGTH, MOST_LABELS, Rows, offered
 from eigenlens.present.scene import (
     ALARM,
     COLOURS,
@@ -21,15 +14,14 @@ from eigenlens.present.scene import (
     INK,
     MOST_ARROWS,
     MOST_BARS,
-    MOST_RINGS,
-    NAMED_ROWS,
     Colouring,
+    Loadings,
     Scene,
-    of_label,
+    label_colouring,
 )
 from eigenlens.support.distributions import chi2_limit
 from eigenlens.support.precision import Array
-from eigenlens.support.text import percent, short
+from eigenlens.support.text import short
 
 if TYPE_CHECKING:
     from eigenlens.diagnostics.supplementary_columns import Label
@@ -39,13 +31,13 @@ _MOST_NAMED_GROUPS = 255
 
 
 def script_data(scene: Scene, rows: Rows | None) -> dict[str, Any]:
-    count, scree = min(scene.depth, SCORED), scene.scree()
+    components, scree = offered(scene), scene.scree()
     return {
         "look": {"colours": COLOURS, "grey": GREY, "ink": INK, "alarm": ALARM},
-        "titles": [scene.title(at) for at in range(count)],
-        "shortTitles": [scene.title(at, drivers=0) for at in range(count)],
+        "titles": [scene.title(at) for at in components],
+        "shortTitles": [scene.title(at, drivers=0) for at in components],
         "scree": scree._asdict()
-        | {"shares": _rounded(scree.shares), "noise": _rounded(scree.noise)},
+        | {"percents": _rounded(scree.percents), "noise": _rounded(scree.noise)},
         "loadings": _loading_views(scene),
         "rows": rows and _points(scene, rows),
         "map": _map(scene, rows) if rows and rows.mapped else None,
@@ -65,14 +57,12 @@ def _packed(values: Array, kind: str = "<f4") -> str:
 
 
 def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
-    study, places, loadings = scene.study, rows.places, drawn_loadings(scene)
-    lines, beside = scene.scores(range(len(loadings))), None
-    if len(lines) == 1:
-        beside, values = scene.beside_one()
-        lines = np.vstack([lines, values])
-    lines, pulled = scene.framed(lines)
+    study, places, loadings = scene.study, rows.places, scene.loadings(offered(scene))
+    lines, moved = scene.points(offered(scene))
+    beside = scene.second_axis if len(loadings) == 1 else None
+    ringed, ringed_name = scene.ringed
     labels = dict(list(study.labels.items())[:MOST_LABELS])
-    colourings = [of_label(name, label) for name, label in labels.items()]
+    colourings = [label_colouring(name, label) for name, label in labels.items()]
     exact = 4 * rows.cells.size <= COLUMN_BYTES
     arrows = np.unique(np.hstack([scene.strongest(line[None], MOST_ARROWS) for line in loadings]))
     if study.is_smooth:
@@ -81,15 +71,15 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
     return {
         "numbers": _packed(scene.rows.numbers[places] + 1, "<f8"),
         "names": [short(study.row_name(at), ID_LENGTH) for at in places.tolist()],
-        "named": len(places) <= NAMED_ROWS and study.dataset.id is not None,
+        "named": scene.names_every_row,
         "complete": len(places) == scene.rows.rows,
         "scores": [_packed(line[places]) for line in lines],
-        "pulled": pulled,
+        "moved": moved,
         "beside": beside,
         "equal": beside is None or bool(scene.model.dropped_sdev),
-        "odd": np.searchsorted(places, scene.flagged[:MOST_RINGS]).tolist(),
-        "oddName": "odd row" if len(scene.flagged) <= MOST_RINGS else f"the {MOST_RINGS} oddest",
-        "fair": _packed(scene.rows.keys[places] <= _last_fair_key(scene, rows), "u1"),
+        "outliers": np.searchsorted(places, ringed).tolist(),
+        "outlierName": ringed_name,
+        "sampled": _packed(scene.rows.keys[places] <= _last_sampled_key(scene, rows), "u1"),
         "labels": [
             _colouring(each._replace(values=each.values[places]))
             | _hidden_names(each, label, places)
@@ -109,7 +99,7 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
 
 
 def _hidden_names(colouring: Colouring, label: "Label", places: Array) -> dict[str, Any]:
-    """Groups that share a colour are still named on hover, unless they are very many."""
+    """Return the names of groups that share a colour, to show on hover, unless they are many."""
     if colouring.groups is None or colouring.rest == "missing":
         return {}
     names, codes = label.codes()
@@ -118,24 +108,24 @@ def _hidden_names(colouring: Colouring, label: "Label", places: Array) -> dict[s
     return {"names": [short(name, 30) for name in names], "codes": _packed(codes[places] + 1, "u1")}
 
 
-def _last_fair_key(scene: Scene, rows: Rows) -> float:
-    """Rows that are shown only for being odd must not shape an ellipse."""
+def _last_sampled_key(scene: Scene, rows: Rows) -> float:
+    """Return where the random sample ends: outliers beyond it must not shape an ellipse."""
     return float(np.delete(scene.rows.keys, rows.places).min(initial=np.inf))
 
 
 def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
-    """Numbers are sent as places between two ends, which keeps a timestamp's digits."""
+    """Pack a colouring. Numbers go as fractions of their range, to keep a timestamp's digits."""
     title, values, groups, rest, dated = colouring
     if groups is not None:
-        share = colouring.ellipse_share
+        level = colouring.ellipse_level
         return {
             "title": short(title),
             "groups": groups,
             "values": _packed(values + 1, "u1"),
             "rest": rest,
-            "busy": colouring.is_busy,
-            "share": f"{share:.0%}",
-            "radius": chi2_limit(2, 1 - share) ** 0.5,
+            "busy": colouring.has_many_groups,
+            "level": f"{level:.0%}",
+            "radius": chi2_limit(2, 1 - level) ** 0.5,
         }
     low, high = colouring.ends()
     with np.errstate(over="ignore"):
@@ -153,6 +143,7 @@ def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
 
 
 def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
+    """Return the outlier map: each row's T² and Q, and its columns' contributions in percent."""
     verdicts = scene.study.verdicts
     assert verdicts is not None
     names = list(dict.fromkeys(name for each in rows.mapped.values() for name in each.variables))
@@ -167,7 +158,7 @@ def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
         "limits": _rounded(limits * units),
         "alone": not scene.model.dropped_sdev,
         "columns": [short(name) for name in names],
-        "blame": [
+        "contributions": [
             [[codes[name], round(100 * part, 1)] for name, part in zip(*each[3:5], strict=True)]
             for each in every
         ],
@@ -175,20 +166,17 @@ def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
 
 
 def _loading_views(scene: Scene) -> list[dict[str, Any]]:
-    study, lines = scene.study, drawn_loadings(scene)[: scene.count]
-    factor = scene.unit / scene.model.total_sdev
-    views = []
-    for at, line in enumerate(lines):
-        ends = study.intervals and study.intervals.loadings[:, at] * factor
-        views.append(_loading_view(scene, scene.title(at, drivers=0), line, ends))
-    if (rotation := study.rotation) is not None:
-        for at, line in enumerate(rotation.loadings[: len(lines)]):
-            title = f"RC{at + 1} ({percent(rotation.shares[at])}), {rotation.method}"
-            views.append(_loading_view(scene, title, line * factor, None))
+    kept, rotation = offered(scene)[: scene.count], scene.study.rotation
+    views = [_loading_view(scene, scene.named_loadings(at), scene.unit_note) for at in kept]
+    if rotation is not None:
+        rotated = [scene.named_loadings(at, rotated=True) for at in kept]
+        views += [_loading_view(scene, each, f", {rotation.method}") for each in rotated]
     return views
 
 
-def _loading_view(scene: Scene, title: str, line: Array, ends: Array | None) -> dict[str, Any]:
+def _loading_view(scene: Scene, loadings: Loadings, suffix: str) -> dict[str, Any]:
+    """Return one component's loadings as a picture, a curve, or the strongest bars."""
+    title, line, ends = loadings.name + suffix, loadings.values, loadings.intervals
     names, along = scene.study.captions, None
     if (shape := scene.study.picture) is not None:
         return {
@@ -196,7 +184,7 @@ def _loading_view(scene: Scene, title: str, line: Array, ends: Array | None) -> 
             "picture": picture_address((scene.pictures(line[None], shape)[0] + 1) / 2, "RdBu_r"),
         }
     if scene.study.ordered:
-        places = np.arange(len(line)) if scene.places is None else scene.places
+        places = np.arange(len(line)) if scene.positions is None else scene.positions
         columns = np.flatnonzero(~np.isnan(places))
         if len(columns) > _CURVE_POINTS:  # each stretch keeps its peak and its trough
             runs = np.array_split(columns, _CURVE_POINTS // 4)

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
-from eigenlens.present.findings import findings, headline
+from eigenlens.present.findings import decisions, findings, headline
 from eigenlens.present.report import methods
 from eigenlens.present.report.content import script_data
 from eigenlens.present.report.pictures import rebuilt_pictures
@@ -20,6 +20,7 @@ from eigenlens.present.report.selection import Rows, shown_rows
 from eigenlens.present.scene import Scene, in_reading_order
 from eigenlens.present.summary import variance_rows
 from eigenlens.support.drafts import written_whole
+from eigenlens.support.messages import Option, worded
 from eigenlens.support.text import counted, percent, short, times
 
 _SCRIPTS = ("common.js", "names.js", "scores.js", "components.js", "outliers.js")
@@ -37,32 +38,34 @@ def write_report(
     )
     if study.intervals is not None:
         asked = {**asked, "bootstrap": study.intervals.resamples}
-    odd = sorted(rows.mapped.items() if rows else (), key=lambda each: -each[1].ratio)
-    page = environment.from_string((folder / "page.html").read_text("utf-8")).render(
+    outliers = sorted(rows.mapped.items() if rows else (), key=lambda each: -each[1].ratio)
+    missing, incomplete_columns = _missing(study, rows)
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    page = environment.from_string(
+        (folder / "page.html").read_text("utf-8")
+    ).render(
         title=_title(sources),
         headline=headline(study),
         findings=findings(study),
         data=data,
-        json=Markup(
-            json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":")).replace(
-                "<", "\\u003c"
-            )
-        ),
+        json=Markup(text.replace("<", "\\u003c")),  # so that no name can end the script
         sampling=_sampling(scene, rows),
         variances=variance_rows(study, 10),
         rebuilt=rebuilt_pictures(scene, rows),
-        leave_one_out=scene.held_out_note,
+        leave_one_out=scene.leave_one_out_note,
         kept=counted(len(study.model.sdev), "component"),
         columns=len(study.columns),
         alpha=f"{100 * study.alpha:g}%",
-        odd=[(at, each, times(each.ratio)) for at, each in odd[:_LISTED_ROWS] if each.ratio > 1],
-        more_odd=bool(study.verdicts and study.verdicts.count > _LISTED_ROWS),
-        missing=_missing(study, rows),
-        gaps=_gap_rows(study, rows),
-        decisions=study.decisions,
+        outliers=[(at, each) for at, each in outliers[:_LISTED_ROWS] if each.ratio > 1],
+        more_outliers=bool(study.verdicts and study.verdicts.count > _LISTED_ROWS),
+        missing=missing,
+        incomplete_columns=incomplete_columns,
+        decisions=decisions(study),
+        tables_option=worded([Option("tables")], flags=study.flags),
         methods=methods.paragraph(study, asked),
         command=Markup.escape(methods.command(sources, asked, path.name)),
         short=short,
+        times=times,
         style=Markup((folder / "page.css").read_text("utf-8")),
         plotly=Markup((files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")),
         script=Markup("\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS)),
@@ -83,6 +86,7 @@ def _title(sources: list[str] | None) -> str:
 
 
 def _sampling(scene: Scene, rows: Rows | None) -> dict[str, str]:
+    """Return a caption for each part of the page that leaves rows or columns out."""
     if rows is None:
         return {}
     every, width = scene.rows.rows - scene.rows.incomplete, len(scene.study.columns)
@@ -90,11 +94,11 @@ def _sampling(scene: Scene, rows: Rows | None) -> dict[str, str]:
     if len(rows.places) < every:
         notes["scores"] = (
             f"This shows {len(rows.places):,} of {every:,} rows: a random sample"
-            f"{f', and the {rows.worst:,} oddest' * bool(rows.worst)}."
+            f"{f', and the {rows.worst:,} most extreme outliers' * bool(rows.worst)}."
         )
     if len(rows.mapped) < every:
         notes["map"] = (
-            f"This shows {len(rows.mapped):,} of {every:,} rows: a sample, and the oddest."
+            f"This shows {len(rows.mapped):,} of {every:,} rows: a sample, and the most extreme."
         )
     if len(rows.columns) < width:
         notes["colours"] = (
@@ -103,29 +107,18 @@ def _sampling(scene: Scene, rows: Rows | None) -> dict[str, str]:
     return notes
 
 
-def _missing(study: Study, rows: Rows | None) -> str:
-    if rows is None:
-        return "The rows could be read only once, so their missing cells were not counted."
-    cells = int(rows.gaps.sum())
-    if not cells:
-        return "No cell is missing in the columns that were analysed."
-    assert study.overview is not None
-    share = percent(cells / study.overview.rows / len(study.columns))
-    return (
-        f"{counted(cells, 'cell')} ({share}) {'is' if cells == 1 else 'are'} missing, in "
-        f"{counted(int(np.count_nonzero(rows.gaps)), 'column')}."
-    )
-
-
-def _gap_rows(study: Study, rows: Rows | None) -> list[tuple[str, str, str]]:
+def _missing(study: Study, rows: Rows | None) -> tuple[str, list[tuple[str, str, str]]]:
+    """Return a sentence on the missing values, and a table of the columns that have most."""
     if rows is None or study.overview is None:
-        return []
-    return [
-        (
-            short(study.columns[at]),
-            f"{rows.gaps[at]:,}",
-            percent(rows.gaps[at] / study.overview.rows),
-        )
-        for at in np.argsort(-rows.gaps, kind="stable")[:_LISTED_COLUMNS]
-        if rows.gaps[at]
+        return "The rows could be read only once, so their missing values were not counted.", []
+    counts, length = rows.missing, study.overview.rows
+    if not (total := int(counts.sum())):
+        return "No value is missing in the columns that were analysed.", []
+    columns = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    return (
+        f"{counted(total, 'value')} ({percent(total / length / len(counts))}) "
+        f"{'is' if total == 1 else 'are'} missing, in {counted(len(columns), 'column')}."
+    ), [
+        (short(study.columns[at]), f"{counts[at]:,}", percent(counts[at] / length))
+        for at in columns[:_LISTED_COLUMNS]
     ]
