@@ -16,6 +16,7 @@ from eigenlens.present.plots.plotter import Plotter
 
 PAGE = Path(__file__).with_name("api.md")
 CONSTRUCTED = (eigenlens.PCA, eigenlens.Scaler)  # users are handed the other classes
+INTERNAL = ("to_fitted", "from_fitted")
 REACHED_AS = {Plotter: "`Analysis.plot`", Intervals: "`Analysis.bootstrap`", Plan: "`PCA.plan_`"}
 
 

@@ -202,7 +202,7 @@ def test_rows_with_too_few_cells_cannot_be_checked(tmp_path):
         assert text.exit_code == 3
         assert "cannot be checked" in text.stdout
         assert "'v7'" in text.stdout
-        assert ("No row is odd" in text.stdout) == bool(checked)
+        assert ("No row is an outlier" in text.stdout) == bool(checked)
         assert found["rows"] == checked
         assert [each["id"] for each in found["unchecked"]] == ["r1", "r2"]
         assert found["empty_columns"] == list(frame.columns[1:])

@@ -52,7 +52,7 @@ def test_training_rows_are_judged_by_the_fit_without_them(shape, k):
 
 
 def test_with_every_component_kept_the_limit_is_hotellings():
-    model = analyze(population(4, 2)(200), k=4).pca._fitted
+    model = analyze(population(4, 2)(200), k=4).to_fitted().model
     for alpha in (0.1, 0.01, 0.001):
         expected = 4 * 199 * 201 / (200 * 196) * stats.f.isf(alpha, 4, 196)
         assert limits_at(model.limits, alpha)[0] == pytest.approx(expected, rel=0.04)

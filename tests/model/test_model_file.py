@@ -87,9 +87,17 @@ def test_model_from_analyze_finds_its_columns(tmp_path):
         assert_allclose(load(tmp_path / "m.pca").transform(data), result.scores, atol=1e-13)
 
 
-def test_version_1_still_opens():
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_version_1_still_opens(tmp_path, saved_again):
     """Fitted on `known()` plus 1,000, with a constant, an id, and one more row with a gap."""
     pca = load(VERSION_1)
+    if saved_again:
+        pca.save(tmp_path / "m.pca")
+        pca = load(tmp_path / "m.pca")
+    table = json.loads(np.load(VERSION_1)["model.json"])["table"]
+    rebuilt = pca.to_fitted().rebuilt(np.array([[21.0, 0]]))[0]
+    expected = {"a": 1006, "b": 1009, "c": 1018} | table["constants"]
+    assert_allclose(rebuilt, [expected[name] for name in table["order"]])
     assert list(pca.feature_names_in_) == [*"abc"]
     assert (pca.n_samples_, pca.n_imputed_, pca.missing) == (65, 1, "impute")
     assert_allclose(pca.explained_variance_, [441, 196])
@@ -100,7 +108,10 @@ def test_version_1_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda index, _: index.update(version=2), "version 2, from a newer eigenlens"),
+        (lambda index, _: index.update(version=3), "version 3, from a newer eigenlens"),
+        (lambda index, _: index.update(kind="kernel"), "'kernel', from a newer eigenlens"),
+        (lambda index, _: index.update(steps=[{"kind": "log"}]), "'log', from a newer eigenlens"),
+        (lambda index, _: index.update(steps=[{"kind": "drop-constants"}]), "damaged"),
         (lambda index, _: index.update(format="other"), "not an eigenlens model"),
         (lambda index, _: index.update(components=10**12), "damaged"),
         (lambda index, _: index.update(columns=["a"]), "damaged"),

@@ -17,7 +17,8 @@ from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.errors import InputError, NonFiniteError, listed
 from eigenlens.io.dataset import Roles, in_table_terms, resolved
-from eigenlens.io.new_rows import Opened, matched, open_data, options_for, require_pictures
+from eigenlens.io.inputs import Opened, open_data
+from eigenlens.io.new_rows import matched, options_for, require_pictures
 from eigenlens.io.paths import suffix_of
 from eigenlens.io.schema import Schema, found_names, has_names
 from eigenlens.io.table import ReadOptions, Table, matches

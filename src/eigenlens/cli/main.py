@@ -22,6 +22,7 @@ from eigenlens.io.dataset import Roles
 from eigenlens.io.table import ReadOptions
 from eigenlens.io.writers import checked_output, checked_target, names_folder
 from eigenlens.methods import rotation
+from eigenlens.model.model_file import read_model
 from eigenlens.present.summary import BAR
 from eigenlens.support.messages import Decision, flag_wording, worded
 from eigenlens.support.progress import showing
@@ -124,7 +125,7 @@ def transform_command(dtype: str | None, **given: Any) -> None:
     """Write the scores of new rows on a saved MODEL, with their ids and labels."""
 
     def compress(job: Job, output: str) -> int:
-        compression = Compression(job.pca, str(dtype), output)
+        compression = Compression(job.fitted, str(dtype), output)
         rows = write_scores(job, output, compression)
         job.notes.extend(compression.notes(job.data, given["model"]))
         return rows
@@ -221,10 +222,10 @@ def _apply(
     def work() -> int:
         if not names_folder(output):
             checked_output(output, files, model)
-        pca = load(model)
-        pca.missing = missing or pca.missing
+        fitted = read_model(model)[0]
+        fitted = fitted.using(missing=missing or fitted.parameters.missing)
         return write(
-            Job(pca, files, Roles(id, label, exclude), ReadOptions(**reading), notes), output
+            Job(fitted, files, Roles(id, label, exclude), ReadOptions(**reading), notes), output
         )
 
     rows = _run(work)

@@ -15,6 +15,7 @@ from eigenlens.diagnostics.tails import (
     value_at,
     without_strays,
 )
+from eigenlens.engine.divisors import sdev_power
 from eigenlens.engine.model import Model
 from eigenlens.errors import InputError
 from eigenlens.support.distributions import squares_limits
@@ -69,7 +70,7 @@ def limits_at(table: Array, alpha: float) -> Array:
 
 def rescaled(statistics: Array, rows: float, scale: object) -> Array:
     """Held-out statistics, allowing for the part that each row had in its columns' divisors."""
-    strength = 0 if not isinstance(scale, str) else 1 if scale == "pareto" else 2
+    strength = 2 * sdev_power(scale)
     unexplained = min(float(np.median(statistics[1])), 1.0)
     return statistics * [[1], [1 + strength * unexplained / (rows - 3)]]
 

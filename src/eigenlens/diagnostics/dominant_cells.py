@@ -13,6 +13,7 @@ from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.data.weights import Weights
+from eigenlens.engine.divisors import sdev_power
 from eigenlens.engine.model import Model
 from eigenlens.engine.moment_pass import extremes
 from eigenlens.engine.projection import frame_of
@@ -53,7 +54,7 @@ def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> 
         if growth**2 > least:
             if scale == "range":
                 growth = min(np.ptp(values) / np.ptp(others[0]), _FARTHEST)
-            ratio = growth if scale == "pareto" else growth**2
+            ratio = growth ** (2 * sdev_power(scale))
             gains[known[top]] += values[top] ** 2 * (ratio - 1) * (1 - kept / columns)
     return gains
 

@@ -31,9 +31,9 @@ from eigenlens.engine.solvers.planner import Plan
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.estimators.base import Transformer, published
 from eigenlens.estimators.stream import KEPT_COLUMNS, Stream
-from eigenlens.io.inputs import as_data, each_block, mapped, require_rereadable, summed
+from eigenlens.io.inputs import as_data, each_block, mapped, open_data, require_rereadable, summed
 from eigenlens.io.matrices import examples
-from eigenlens.io.new_rows import matched, open_data, options_for, require_pictures
+from eigenlens.io.new_rows import matched, options_for, require_pictures
 from eigenlens.io.table import ReadOptions
 from eigenlens.io.writers import checked_target
 from eigenlens.methods import classical, dispatch, likelihood
@@ -333,10 +333,9 @@ class PCA(Transformer):
         fitted, stream = self._fitted, self._stream
         if fitted is None or self._outdated:
             assert stream is not None
-            described = (
-                {} if fitted is None else {"schema": fitted.schema, "picture": fitted.picture}
-            )
-            fitted, self._outdated = replace(self._frozen(stream.fit(), None), **described), False
+            before, fitted, self._outdated = fitted, self._frozen(stream.fit(), None), False
+            if before is not None:
+                fitted = replace(fitted, schema=before.schema, picture=before.picture)
         if fitted.parameters.whiten is not self.whiten or fitted.parameters.missing != self.missing:
             fitted = fitted.using(whiten=self.whiten, missing=self.missing)
         self._fitted = fitted

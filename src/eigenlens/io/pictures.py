@@ -155,5 +155,6 @@ def _free_name(given: str | None, taken: set[str]) -> str:
 
 
 def _save(path: Path, pixels: Array) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():  # a needless mkdir could bring back a draft that a signal removed
+        path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path, "png", compress_level=1)

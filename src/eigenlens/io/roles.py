@@ -119,7 +119,6 @@ def assign_roles(
     schema = Schema(
         labels=carried,
         ignored=ignored,
-        order=list(numbers),
         na=list(options.na),
         header=table.has_header,
         separator=table.separator or "",

@@ -37,17 +37,17 @@ def transposed(dataset: Dataset, top: pl.DataFrame, decisions: list[Decision]) -
         names = distinct_names(as_text(block.labels[schema.id]).fill_null(""))
     else:
         names = [f"x{at}" for at in range(block.shape[0])]
-    labels = {"id": pl.Series(schema.order)}
+    labels = {"id": pl.Series(dataset.names)}
     titles = as_text(top[schema.id] if schema.id else top[:, 0]).fill_null("label")
     for title, row in zip(
         distinct_names(["id", *titles])[1:], top.iter_rows(named=True), strict=True
     ):
         labels[title] = pl.Series(
-            title, [row[name] for name in schema.order], pl.String, strict=False
+            title, [row[name] for name in dataset.names], pl.String, strict=False
         )
     if top.height:
         said = f"Rows of words, taken as labels of the examples: {listed(list(labels)[1:])}"
         decisions.append(Decision("labels", said))
     source = Source(block.cells().T, names)
     source.labels = labels
-    return Dataset(source, names, replace(schema, order=names, header=True, transposed=True))
+    return Dataset(source, names, replace(schema, header=True, transposed=True))

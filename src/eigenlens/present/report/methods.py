@@ -30,13 +30,17 @@ _RULES = {
 
 
 def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
-    found, model, pca = study.found, study.model, study.found.pca
+    found, model, parameters = study.found, study.model, study.fitted.parameters
     count, explained = len(model.sdev), percent(1 - model.dropped_ratio)
     sentences = [
         f"Principal component analysis was run on {counted(found.rows, 'observation')} of "
         f"{counted(len(study.columns), 'variable')} with eigenlens {version('eigenlens')}.",
         f"Variables were {_SCALED[study.scale]}"
-        + (f", with variances divided by n − {pca.ddof:g}." if pca.ddof else ", with divisor n."),
+        + (
+            f", with variances divided by n − {model.ddof:g}."
+            if model.ddof
+            else ", with divisor n."
+        ),
     ]
     if asked.get("weight"):
         sentences.append(f"Observations were weighted by {asked['weight']}.")
@@ -50,7 +54,7 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
         sentences.append(f"Observations left out for missing values numbered {lost:,}.")
     if extra := len(study.dataset.supplementary):
         sentences.append(f"A further {extra:,} were projected as supplementary observations.")
-    if pca.robust:
+    if parameters.robust:
         sentences.append(
             f"Outlying observations ({found.set_aside:,}) were identified by ROBPCA (Hubert, "
             "Rousseeuw and Vanden Branden, 2005), and the components were fitted to the others."

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.data.arrays import on_host
+from eigenlens.data.arrays import as_block, on_host
 from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
@@ -72,7 +72,7 @@ def shown_rows(scene: Scene) -> Rows:
             cells[:, part] = scene.cells(block, columns)
             own = np.flatnonzero(is_mapped[part])
             if verdicts is not None and len(own):
-                scaled = standardised(study.model, found.select(block.take_rows(own)))
+                scaled = standardised(study.model, found.to_model_columns(block.take_rows(own)))
                 outliers = verdicts.describe(places[part][own], scaled)
                 mapped.update(zip((own + part.start).tolist(), outliers, strict=True))
         incomplete = np.flatnonzero(~piece.finite_rows()) if has_missing else numbers[:0]
@@ -88,10 +88,8 @@ def shown_rows(scene: Scene) -> Rows:
 def _with_rebuilt(scene: Scene, row: Source) -> tuple[Array, Array]:
     found, cells = scene.study.found, row.read(Origin())[0]
     rebuilt = cells.copy()
-    scores = on_host(found.pca._projector()(found.prepare(row)))
-    rebuilt[found.in_dataset(np.arange(len(found.model.scale)))] = found.pca.inverse_transform(
-        scores
-    )[0]
+    scores = as_block(on_host(found.fitted.scores(found.to_model_columns(row))))
+    rebuilt[found.in_dataset(np.arange(len(found.model.scale)))] = found.fitted.inverse(scores)[0]
     return cells, rebuilt
 
 
