@@ -26,7 +26,7 @@ _HEAD_LINES = 64
 _WIDE_LINES = 256  # a chunk's cost is by the column, so a wide one needs more rows
 _SAMPLE_BYTES = 2**25
 # Among more code pages, a table's few words decide nothing: "12 €" is taken for Cyrillic.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _CODE_PAGE = Decision("encoding", "Read the text as cp1252", (Option("encoding"),))
 
 
@@ -159,19 +159,19 @@ class _Utf8Reader:
         self.ended = False
 
     def read(self, size: int) -> bytes:
-        import chardet
-
         data = self._file.read(size)
         self.ended = len(data) < size
-        if self._undecided and data:
-            name = chardet.detect(
+        if self._undecided:
+            if data.isascii() and b"\0" not in data:  # the same in UTF-8 and in any code page
+                return data
+            import chardet
+
+            self._undecided = False
+            if name := chardet.detect(
                 data, max_bytes=size, include_encodings=_ENCODINGS, compat_names=False
-            )["encoding"]
-            if name and name != "ascii":  # ASCII so far leaves the question open
-                self._undecided = False
+            )["encoding"]:
                 self._decoder = codecs.getincrementaldecoder(name)("backslashreplace")
-            if name == "cp1252":
-                self.notes = (_CODE_PAGE,)
+                self.notes = (_CODE_PAGE,) if name == "cp1252" else ()
         try:
             return self._decoder.decode(data, final=self.ended).encode()
         except UnicodeError as error:
