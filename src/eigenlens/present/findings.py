@@ -55,26 +55,22 @@ def decisions(study: Study) -> list[str]:
 def _lack_of_structure(study: Study) -> str:
     """Warn if Bartlett's test, the rules for k or KMO find little for PCA to describe."""
     tests = study.adequacy
+    kmo = None if tests is None else tests.kmo
     if tests is not None and tests.bartlett_p > 0.05:
-        kmo = "" if tests.kmo is None else f", KMO = {tests.kmo:.2f}"
+        also = "" if kmo is None else f", KMO = {kmo:.2f}"
         cause = "chance" if study.scale == "std" else "chance or the columns' sizes"
         return (
             "There is no structure to find: the columns correlate no more than unrelated ones "
-            f"would (Bartlett's test p = {tests.bartlett_p:.2f}{kmo}). The components "
+            f"would (Bartlett's test p = {tests.bartlett_p:.2f}{also}). The components "
             f"reflect {cause}."
         )
     counts = [study.rules[name] for name in ("parallel", "gavish-donoho") if name in study.rules]
     unopposed = tests is None or tests.bartlett_p > _BY_CHANCE
     if counts and not any(counts) and unopposed and len(study.columns) > 1:
         return "No component stands above noise, so there may be no structure to find."
-    if (
-        tests is not None
-        and tests.kmo is not None
-        and tests.kmo < _LOW_KMO - 0.005
-        and not study.redundancies
-    ):
+    if kmo is not None and kmo < _LOW_KMO - 0.005 and not study.redundancies:
         return (
-            f"KMO is {tests.kmo:.2f}, under the usual least of 0.5, so a component need not stand "
+            f"KMO is {kmo:.2f}, under the usual least of 0.5, so a component need not stand "
             "for a cause that its columns share."
         )
     return ""
@@ -213,10 +209,8 @@ def _redundant(study: Study) -> str:
         column, others = names[each.column], joined([names[at] for at in each.others], 6)
         exact = each.share > 1 - 1e-9
         detail = "" if exact else f" (R² = {min(each.share, 0.999):.3f})"
-        verb = "repeats" if len(each.others) == 1 else "is a mix of"
-        verb = (
-            verb if exact else "nearly repeats" if len(each.others) == 1 else "is nearly a mix of"
-        )
+        nearly = "nearly " * (not exact)
+        verb = f"{nearly}repeats" if len(each.others) == 1 else f"is {nearly}a mix of"
         return f"{column} {verb} {others or 'earlier columns'}{detail}"
 
     rest = [names[each.column] for each in found[3:]]

@@ -1,6 +1,6 @@
 """The findings as labelled tables: data frames, or files."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,9 +47,9 @@ def sheets(study: Study) -> dict[str, Callable[[], Sheet]]:
         kinds = _BY_ROW if rotation else _BY_ROW[:-1]
         found |= {kind: partial(_by_row, study, kind) for kind in kinds}
     if (placed := study.placed_sample) and placed.correlations:
-        found["label_correlations"] = partial(_label_correlations, study)
+        found["label_correlations"] = partial(_by_label, study, "correlations")
     if placed and placed.groups:
-        found |= {"label_scores": partial(_group_means, study), "label_eta2": partial(_eta2, study)}
+        found |= {f"label_{kind}": partial(_by_label, study, kind) for kind in ("scores", "eta2")}
     if study.verdicts is not None:
         found["outliers"] = partial(_outliers, study)
     return found
@@ -135,25 +135,17 @@ def _by_row(study: Study, kind: str) -> Sheet:
         turn = study.rotation if kind == "rotated_scores" else None
         return Rows(piece.labels, scores if turn is None else scores @ turn.weights)
 
-    blocks: Iterator[Rows] = in_order(study.labelled(), DENSE_CELLS // count + 1, rows)
+    blocks = in_order(study.labelled(), DENSE_CELLS // count + 1, rows)
     return Sheet(_titles(count, "RC" if kind == "rotated_scores" else "PC"), blocks)
 
 
-def _label_correlations(study: Study) -> Sheet:
+def _by_label(study: Study, kind: str) -> Sheet:
+    """Return the supplementary columns' correlations, their eta², or their groups' mean scores."""
     assert study.placed is not None
-    links = study.placed.correlations
-    return _by_component(study, {"label": list(links)}, list(links.values()))
-
-
-def _eta2(study: Study) -> Sheet:
-    assert study.placed is not None
-    groups = study.placed.groups
-    return _by_component(study, {"label": list(groups)}, [each.eta2 for each in groups.values()])
-
-
-def _group_means(study: Study) -> Sheet:
-    assert study.placed is not None
-    groups = study.placed.groups
+    links, groups = study.placed.correlations, study.placed.groups
+    if kind != "scores":
+        lines = links if kind == "correlations" else {name: groups[name].eta2 for name in groups}
+        return _by_component(study, {"label": list(lines)}, list(lines.values()))
     labels = {
         "label": [name for name, each in groups.items() for _ in each.names],
         "group": [name for each in groups.values() for name in each.names],

@@ -45,7 +45,7 @@ def axes_of(
         for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
             axis.set_pane_color("#80868C08")
             axis.get_major_locator().set_params(nbins=5)
-            axis._axinfo["grid"].update(color=FAINT)  # 3-D grids have no public setter
+            axis._axinfo["grid"].update(color=FAINT)  # noqa: SLF001 (there is no public setter)
     else:
         ax.spines[["top", "right"]].set_visible(False)
         ax.spines[:].set_color(GREY)

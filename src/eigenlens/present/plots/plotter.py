@@ -55,7 +55,7 @@ class Plotter:
         lie furthest apart. A pandas Series is matched to the rows by id. `names` writes the rows'
         ids, as it does by default for up to 60 rows.
         """
-        return self._rows(components, color, ellipses, names, 0, ax)
+        return self.biplot(components, color=color, ellipses=ellipses, names=names, arrows=0, ax=ax)
 
     def biplot(
         self,
@@ -68,7 +68,11 @@ class Plotter:
         ax: Any = None,
     ) -> Any:
         """Draw `scores`, with an arrow for the loadings of each of the strongest columns."""
-        return self._rows(components, color, ellipses, names, max(1, arrows), ax)
+        usual = 3 if getattr(ax, "name", "") == "3d" else 2
+        chosen = self._chosen(components, usual, 3, self._scene.depth)
+        ax = axes_of(ax, self._new_figure, three_d=len(chosen) == 3)
+        rows.scores(ax, self._scene, chosen, color, ellipses=ellipses, names=names, arrows=arrows)
+        return ax
 
     def correlations(
         self, components: Components = None, *, arrows: int = MOST_ARROWS, ax: Any = None
@@ -106,22 +110,6 @@ class Plotter:
         height = 0.4 + width * 1.15 * down * sides[0] / (across * sides[1])
         ax = axes_of(ax, self._new_figure, (width, min(height, 10)))
         columns.images(ax, self._scene, chosen, sides)
-        return ax
-
-    def _rows(
-        self,
-        components: Components,
-        color: object,
-        ellipses: bool,
-        names: bool | None,
-        arrows: int,
-        ax: Any,
-    ) -> Any:
-        chosen = self._chosen(
-            components, 3 if getattr(ax, "name", "") == "3d" else 2, 3, self._scene.depth
-        )
-        ax = axes_of(ax, self._new_figure, three_d=len(chosen) == 3)
-        rows.scores(ax, self._scene, chosen, color, ellipses=ellipses, names=names, arrows=arrows)
         return ax
 
     def _bar_size(self, count: int) -> tuple[float, float]:

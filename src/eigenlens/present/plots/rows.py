@@ -27,7 +27,7 @@ def scores(
     *,
     ellipses: bool,
     names: bool | None,
-    arrows: int = 0,
+    arrows: int,
 ) -> None:
     rows, colouring, key = scene.rows, scene.colouring(color), points.Legend()
     places, moved = scene.points(components)
@@ -62,7 +62,7 @@ def scores(
         key.add("supplementary", "s", ink(), hollow=True)
     captions.append(points.ring_outliers(ax, scene, places, ink() if busy else ALARM))
     labels = PointLabels(ax, crowded=rows.rows > _CROWD)
-    if arrows:
+    if arrows > 0:
         captions.append(_arrows(ax, scene, components, places, shown, arrows, labels))
     points.name_rows(labels, scene, places, _named(scene, places, names))
     label_axes(ax, *titles)

@@ -68,6 +68,8 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
     if study.is_smooth:
         arrows = scene.strongest(loadings[:2], MOST_ARROWS)
     best = scene.best_label()
+    # Outliers that were added to the random sample must not shape an ellipse.
+    sampled = scene.rows.keys[places] <= np.delete(scene.rows.keys, places).min(initial=np.inf)
     return {
         "numbers": _packed(scene.rows.numbers[places] + 1, "<f8"),
         "names": [short(study.row_name(at), ID_LENGTH) for at in places.tolist()],
@@ -79,7 +81,7 @@ def _points(scene: Scene, rows: Rows) -> dict[str, Any]:
         "equal": beside is None or bool(scene.model.dropped_sdev),
         "outliers": np.searchsorted(places, ringed).tolist(),
         "outlierName": ringed_name,
-        "sampled": _packed(scene.rows.keys[places] <= _last_sampled_key(scene, rows), "u1"),
+        "sampled": _packed(sampled, "u1"),
         "labels": [
             _colouring(each._replace(values=each.values[places]))
             | _hidden_names(each, label, places)
@@ -108,11 +110,6 @@ def _hidden_names(colouring: Colouring, label: "Label", places: Array) -> dict[s
     return {"names": [short(name, 30) for name in names], "codes": _packed(codes[places] + 1, "u1")}
 
 
-def _last_sampled_key(scene: Scene, rows: Rows) -> float:
-    """Return where the random sample ends: outliers beyond it must not shape an ellipse."""
-    return float(np.delete(scene.rows.keys, rows.places).min(initial=np.inf))
-
-
 def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
     """Pack a colouring. Numbers go as fractions of their range, to keep a timestamp's digits."""
     title, values, groups, rest, dated = colouring
@@ -131,14 +128,13 @@ def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
     with np.errstate(over="ignore"):
         places = (values - low) / ((high - low) or 1)
     steps = np.nan_to_num(np.rint(places.clip(0, 1) * 254), nan=255)
-    packed = _packed(places) if exact else _packed(steps, "u1")
     return {
         "title": short(title),
-        "ends": [float(low), float(high)],
+        "ends": [low, high],
         "exact": exact,
         "dated": dated,
         "rest": rest,
-        "values": packed,
+        "values": _packed(places) if exact else _packed(steps, "u1"),
     }
 
 

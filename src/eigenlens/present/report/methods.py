@@ -45,8 +45,7 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
             f"Missing values ({model.filled_cells:,}) were imputed, and the covariance "
             "matrix was estimated, by the EM algorithm (Dempster, Laird and Rubin, 1977)."
         )
-    if study.overview and study.overview.incomplete:
-        lost = study.overview.incomplete
+    if study.overview and (lost := study.overview.incomplete):
         sentences.append(f"Observations left out for missing values numbered {lost:,}.")
     if extra := len(study.dataset.supplementary):
         sentences.append(f"A further {extra:,} were projected as supplementary observations.")
