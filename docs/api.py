@@ -66,7 +66,7 @@ def of_class(kind):
             members |= {
                 name: member
                 for name, member in vars(base).items()
-                if name[0] != "_" and name not in members
+                if name[0] != "_" and name not in (*members, *INTERNAL)
             }
     properties = [
         (f"`{name}`", " ".join(prose(member)))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from oracle import EXAMPLES, with_spectrum
 
 from eigenlens import EigenlensError, analyze
-from eigenlens.analysis import decomposition
+from eigenlens.analysis import decompose
 
 IRIS = pd.read_csv(EXAMPLES / "iris.csv")
 X = IRIS.iloc[:, :4].to_numpy()
@@ -147,7 +147,7 @@ def test_total_row_is_pointed_out():
 
 @pytest.mark.parametrize(("slope", "k"), [(-0.5, 100), (-2, 2)])
 def test_large_data_keeps_at_most_100_components(monkeypatch, slope, k):
-    monkeypatch.setattr(decomposition, "_is_too_large", lambda *_: True)
+    monkeypatch.setattr(decompose, "_is_too_large", lambda *_: True)
     result = analyze(with_spectrum(400, 300, np.arange(1.0, 301) ** slope)[0])
     assert result.k == k
     assert ("the cap on k was reached" in result.explain()) == (k == 100)

@@ -74,7 +74,7 @@ def test_routes(library, route, dtype, rows):
 def test_methods(library, whiten):
     data = library.put(X)
     ours, plain = PCA(4, whiten=whiten).fit(data), PCA(4, whiten=whiten).fit(X)
-    ours = pickle.loads(pickle.dumps(ours))
+    assert type(pickle.loads(pickle.dumps(ours)).components_) is np.ndarray
     scores = ours.transform(data)
     for found, expected in [
         (scores, plain.transform(X)),

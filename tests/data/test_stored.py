@@ -142,7 +142,7 @@ def test_bad_file_is_named_and_leaves_the_model(tmp_path, suffix):
     for spoil, message in [
         (lambda: save(holed, bad), r"Row 2500, column ('c1'|1) .*later.* is missing"),
         (lambda: save(X[:, 1:], bad), r"later.*(7 columns|missing: 'c7')"),
-        (lambda: bad.write_bytes(b"\x93NU\0\0\1" * 9), "later.*It is not"),
+        (lambda: bad.write_bytes(bytes(range(256))), "later.*It is not"),
     ]:
         spoil()
         for method in (pca.fit, pca.partial_fit):

@@ -228,3 +228,4 @@ def test_tiny_tables_and_scarce_noise():
     for seed in range(4):
         noise = population(20, 0, seed=seed + 1)(100, 0.5)
         assert PCA("mle", missing="impute").fit(noise).n_components_ == 1
+        assert PCA("cv", missing="impute").fit(noise).n_components_ == 0

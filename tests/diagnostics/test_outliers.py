@@ -52,7 +52,7 @@ def test_training_rows_are_judged_by_the_fit_without_them(shape, k):
 
 
 def test_with_every_component_kept_the_limit_is_hotellings():
-    model = analyze(population(4, 2)(200), k=4).to_fitted().model
+    model = analyze(population(4, 2)(200), k=4).to_fitted()
     for alpha in (0.1, 0.01, 0.001):
         expected = 4 * 199 * 201 / (200 * 196) * stats.f.isf(alpha, 4, 196)
         assert limits_at(model.limits, alpha)[0] == pytest.approx(expected, rel=0.04)
@@ -203,8 +203,8 @@ def test_limits_are_saved_or_their_lack_is_named(tmp_path):
     draw = population(12, 3)
     PCA(3).fit(draw(5000)).save(tmp_path / "m.pca")
     assert rate(tmp_path / "m.pca", draw(40_000), 0.01) == pytest.approx(0.01, rel=0.3)
-    for model in (load(tmp_path / "m.pca").truncate(2), ROOT / "tests/files/version-1.pca"):
-        with pytest.raises(EigenlensError, match="no limits"):
+    for model in (PCA(2).fit(draw(4)), load(ROOT / "tests/files/version-1.pca")):
+        with pytest.raises(EigenlensError, match="no control limits"):
             check(model, draw(5))
 
 

@@ -69,7 +69,7 @@ def test_a_failed_run_changes_nothing(step, monkeypatch):
 
     places = {
         "figure": "matplotlib.figure.Figure.savefig",
-        "model": "eigenlens.model.model_file.write_model",
+        "model": "zipfile.ZipFile.writestr",
         "rename": "pathlib.Path.replace",
     }
     monkeypatch.setattr(places[step], fail)

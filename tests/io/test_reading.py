@@ -215,10 +215,10 @@ def test_code_pages(read, encoding, names):
     content = f"{names[0]};{names[1]}\n1;2\n3;5\n4;4\n".encode(encoding)
     named, unnamed = read(content, encoding=encoding), read(content)
     assert named.columns == names
-    assert (unnamed.columns == names) == (encoding == "cp1252")
+    assert (unnamed.columns == names) == (encoding != "cp1250")
     assert_allclose([named.pca.mean_, unnamed.pca.mean_], [[8 / 3, 11 / 3]] * 2)
     assert "encoding=" not in " ".join(named.decisions)
-    assert "as cp1252 (encoding=" in " ".join(unnamed.decisions)
+    assert f"as {encoding.replace('1250', '1252')} (encoding=" in " ".join(unnamed.decisions)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32", "cp1252"])

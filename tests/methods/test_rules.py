@@ -104,7 +104,7 @@ def test_costly_rules_wait_to_be_asked():
     assert set(result.rules) == {"share", "kaiser", "broken-stick", "gavish-donoho"}
     assert result.rules["gavish-donoho"] == 3
     assert result.adequacy is None
-    assert any("--thorough" in each for each in result.decisions)
+    assert any("thorough=True" in each for each in result.decisions)
     result = analyze(X, k=3, thorough=True)
     assert [result.rules[name] for name in ("parallel", "mle", "cv")] == [3, 3, 3]
     assert result.adequacy["kmo"] > 0.9

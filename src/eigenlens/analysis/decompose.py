@@ -23,7 +23,7 @@ from eigenlens.engine.solvers.planner import choose
 from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.errors import InputError
 from eigenlens.estimators.pca import PCA
-from eigenlens.estimators.stream import Stream
+from eigenlens.estimators.stream import KEPT_COLUMNS, Stream
 from eigenlens.io.dataset import Dataset, rescaled_weights
 from eigenlens.io.inputs import each_block
 from eigenlens.methods import dispatch
@@ -67,6 +67,7 @@ def decompose(
     fitting = settings._replace(
         n_components=first,
         skip_empty=True,
+        keeps_moments=shape[1] <= KEPT_COLUMNS,
         robust_rank=wanted,
         wants_matrix=min(shape) <= EIGENVALUE_SIDE,
     )

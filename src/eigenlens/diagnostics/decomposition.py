@@ -66,6 +66,7 @@ class Decomposition(NamedTuple):
             n_components=len(self.model.sdev),
             impute=settings.impute and self.known is not None,
             skip_empty=True,
+            resampled=True,
             robust=False,
         )
 

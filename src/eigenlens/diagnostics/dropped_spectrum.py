@@ -65,12 +65,18 @@ def with_limits(fitted: Fitted, ratios: Array | None = None) -> Fitted:
 
 
 def _dropped_ratios(model: Model, squares: float) -> Array:
-    """Return the power law that has the dropped components' sum and sum of squares."""
+    """Return a likely spectrum with the dropped components' sum and sum of squares.
+
+    It is a power law, unless that would rise above the last kept component, as in flat noise.
+    """
     if not model.dropped_sdev:
         return np.empty(0)
     rank = min(round(model.count) - 1, int(np.count_nonzero(model.column_sdev)))
     places = np.arange(1.0, np.clip(rank - len(model.sdev), 1, _MOST_COMPONENTS) + 1)
-    laws = places ** -np.linspace(0, 4, 201)[:, None]
-    laws *= model.dropped_ratio / laws.sum(axis=1, keepdims=True)
-    laws = laws[: max(1, np.count_nonzero(laws[:, 0] < model.ratios.min(initial=1.0)))]
-    return laws[np.abs(np.square(laws).sum(axis=1) - squares).argmin()]
+    rates = np.geomspace(0.01, 100, 200)[:, None]
+    for laws in (places ** -rates.clip(max=4), np.exp(-rates * places / len(places))):
+        laws *= model.dropped_ratio / laws.sum(axis=1, keepdims=True)
+        ratios = laws[np.abs(np.square(laws).sum(axis=1) - squares).argmin()]
+        if ratios[0] < (last := model.ratios.min(initial=1.0)):
+            break
+    return np.minimum(ratios, 0.99 * last)

@@ -151,17 +151,13 @@ class PCA(Transformer):
         self._carry_on(stream, data.columns, data.home)
         return self
 
-    def merge(self, other: "PCA") -> Self:
+    def merge(self, other: Self) -> Self:
         """Return a new model of the rows of both, with this one's settings. Neither is changed."""
         if not isinstance(other, PCA):
             raise InputError(f"merge takes another PCA, not {type(other).__name__}.")
-        merged = copy.copy(self)
+        merged: Self = copy.copy(self)
         if other.__sklearn_is_fitted__():  # or else it is that of an empty part of the data
-            columns = other._columns
-            theirs = other._own_stream("merge", columns)
-            if self.__sklearn_is_fitted__():
-                self._require_columns(columns, "The other model")
-            merged._carry_on(self._own_stream("merge", columns).merge(theirs), columns, other._home)
+            merged._absorb(other)
         merged._require_fitted()
         return merged
 
@@ -224,7 +220,7 @@ class PCA(Transformer):
 
     def truncate(self, k_or_share: float) -> Self:
         """A new model with fewer components, without a refit."""
-        smaller = copy.copy(self)
+        smaller: Self = copy.copy(self)
         smaller.n_components, smaller._fitted = k_or_share, self.to_fitted().truncated(k_or_share)
         return smaller
 
@@ -346,7 +342,7 @@ class PCA(Transformer):
         return with_limits(replace(fitted, dropped_squares=float(dropped @ dropped)), ratios)
 
     def __copy__(self) -> Self:
-        twin = super().__copy__()
+        twin: Self = super().__copy__()
         if self._stream is not None:
             twin._stream = self._stream.settled()  # or both would fill one buffer
         return twin
@@ -372,7 +368,7 @@ class PCA(Transformer):
 
     def _fit(self, data: Data, sample_weight: object) -> None:
         settings = self._parameters().settings(data.columns)
-        keeping = settings._replace(wants_matrix=data.columns.width <= KEPT_COLUMNS)
+        keeping = settings._replace(keeps_moments=data.columns.width <= KEPT_COLUMNS)
         fit = dispatch.fit(data, aligned_weights(sample_weight, data), keeping)
         once = isinstance(data, ChunkedSource) and data.once
         self._stream, self._set_aside = Stream.left_by(fit, settings, once=once), fit.set_aside
@@ -392,6 +388,13 @@ class PCA(Transformer):
                 "none. Start from a new PCA, and give every block to partial_fit."
             )
         return self._stream.using(settings)
+
+    def _absorb(self, other: Self) -> None:
+        columns = other._columns
+        theirs = other._own_stream("merge", columns)
+        if self.__sklearn_is_fitted__():
+            self._require_columns(columns, "The other model")
+        self._carry_on(self._own_stream("merge", columns).merge(theirs), columns, other._home)
 
     def _carry_on(self, stream: Stream, columns: Columns, home: Any) -> None:
         if not self.__sklearn_is_fitted__() or self._columns.names is None:

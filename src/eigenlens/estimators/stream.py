@@ -1,7 +1,7 @@
 """What `partial_fit` and `merge` keep between calls."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Stream(NamedTuple):
                 raise in_piece(name, error) from None
         return Stream(settings, accumulator, self.blocks + 1)
 
-    def merge(self, other: "Stream") -> "Stream":
+    def merge(self, other: Self) -> "Stream":
         self._require_same(other.settings)
         self._require_open()
         other._require_open()

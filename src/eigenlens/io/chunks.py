@@ -25,9 +25,10 @@ MARGIN = 2**18  # bytes: the longest cell that spans lines, and the longest note
 _HEAD_LINES = 64
 _WIDE_LINES = 256  # a chunk's cost is by the column, so a wide one needs more rows
 _SAMPLE_BYTES = 2**25
-# Among more code pages, a table's few words decide nothing: "12 €" is taken for Cyrillic.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_CODE_PAGE = Decision("encoding", "Read the text as cp1252", (Option("encoding"),))
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gbk", "cp949", "cp950"]
+# Without a whole word outside ASCII, a table's few signs decide nothing: € is a Cyrillic letter.
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
 
 
 class Chunk(NamedTuple):
@@ -150,7 +151,7 @@ def _chunks(
 
 
 class _Utf8Reader:
-    """Reads a file as UTF-8, from the given encoding or else from the one that chardet names."""
+    """Reads a file as UTF-8, from the given encoding or else from the one that it seems to be in."""
 
     def __init__(self, file: IO[bytes], encoding: str | None) -> None:
         self._file, self._undecided = file, encoding is None
@@ -164,14 +165,19 @@ class _Utf8Reader:
         if self._undecided:
             if data.isascii() and b"\0" not in data:  # the same in UTF-8 and in any code page
                 return data
-            import chardet
+            import charset_normalizer
 
             self._undecided = False
-            if name := chardet.detect(
-                data, max_bytes=size, include_encodings=_ENCODINGS, compat_names=False
-            )["encoding"]:
-                self._decoder = codecs.getincrementaldecoder(name)("backslashreplace")
-                self.notes = (_CODE_PAGE,) if name == "cp1252" else ()
+            candidates = _ENCODINGS + _OTHER_SCRIPTS * bool(_FOREIGN_WORD.search(data))
+            match = charset_normalizer.from_bytes(
+                data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False
+            ).best()
+            name = "utf_8" if match is None else match.encoding
+            self._decoder = codecs.getincrementaldecoder(name)("backslashreplace")
+            if not name.startswith("utf"):
+                self.notes = (
+                    Decision("encoding", f"Read the text as {name}", (Option("encoding"),)),
+                )
         try:
             return self._decoder.decode(data, final=self.ended).encode()
         except UnicodeError as error:

@@ -124,7 +124,8 @@ def _require_no_rivals(names: list[str], others: list[str]) -> None:
     for other in others:
         if name := plain.get(plain_name(re.sub(r" \(\d+\)$", "", other))):
             raise InputError(
-                f"Both {name!r} and {other!r} could be the model's column. Remove one, or name one in ",
+                f"Both {name!r} and {other!r} could be the model's column. Remove one, or name one "
+                "in ",
                 Option("exclude"),
                 ".",
             )

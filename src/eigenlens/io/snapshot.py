@@ -31,7 +31,7 @@ class Guarded(ChunkedSource):
     """A table whose blocks are handed out only while they have the checksums first taken."""
 
     def __init__(self, data: Data) -> None:
-        self._data = data
+        self.unchecked = data
         pieces = [Piece(None, self._blocks)]
         if isinstance(data, ChunkedSource):
             vars(self).update(vars(data), pieces=pieces, whole=None, checksums=None)
@@ -44,12 +44,14 @@ class Guarded(ChunkedSource):
             self.lazy = self._lazy
 
     def count_rows(self) -> int:
-        return row_count(self._data)
+        return row_count(self.unchecked)
 
     def _blocks(self) -> Iterator[Source]:
         expected = iter(self._expected)
         try:
-            yield from by_block(self._data, lambda block: _checked([next(expected, None)], block))
+            yield from by_block(
+                self.unchecked, lambda block: _checked([next(expected, None)], block)
+            )
         except (MemoryError, _ChangedError):
             raise
         except Exception as error:  # a file that was replaced can upset its reader in any way
@@ -62,7 +64,7 @@ class Guarded(ChunkedSource):
 
     def _lazy(self, work: Callable[[Source], Array], *layout: Any) -> Any:
         """Return a Dask array of `work`, whose tasks check their own blocks."""
-        data: Any = self._data
+        data: Any = self.unchecked
         return data.lazy(partial(_checked_work, self._expected, work), *layout)
 
 
@@ -85,7 +87,7 @@ def checked_once(data: Data) -> Data:
     if not isinstance(data, Guarded):
         return data
     list(data.map(lambda _: None))
-    return data._data
+    return data.unchecked
 
 
 def _copied(source: Source) -> Source:

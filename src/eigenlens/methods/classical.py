@@ -106,7 +106,9 @@ def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) 
     else:
         estimate = default_estimate(_sought(job.target), min(job.shape))
     single = data.kind in ("dense", "sparse")
-    iterate = not settings.wants_matrix
+    if settings.keeps_moments:  # polished float32 products would leave no scatter matrix
+        single &= result_type(data.dtype) == SINGLE
+    iterate = not (settings.wants_matrix or settings.keeps_moments)
     setbacks = ""
     while True:
         plan = choose(

@@ -43,10 +43,14 @@ def cross_validated_count(
     rows = sum(map(len, folds)) - max(map(len, folds))
     most = min(rows, len(columns)) - 1
     count = min(_FIRST_TRY, most)
+    known = 1 - min(model.filled_cells / model.count / len(model.scale), 0.9)
+    optimism = (known**-2 - 1) / model.count
     while count > 0:
         progress.begin(f"Cross-validating up to {count} components", None)
         with progress.muted():
             errors = sum(_press(folds, held, count, center) for held in range(FOLDS))
+        # Drawn cells follow the fitted noise too, which each further component then predicts.
+        errors *= 1 + optimism * np.arange(count + 1)
         best = int(np.argmin(np.maximum(errors, _EXACT * model.count)))
         if count == most or 2 * best + _PATIENCE <= count:
             return best

@@ -24,6 +24,8 @@ class Settings(NamedTuple):
     robust: bool = False
     robust_rank: object = None  # stands for `n_components` in the search for outliers
     wants_matrix: bool = False  # which the Krylov solver does not form
+    keeps_moments: bool = False  # for more rows to be added
+    resampled: bool = False  # so that chance may leave two columns with no row in common
 
     def cross_validates(self) -> bool:
         return isinstance(self.n_components, str) and self.n_components == "cv"

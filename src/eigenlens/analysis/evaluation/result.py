@@ -1,12 +1,11 @@
 """The outcome of `evaluate`, and its verdict."""
 
-import copy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from eigenlens.present.summary import wrapped
-from eigenlens.support.messages import Decision
+from eigenlens.support.messages import Decision, uses_flags
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, size_of
 
@@ -45,8 +44,7 @@ class Evaluation:
             )
         ]
         self.scoring, self._columns, self._linear = scoring, shape[1], linear
-        self._decisions = tuple(decisions)
-        self.decisions = [each.worded(flags=False) for each in decisions]
+        self.decisions = [each.worded(flags=uses_flags()) for each in decisions]
         self.recommended_k, self.verdict = self._recommendation(float(means[0, 0]))
 
     def _recommendation(self, guessing: float) -> tuple[int | None, str]:
@@ -76,12 +74,6 @@ class Evaluation:
             f"No k comes within one standard error of the best raw {self.scoring} ({standard}), so "
             f"use the raw data: the best, k = {best['k']:,}, scores {best['score']:.4g}."
         )
-
-    def as_flags(self) -> Self:
-        """Return a copy that words its options as the command's flags, and not as keywords."""
-        twin = copy.copy(self)
-        twin.decisions = [each.worded(flags=True) for each in self._decisions]
-        return twin
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `eigenlens evaluate --json` prints."""

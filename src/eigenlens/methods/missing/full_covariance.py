@@ -23,7 +23,7 @@ _LEAST_VARIANCE = 1e-14  # of the correlation matrix's eigenvalues
 
 def fit(table: Table, reader: Reader, settings: Settings) -> Fit:
     known, varying = table.known, reader.varying
-    moments, sums, iterations, converged = _estimate(table, reader)
+    moments, sums, iterations, converged = _estimate(table, reader, settings)
     mean, covariance = em.mean_and_covariance(sums.second_moments())
     scatter = np.zeros((len(known.cells),) * 2)
     scatter[np.ix_(varying, varying)] = covariance * known.rows
@@ -49,7 +49,7 @@ def _prior(known: Known) -> float:
     return min(max(8 * columns**2 / (count * known.pair_coverage), 1), 2 * columns, count) / count
 
 
-def _estimate(table: Table, reader: Reader) -> em.Estimate:
+def _estimate(table: Table, reader: Reader, settings: Settings) -> em.Estimate:
     known, (data, weights, complete), varying = table.known, table.held, reader.varying
     columns, count, prior = len(varying), max(known.rows, known.total), _prior(known)
     products = 0.0 if complete is None else reader.products_of(complete)
@@ -63,7 +63,7 @@ def _estimate(table: Table, reader: Reader) -> em.Estimate:
     if size <= _CHEAP_CELLS or (size <= SAMPLE_CELLS and share > _WORTH_SAMPLING):
         share = 1.0
     sample = reader.sample(data, weights, share)
-    if complete is None:
+    if complete is None and not settings.resampled:
         table.require_linked(sample)
     nesting = Nesting.of(np.isnan(sample.cells))
     rows = Rows.of(nesting, sample.cells, sample.weights / share)

@@ -25,7 +25,8 @@ def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall
     """`tall` says that the covariance matrix is small enough to be formed."""
     known, varying = table.known, reader.varying
     sample = reader.sample(table.data, table.weights, table.sample_share(_SAMPLED))
-    table.require_linked(sample)
+    if not settings.resampled:
+        table.require_linked(sample)
     variances = reader.known.squares[varying] / known.rows
     with serial_blas(False):
         factors = fitted_factors(sample.cells, sample.weights, variances)

@@ -24,10 +24,6 @@ SAMPLE_CELLS, _SAMPLE_ROWS = 2**25, 200  # at most, and at least
 _BLOCK_CELLS = 2**20  # enough rows for those that lack as many cells to fill a batch
 
 
-class UnlinkedColumnsError(InputError):
-    """The correlations between two groups of columns cannot be estimated."""
-
-
 class Table(NamedTuple):
     """A table with missing values, after one pass."""
 
@@ -46,7 +42,7 @@ class Table(NamedTuple):
         if apart.any():
             varying, (width, names) = np.flatnonzero(self.known.sdev), self.data.columns
             labels = np.fromiter(names or range(width), object)[varying]
-            raise UnlinkedColumnsError(
+            raise InputError(
                 f"Columns {listed(labels[apart])} are never known in the same row as "
                 f"{listed(labels[reached])}, so nothing shows how the two groups relate. Analyse "
                 "each group apart or, if they hold the same measurements, join them."
