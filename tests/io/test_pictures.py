@@ -69,7 +69,7 @@ def test_an_array_of_pictures(tmp_path):
     assert (tmp_path / "figures" / "images.png").exists()
     page = (tmp_path / "r.html").read_text("utf-8")
     assert page.count('<img src="data:image/png') >= 2 + 2 * 4
-    assert "the same rebuilt from 2 components" in page
+    assert "the same reconstructed from 2 components" in page
     run("reconstruct m.pca x.npy -o y.npy")
     assert_allclose(np.load("y.npy"), pictures, atol=1e-12)
     run("reconstruct m.pca x.npy -o out")

@@ -151,7 +151,7 @@ def _chunks(
 
 
 class _Utf8Reader:
-    """Reads a file as UTF-8, from the given encoding or else from the one that it seems to be in."""
+    """Reads a file as UTF-8, from the given encoding or else from the likeliest."""
 
     def __init__(self, file: IO[bytes], encoding: str | None) -> None:
         self._file, self._undecided = file, encoding is None
@@ -179,7 +179,10 @@ class _Utf8Reader:
                     Decision("encoding", f"Read the text as {name}", (Option("encoding"),)),
                 )
         try:
-            return self._decoder.decode(data, final=self.ended).encode()
+            text = self._decoder.decode(data, final=self.ended)
+            if "\0" in text[: 2**16]:
+                raise UnicodeError("it holds zero bytes")
+            return text.encode()
         except UnicodeError as error:
             raise InputError(
                 f"It is not text ({error}). Name its encoding with ",
