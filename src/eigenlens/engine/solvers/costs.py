@@ -138,15 +138,13 @@ def upkeep_cost(size: int, count: int, vectors: float, width: int, serial_factor
     return vectors * (serial_factor * serial + projecting)
 
 
-def _lapack_cost(size: int, serial_factor: float) -> float:
+def lapack_cost(size: int, serial_factor: float) -> float:
     return (0.6 + 0.55 * serial_factor) * eigh_cost(size)  # it gains a little from threads
 
 
 def matrix_iteration_pays(size: int, estimate: SpectrumEstimate) -> bool:
     factor = IN_MEMORY.serial_factor
-    return size > 128 and _matrix_iteration_cost(size, estimate, factor) < _lapack_cost(
-        size, factor
-    )
+    return size > 128 and _matrix_iteration_cost(size, estimate, factor) < lapack_cost(size, factor)
 
 
 def matrix_cost(size: int, estimate: SpectrumEstimate, storage: Storage) -> float:
@@ -154,4 +152,4 @@ def matrix_cost(size: int, estimate: SpectrumEstimate, storage: Storage) -> floa
     factor = storage.serial_factor
     if matrix_iteration_pays(size, estimate):
         return 3 * factor * size**2 + _matrix_iteration_cost(size, estimate, factor)
-    return 3 * factor * size**2 + _lapack_cost(size, factor)
+    return 3 * factor * size**2 + lapack_cost(size, factor)

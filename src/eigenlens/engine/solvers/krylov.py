@@ -54,6 +54,7 @@ def _search_beyond(
     def allowed(values: Array, largest: float) -> Array:
         return task.allowed(values, known[0] if len(known) else largest) / 2
 
+    gives_up_early = may_give_up and most_vectors < operator.size and not len(known)
     search = Search(
         apply=lambda block: operator.sweep(block, task.dtype, returns=True).returns,
         size=operator.size,
@@ -62,10 +63,9 @@ def _search_beyond(
         residual=residual,
         resolution=_DEFLATED_RESOLUTION if len(known) else _RESOLUTION[task.dtype],
         width=costs.block_width(task.estimate.k, task.dtype, storage),
+        # Not `step_cost`, whose overheads would make convergence tests seem cheap on sparse data.
         vector_cost=costs.pass_cost(cells, 64, task.dtype, task.dtype, storage) / 16,
         most_vectors=most_vectors,
-        trace=operator.total
-        if may_give_up and most_vectors < operator.size and not len(known)
-        else None,
+        trace=operator.total if gives_up_early else None,
     )
     return leading_pairs(search, locked)

@@ -114,7 +114,7 @@ def krylov_budget(
     single = products == result_type(dtype) and not storage.stored
     cost, _ = _direct_cost(shape, estimate, dtype, direct_solver(shape), single, storage)
     if storage.density is not None:  # what is slow on the data is slower still on its full matrix
-        cost += storage.serial_factor * costs.eigh_cost(min(shape))
+        cost += costs.lapack_cost(min(shape), storage.serial_factor)
     vectors = math.ceil(1.5 * _krylov_vectors(shape, estimate, products, storage))
     while _krylov_cost(shape, estimate.k, vectors, dtype, products, storage) < cost:
         vectors += vectors // 8
