@@ -50,11 +50,17 @@ def frame_source(data: Any) -> Source:
         if all(re.fullmatch(r"(Float|U?Int)(8|16|32|64)", str(kind)) for kind in types):
             # Single columns come out without Polars' threads, which a forked child may lack.
             one_array = len(types) == 1 and polars_has_threads()
-            if one_array and (types.pop().is_float() or not any(data.null_count().row(0))):
+            floats = types.pop().is_float()
+            if one_array and (floats or not _has_nulls(data)):
                 most_cells = _SMALL_CELLS * (16 if rows < _LONG_COLUMN // 4 else 1)
                 if rows * columns < most_cells or rows < _SHORT_COLUMN:
                     return Source(data.to_numpy(), data.columns)
-                if columns >= _MANY_COLUMNS and data.dtypes[0].is_float():
+                # A whole column with no nulls is lent as it is, which is quicker still.
+                if (
+                    floats
+                    and columns >= _MANY_COLUMNS
+                    and (data.n_chunks() > 1 or _has_nulls(data))
+                ):
                     return _Slabs(data)
             return Source([_polars_values(column) for column in data.get_columns()], data.columns)
     if _is_frame_of("pandas", data) and data.size and data.columns.is_unique:
@@ -81,6 +87,10 @@ def frame_source(data: Any) -> Source:
         single = columns and all(kind == nw.Float32 for kind in frame.schema.dtypes())
         return Source(np.empty((rows, columns), np.float32 if single else np.float64), names)
     return Source([column_values(column) for column in frame.iter_columns()], names)
+
+
+def _has_nulls(frame: Any) -> bool:
+    return any(frame.null_count().row(0))
 
 
 class _Slabs(Source):
