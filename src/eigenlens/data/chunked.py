@@ -97,11 +97,8 @@ class Reduction(NamedTuple):
             return [] if used is None else [self.work(*used)]
 
         for result in piece.results(self.columns, step):
-            total = self.merged(total, result)
+            total = merged(self.merge, total, result)
         return rows, total
-
-    def merged(self, first: Any, second: Any) -> Any:
-        return merged(self.merge, first, second)
 
 
 def merged(merge: Merge[T], first: T | None, second: T | None) -> T | None:
@@ -233,7 +230,7 @@ class ChunkedSource:
             for piece in self.pieces:
                 given = None if self.given is None else self.given[rows:]
                 count, result = reduction.of(piece, given, advance)
-                rows, total = rows + count, reduction.merged(total, result)
+                rows, total = rows + count, merged(reduction.merge, total, result)
                 del result
         return rows, total
 

@@ -5,15 +5,14 @@ import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from eigenlens.data.arrays import as_block, require_table
-from eigenlens.data.chunked import BLOCK_BYTES, Agreement, ChunkedSource, Piece, Reduction
-from eigenlens.data.columns import Columns
+from eigenlens.data.chunked import BLOCK_BYTES, Agreement, ChunkedSource, Piece, Reduction, merged
 from eigenlens.data.dense import Source
 from eigenlens.data.frames import is_plain
 from eigenlens.data.stores import Describe, block_name
@@ -233,11 +232,10 @@ def _reduced(job: _Opaque, own: _Opaque, *inputs: Any) -> tuple[int, Any]:
 def _merged(job: _Opaque, *results: tuple[int, Any]) -> tuple[int, Any]:
     counts, totals = zip(*results, strict=True)
     with alone():
-        return sum(counts), reduce(job.value.merged, totals)
+        return sum(counts), reduce(partial(merged, job.value.merge), totals)
 
 
 def _mapped(job: _Opaque, piece: _Opaque, *inputs: Any) -> Array:
-    columns: Columns
     columns, work, nothing = job.value
     with alone():
         blocks = list(

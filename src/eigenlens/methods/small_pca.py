@@ -85,7 +85,7 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
 def _moments(cells: Array, weights: Weights) -> tuple[Moments, Array, int]:
     """Return the moments, each column's sum of squares about the shift, and the passes taken.
 
-    `moment_pass.measure` finds the same, but its blocks would add half to the time of the fit.
+    `moment_pass.measure` finds the same, but its blocks would add two thirds to the time of the fit.
     """
     rows, passes = len(cells), 0
     in_place = cells.size > _COPY_IS_FREE and cells.dtype == DOUBLE and cells.flags.forc
