@@ -28,7 +28,7 @@ from eigenlens.support.precision import Array
 GOAL = 2
 COLUMNS = [
     *("job", "peer", "peer ms", "our ms", "ratio", "floor", "peer error", "our error"),
-    *("MB", "limit MB", "our route", "bare ms", "verdict"),
+    *("MB", "limit MB", "our solver", "bare ms", "verdict"),
 ]
 
 
@@ -56,7 +56,7 @@ def run_fit(job: Job, rounds: int, library: str) -> Outcome:
         within_contract=exact.contract_holds(pca),
         memory=peak_extra_bytes(job, X),
         memory_limit=64e6 + X.nbytes / 4 if job.group == "A" else math.inf,
-        route=pca.plan_.route,
+        solver=pca.plan_.route,
         bare_seconds=bare_seconds(X, rounds)
         if job.group == "A" and theirs < GOAL * ours
         else math.nan,
@@ -83,7 +83,7 @@ def run(job: Job, rounds: int, library: str) -> tuple[float, bool]:
         *(job.name, found.peer, milliseconds(found.peer_seconds), milliseconds(found.our_seconds)),
         *(f"{ratio:.2f}x", f"{job.floor:g}x", f"{found.peer_error:.0e}", f"{found.our_error:.0e}"),
         *(f"{found.memory / 1e6:.0f}", f"{found.memory_limit / 1e6:.0f}".replace("inf", "none")),
-        *(found.route, milliseconds(found.bare_seconds).replace("nan", ""), verdict),
+        *(found.solver, milliseconds(found.bare_seconds).replace("nan", ""), verdict),
     )
     return ratio, all(checks.values())
 

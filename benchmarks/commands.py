@@ -72,5 +72,5 @@ def run_command(job: Job, rounds: int) -> Outcome:
         within_contract=errors[ours] <= 1e-8,
         memory=peaks[ours],
         memory_limit=peaks[theirs] / 2 if job.half_the_memory else math.inf,
-        route="command",
+        solver="command",
     )

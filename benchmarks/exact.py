@@ -1,4 +1,4 @@
-"""The exact answer, by the textbook route in float64, and our distance from it."""
+"""The exact answer, by the textbook method in float64, and our distance from it."""
 
 from typing import Any
 
@@ -42,12 +42,12 @@ class Exact:
 
     def contract_holds(self, pca: PCA) -> bool:
         variance, residual = (1e-4, 1e-4) if self._single else (1e-8, 1e-6)
-        axes = pca.components_[: len(self.variances)].astype(float)
-        misses = (self._table.T @ (self._table @ axes.T)).T - self.variances[
-            : len(axes), None
-        ] * axes
+        components = pca.components_[: len(self.variances)].astype(float)
+        residuals = (self._table.T @ (self._table @ components.T)).T - self.variances[
+            : len(components), None
+        ] * components
         return bool(
             self.error(pca.explained_variance_) <= variance
-            and np.linalg.norm(misses, axis=1).max() <= residual * self.variances[0]
-            and np.abs(axes @ axes.T - np.eye(len(axes))).max() <= variance / 100
+            and np.linalg.norm(residuals, axis=1).max() <= residual * self.variances[0]
+            and np.abs(components @ components.T - np.eye(len(components))).max() <= variance / 100
         )

@@ -23,7 +23,7 @@ def main() -> int:
         "rank 10 and noise": low_rank,
         "the same, float32": low_rank.astype("f4"),
     }
-    print_header("data", "complete ms", "with gaps ms", "ratio", "limit")
+    print_header("data", "complete ms", "with missing ms", "ratio", "limit")
     ratios = []
     for name, table in tables.items():
         holed = np.where(random.random(table.shape) < 0.1, np.nan, table)

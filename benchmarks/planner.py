@@ -1,4 +1,4 @@
-"""`svd_solver="auto"` against the best of our own routes, over a seeded grid.
+"""`svd_solver="auto"` against the best of our own solvers, over a seeded grid.
 
 The exit status is 1 if it is ever more than 1.3 times slower.
 """
@@ -40,7 +40,7 @@ def problem(seed: int) -> tuple[Table, Any]:
     return Table(make, rows, columns, str(dtype)), k
 
 
-def routes(rows: int, columns: int, k: Any) -> list[str]:
+def solvers(rows: int, columns: int, k: Any) -> list[str]:
     """Without those that must do several times the work of another."""
     found = ["covariance"] * (columns < 2 * rows) + ["gram"] * (rows < 2 * columns)
     small = rows * columns * min(rows, columns) < 1e8
@@ -50,7 +50,7 @@ def routes(rows: int, columns: int, k: Any) -> list[str]:
 def run(seed: int) -> float:
     table, k = problem(seed)
     X = table()
-    names = ["auto", *routes(table.rows, table.columns, k)]
+    names = ["auto", *solvers(table.rows, table.columns, k)]
     fits = [partial(PCA(k, svd_solver=name).fit, X) for name in names]
     seconds = np.array(best_seconds(fits, 1, _PAUSE))
     for done in range(20):  # a doubtful case gets more rounds, on every side alike

@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     within_contract: bool
     memory: float
     memory_limit: float
-    route: str
+    solver: str
     bare_seconds: float = math.nan
 
 

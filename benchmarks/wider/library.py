@@ -17,7 +17,7 @@ from eigenlens import PCA, analyze
 from eigenlens.support.precision import Array
 
 _MOST_FULL_CELLS = 4e6  # beyond this, a whole SVD for a few components is hopeless
-_ESTIMATED = 0.05  # the error allowed where gaps or outliers hide the true variances
+_ESTIMATED = 0.05  # the error allowed where missing values or outliers hide the true variances
 
 
 def method(
@@ -118,8 +118,8 @@ def with_imputation(X: Array, k: int, _: Path) -> Contest:
 def with_outliers(X: Array, k: int, _: Path) -> Contest:
     from sklearn.covariance import MinCovDet
 
-    odd = np.random.default_rng(0).normal(30, 10, (len(X) // 10, X.shape[1]))
-    spoiled = np.concatenate([X, odd.astype(X.dtype)])
+    outliers = np.random.default_rng(0).normal(30, 10, (len(X) // 10, X.shape[1]))
+    spoiled = np.concatenate([X, outliers.astype(X.dtype)])
 
     def peer() -> Array:
         return _leading(MinCovDet(random_state=0).fit(spoiled).covariance_, k)
@@ -129,7 +129,7 @@ def with_outliers(X: Array, k: int, _: Path) -> Contest:
 
 
 def findings(X: Array, k: int, folder: Path, report: bool = False) -> Contest:
-    """prince gives FactoMineR's tables. It has no rules for k, odd rows or sentences."""
+    """prince gives FactoMineR's tables. It has no rules for k, outliers or sentences."""
     import prince
 
     frame, exact = pd.DataFrame(X).add_prefix("v"), Exact(X, k, "std")

@@ -119,7 +119,7 @@ def command(name: str, suffix: str, X: Array, k: int, folder: Path) -> Contest:
 
 def _output(words: list[str], folder: Path) -> bytes:
     done = subprocess.run(words, cwd=folder, capture_output=True)
-    if done.returncode and not done.stdout:  # check's status also says that it found odd rows
+    if done.returncode and not done.stdout:  # check's status also says that it found outliers
         raise RuntimeError(done.stderr.decode())
     return done.stdout
 
