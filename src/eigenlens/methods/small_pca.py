@@ -17,6 +17,7 @@ from eigenlens.support.precision import CONTRACTS, DOUBLE, PRODUCT_NOISE, Array,
 _MOST_CELLS = 2**18
 _MOST_COLUMNS = 128
 _COPY_IS_FREE = 2**15  # cells
+_ONES = np.ones(4096)  # a slice of these takes a tenth of the time of new ones
 _REASON = "the table is small, with more rows than columns, so the covariance matrix is the smaller"
 _PLANS = [
     Plan("covariance", _REASON, "float64", passes, PRODUCT_NOISE[DOUBLE]) for passes in (1, 2, 3)
@@ -85,16 +86,17 @@ def fit_small(source: Source, settings: Settings) -> Fit | None:
 def _moments(cells: Array, weights: Weights) -> tuple[Moments, Array, int]:
     """Return the moments, each column's sum of squares about the shift, and the passes taken.
 
-    `moment_pass.measure` finds the same, but its blocks would add two thirds to the time of the fit.
+    `moment_pass.measure` finds the same, but would add two thirds to the time of the fit.
     """
     rows, passes = len(cells), 0
+    ones = _ONES[:rows] if rows <= len(_ONES) else np.ones(rows)
     in_place = cells.size > _COPY_IS_FREE and cells.dtype == DOUBLE and cells.flags.forc
     shift = None if in_place else cells[0].astype(DOUBLE)
     while True:
         table, passes = cells if shift is None else cells - shift, passes + 1
         if long_integer_shift(cells.dtype, shift, None) is not None:
             table[:] = np.nan  # the cast lost digits, so the planner must take over
-        product, sums = table.T.dot(table), np.ones(rows).dot(table)
+        product, sums = table.T.dot(table), ones.dot(table)
         remainder = sums / float(rows)
         scatter = product - sums[:, None] * remainder
         squares, uncentred = scatter.diagonal(), product.diagonal()
