@@ -41,14 +41,6 @@ class SparseAlgebra(Algebra):
     def __init__(self, *, compiled: bool) -> None:
         self._compiled = compiled
 
-    def put(self, values: Any) -> Block:
-        """Lay an operand out with its vectors side by side, as the products read them."""
-        wide = np.ndim(values) == 2 and values.shape[0] < values.shape[1]
-        return np.asfortranarray(values) if wide else values
-
-    def zeros(self, *shape: int) -> Block:
-        return np.zeros(shape, order="F")  # as products come, with their vectors side by side
-
     def transposed(self, block: Block) -> Block:
         return transposed(block)
 

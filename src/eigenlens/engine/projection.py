@@ -14,7 +14,6 @@ from eigenlens.engine.moments import origin_near
 from eigenlens.engine.residuals import Frame, split_rows
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType, result_type
-from eigenlens.support.thin_products import multiply
 
 Whiten: TypeAlias = bool | Literal["zca"]
 
@@ -98,23 +97,18 @@ class Projection:
         rotation = None if steps.rotation is None else algebra.put(steps.rotation)
         width = count if rotation is None else columns
         out = algebra.output(source.shape[0], width, self._result_type)
-        in_place = algebra is DENSE and rotation is None and self._dtype == self._result_type
         # Broadcasting is slow along short rows.
-        short = in_place and count < 32 and source.shape[0] > 4 * _MOST_LINES
+        short = algebra is DENSE and count < 32 and source.shape[0] > 4 * _MOST_LINES
         offsets = np.tile(offset, (_MOST_LINES, 1)) if short else None
 
         def work(blocks: Blocks) -> bool:
             finite = True
             for rows, block in blocks:
-                if in_place:
-                    scores = multiply(block, matrix, out[rows])
-                else:
-                    scores = algebra.multiply(block, matrix)
+                scores = algebra.multiply(block, matrix)
                 scores -= offset if offsets is None else offsets[: len(scores)]
                 # A NaN or infinity in a row spoils every one of its scores.
                 finite &= not count or math.isfinite(algebra.xp.sum(scores[:, 0]))
-                if not in_place:
-                    algebra.store(out, rows, scores if rotation is None else scores @ rotation)
+                algebra.store(out, rows, scores if rotation is None else scores @ rotation)
             return finite
 
         finite = source.scan(

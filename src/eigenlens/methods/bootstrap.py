@@ -77,12 +77,11 @@ def _matched(components: Array, others: Array) -> tuple[Array, Array]:
     """Return each component's counterpart in `others` and its sign, pairing the closest first."""
     cosines = components @ others.T
     free = np.abs(cosines)
-    order = free.argmax(axis=1)
-    if len(set(order.tolist())) < len(order):
-        for _ in components:
-            own, other = np.unravel_index(free.argmax(), free.shape)
-            order[own] = other
-            free[own], free[:, other] = -1, -1
+    order = np.empty(len(components), int)
+    for _ in components:
+        own, other = np.unravel_index(free.argmax(), free.shape)
+        order[own] = other
+        free[own], free[:, other] = -1, -1
     return order, np.where(cosines[np.arange(len(components)), order] < 0, -1.0, 1.0)
 
 
