@@ -24,6 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 from eigenlens import EigenlensError, evaluate
 from eigenlens.cli.main import main
 from eigenlens.methods import classical
+from eigenlens.support.messages import flag_wording
 
 
 def latent(rows=300, columns=20, seed=0):
@@ -184,7 +185,8 @@ def test_slips_are_pointed_out():
     X, y = latent()
     table = pd.DataFrame(X).assign(copy=y)
     result = evaluate(table, y)
-    assert "Equal to the target: 'copy' (--exclude overrides)." in result.as_flags().decisions
+    with flag_wording():
+        assert "Equal to the target: 'copy' (--exclude overrides)." in evaluate(table, y).decisions
     assert "Equal to the target: 'copy' (exclude= overrides)." in result.decisions
     with pytest.raises(EigenlensError, match="different indexes"):
         evaluate(table, table["copy"][::-1])
