@@ -15,7 +15,6 @@ from eigenlens.diagnostics.decomposition import DEFAULT_SHARE, EIGENVALUE_SIDE, 
 from eigenlens.diagnostics.dropped_spectrum import dropped_squares
 from eigenlens.diagnostics.overview import largest
 from eigenlens.engine.known_cells import known_of
-from eigenlens.engine.model import Model
 from eigenlens.engine.rank_rules import RULES
 from eigenlens.engine.rank_target import rank_target
 from eigenlens.engine.solvers.costs import Storage
@@ -29,7 +28,7 @@ from eigenlens.io.inputs import each_block
 from eigenlens.methods import dispatch
 from eigenlens.methods.assembly import Fit
 from eigenlens.methods.classical import refuse_rereading
-from eigenlens.methods.cross_validation import cross_validated_count
+from eigenlens.methods.rank_selection import k_by_rule, k_to_fit
 from eigenlens.methods.training_rows import LIKELY_ROWS
 from eigenlens.model.fitted import Fitted
 from eigenlens.model.parameters import Parameters
@@ -56,13 +55,13 @@ def decompose(
     target = rank_target(wanted, (None, shape[1]))
     if target.count == 0:
         raise InputError(Option("k", 0), " would keep nothing. Ask for at least 1 component.")
-    once = isinstance(source, ChunkedSource) and source.once
+    once = source.once
     if once:
         refuse_rereading(settings)
     capped = k is None and not thorough and _is_too_large(shape, source)
     small = min(shape) <= _SMALL_SIDE and shape[0] * shape[1] <= _SMALL_CELLS
     whole = thorough or small or shape[1] <= _NARROW or target.rule in RULES
-    first = CAP if capped else None if whole else 1 if target.rule == "cv" else wanted
+    first = CAP if capped else None if whole else k_to_fit(wanted)
     # A matrix gives all the variances, so that the findings do not hang on the solver.
     fitting = settings._replace(
         n_components=first,
@@ -91,7 +90,7 @@ def decompose(
     evidence = fit.model.count * fit.coverage * (1.0 if weights is None else _evenness(weights))
     rules = {}
     if isinstance(wanted, str):
-        rules[wanted] = count = _by_rule(wanted, fit.model, data, weights, evidence)
+        rules[wanted] = count = k_by_rule(wanted, fit.model, evidence, data, weights)
         if not whole and count > 1:
             fit = dispatch.fit(data, given, fitting._replace(n_components=count))
 
@@ -152,12 +151,6 @@ def _evenness(weights: Array) -> float:
     return float(weights.sum() / (weights @ weights))
 
 
-def _by_rule(rule: str, model: Model, data: Data, weights: Array | None, evidence: float) -> int:
-    if rule == "cv":
-        return cross_validated_count(model, data, weights)
-    return RULES[rule](model.shares._replace(rows=evidence))
-
-
 def _rows(data: Data) -> int:
     """An estimate, for parts that have yet to be read."""
     if not isinstance(data, ChunkedSource):
@@ -168,7 +161,7 @@ def _rows(data: Data) -> int:
 def _is_too_large(shape: tuple[int, int], data: Data) -> bool:
     if min(shape) <= _DIRECT_SIZE:
         return False
-    storage = Storage(data.density, stored=isinstance(data, ChunkedSource))
+    storage = Storage(data.density, stored=data.stored)
     return (
         choose(shape, SpectrumEstimate(min(CAP, *shape)), data.dtype, storage=storage).route
         == "krylov"

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.data.blockwise import viewed
 from eigenlens.data.chunked import Data
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
@@ -47,7 +46,7 @@ class Idle(NamedTuple):
         return Source(columns, block.columns.names)
 
     def view(self, data: Data) -> Data:
-        return viewed(data, self.levelled, data.columns) if self.values else data
+        return data.through(self.levelled, data.columns) if self.values else data
 
 
 NONE_IDLE = Idle({}, {}, {})
@@ -95,7 +94,7 @@ def set_aside(
     constant = [] if schema is None else flat
     if constant and (fitted.parameters.robust or len(dataset.supplementary)):
         chosen = partial(_selected, NONE_IDLE, np.array(constant))  # they may vary in other rows
-        varies = known_of(viewed(dataset.source, chosen, Columns(len(constant))), None).sdev > 0
+        varies = known_of(dataset.source.through(chosen, Columns(len(constant))), None).sdev > 0
         constant = np.array(constant)[~varies].tolist()
     if left := tuple(names[at] for at in sorted({*flat} - {*constant})):
         text = f"Constant in the fitted rows, and so without effect: {listed(left)}"

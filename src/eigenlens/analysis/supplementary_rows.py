@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.data.blockwise import by_block, row_count
-from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.dense import Source
 from eigenlens.errors import InputError, listed
 from eigenlens.io.dataset import Dataset
@@ -25,9 +23,9 @@ def with_supplementary(dataset: Dataset, given: object, decisions: list[Decision
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not items:
         return dataset
-    if isinstance(dataset.source, ChunkedSource) and dataset.source.once:
+    if dataset.source.once:
         raise InputError("Supplementary rows need data that can be read again. Give a list.")
-    chosen = np.zeros(row_count(dataset.source), bool)
+    chosen = np.zeros(dataset.source.count_rows(), bool)
     if hasattr(given, "get_indexer"):  # a pandas index holds ids, and never numbers from 1
         return _with_rows(dataset, _with_keys(dataset, given), "", decisions)
     ids, numbered = _split(items, len(chosen))
@@ -96,7 +94,7 @@ def _has_numbers_for_ids(dataset: Dataset) -> bool:
         ids = as_text(block.labels[str(dataset.id)]).str.strip_chars()
         return bool(ids.str.contains(r"^(0|[1-9]\d*)$").all())
 
-    return all(by_block(dataset.labelled or dataset.source, are_numbers))
+    return all((dataset.labelled or dataset.source).map(are_numbers))
 
 
 def _with_ids(dataset: Dataset, ids: list[str]) -> Array:
@@ -118,7 +116,7 @@ def _with_ids(dataset: Dataset, ids: list[str]) -> Array:
         return places.to_numpy()
 
     found: list[str] = []
-    chosen = np.concatenate(list(by_block(dataset.labelled or dataset.source, matching)))
+    chosen = np.concatenate(list((dataset.labelled or dataset.source).map(matching)))
     # An id as it was typed comes first, then one in another case, then a list of them.
     exact, lowered = set(found), {name.lower() for name in found}
     names = [

@@ -11,7 +11,7 @@ import numpy as np
 
 from eigenlens.data.arrays import on_host
 from eigenlens.data.blockwise import in_order
-from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.chunked import Data
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
@@ -158,7 +158,7 @@ def _write(
 def _raw_rows(job: Job, found: Opened, options: ReadOptions, extras: Iterable[str] = ()) -> Data:
     fitted = job.fitted
     if not fitted.is_transposed:
-        if isinstance(found, Source | ChunkedSource):
+        if isinstance(found, Data):
             require_pictures(found, fitted.picture)
         return _matched(job, found, fitted.columns, fitted.schema, options, extras)
     dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
@@ -198,7 +198,7 @@ def _matched(
 
 
 def _head(found: Opened) -> Table | None:
-    if isinstance(found, Source | ChunkedSource):
+    if isinstance(found, Data):
         return None
     return found if isinstance(found, Table) else found.head()
 
@@ -227,11 +227,7 @@ def _score_columns(fitted: Fitted, found: Opened, given: str | None) -> Columns 
             f"This model's rows and scores both have {width:,} columns, so the input could be "
             "either. Say which with --from rows or --from scores."
         )
-    own = (
-        found.columns.width
-        if isinstance(found, Source | ChunkedSource)
-        else head and head.frame.width
-    )
+    own = found.columns.width if isinstance(found, Data) else head and head.frame.width
     if given is None and own != count:
         return None
     return fitted.columns if fitted.parameters.whiten == "zca" else Columns(count)

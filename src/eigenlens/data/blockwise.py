@@ -5,8 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from eigenlens.data.chunked import ChunkedSource, Data
-from eigenlens.data.columns import Columns
+from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.errors import NonFiniteError
 from eigenlens.support.precision import Array
@@ -18,19 +17,9 @@ T = TypeVar("T")
 DENSE_CELLS = 2**21
 
 
-def viewed(data: Data, change: Callable[[Source], Source], columns: Columns) -> Data:
-    return (
-        data.through(change, columns) if isinstance(data, ChunkedSource) else data.changed(change)
-    )
-
-
 def pieces(source: Source, rows: int) -> Iterator[tuple[slice, Source]]:
     for part in slices(0, source.shape[0], max(1, rows)):
         yield part, source if rows >= source.shape[0] else source.part(part)
-
-
-def by_block(data: Data, work: Callable[[Source], T]) -> Iterator[T]:
-    return data.map(work) if isinstance(data, ChunkedSource) else map(work, [data])
 
 
 def in_order(data: Data, rows: int | None, work: Callable[[slice, Source], T]) -> Iterator[T]:
@@ -46,11 +35,7 @@ def in_order(data: Data, rows: int | None, work: Callable[[slice, Source], T]) -
                 raise fault.inside(None, part.start) from None
         start += source.shape[0]
 
-    return data.flat_map(of_block) if isinstance(data, ChunkedSource) else of_block(data)
-
-
-def row_count(data: Data) -> int:
-    return data.count_rows() if isinstance(data, ChunkedSource) else data.shape[0]
+    return data.flat_map(of_block)
 
 
 def chosen_rows(data: Data, numbers: Array) -> Iterator[Source]:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -108,11 +109,22 @@ def merged(merge: Merge[T], first: T | None, second: T | None) -> T | None:
     return merge(first, second)
 
 
+@dataclass
+class Counts:
+    """What passes have found out, which a table shares with its weighted views."""
+
+    rows: int | None  # known after the first pass, if not before
+    passes: int = 0
+
+
 class ChunkedSource:
     """A table whose pieces are read in turn, in this process."""
 
     kind = "parts"
+    stored = True  # it is not in memory
     once = False  # the pieces can be read only once
+    given: Array | None = None  # the rows' weights, in a view from `weighted`
+    drop = False
     cheap_labels = True  # its blocks would come no quicker without them
     checksums: list[int] | None = None  # of its blocks: a pass over every row fills an empty list
 
@@ -128,12 +140,15 @@ class ChunkedSource:
         """`first` is any block, with rows or without. `whole` is the table as a memory map."""
         self.pieces = pieces
         self.describe(first)
-        self.rows = rows  # known after the first pass, if not before
-        self.whole = whole
-        self.passes = 0
-        self.given: Array | None = None
-        self.drop = False
-        self.likely_rows = likely_rows
+        self.counts, self.whole, self.likely_rows = Counts(rows), whole, likely_rows
+
+    @property
+    def rows(self) -> int | None:
+        return self.counts.rows
+
+    @property
+    def passes(self) -> int:
+        return self.counts.passes
 
     def describe(self, first: Source) -> None:
         self.columns, self.dtype = first.columns, first.dtype
@@ -151,18 +166,20 @@ class ChunkedSource:
         """Return a copy whose pieces come from `read(the piece's own read, *its inputs)`."""
         chunked, pieces = copy.copy(self), _Reread(self.pieces, read)
         chunked.pieces = list(pieces) if isinstance(self.pieces, list) else pieces
-        chunked.checksums = None
+        chunked.checksums, chunked.counts = None, replace(self.counts)
         return chunked
 
-    def use(self, sample_weight: object, drop: bool) -> None:
-        """Weigh the rows in later passes, and perhaps leave out the incomplete ones."""
+    def weighted(self, sample_weight: object, drop: bool = False) -> "ChunkedSource":
+        """Return a view whose reductions weigh the rows, and perhaps leave out incomplete ones."""
         if np.isscalar(sample_weight) and not self.once:
             self.count_rows()
-        self.given, self.drop = checked_weights(sample_weight, self.rows), drop
+        view = copy.copy(self)
+        view.given, view.drop = checked_weights(sample_weight, self.rows), drop
+        return view
 
     def reduce(self, work: Work[T], merge: Merge[T]) -> T:
         """Run `work` on each block and merge the results, in one pass."""
-        self.passes += 1
+        self.counts.passes += 1
         reduction = Reduction(Agreement(self.columns), work, merge, self.drop)
         as_read = self.given is None and not self.drop
         if self.checksums == [] and as_read:
@@ -221,7 +238,7 @@ class ChunkedSource:
                 f"The data had {self.rows:,} rows, and has {rows:,} now that it is read again. "
                 "Use data that stays as it is, or pass iter(blocks) to read it only once."
             )
-        self.rows = rows
+        self.counts.rows = rows
 
     def _reduce(self, reduction: Reduction) -> tuple[int, Any]:
         advance = progress.begin(f"Pass {self.passes}", self.rows or self.likely_rows)

@@ -10,6 +10,7 @@ from eigenlens.data.algebra import DENSE, Algebra, Block
 from eigenlens.data.columns import Columns
 from eigenlens.data.origin import LOW_BITS, Origin, long_integer_shift
 from eigenlens.data.picture import Picture
+from eigenlens.data.weights import Weights
 from eigenlens.errors import NonFiniteError
 from eigenlens.support import progress
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType, result_type
@@ -38,6 +39,8 @@ class Source:
     home: Any = None  # an empty array of the library and device that results go back to
     labels: Mapping[str, Any] = MappingProxyType({})  # supplementary Polars columns, by name
     picture: Picture | None = None  # where each row is one
+    # These, and the methods down to `reduce`, let it stand for a `ChunkedSource` of one block.
+    once = stored = False
 
     def __init__(self, values: Any, names: Sequence[Hashable] | None = None):
         self.values = values
@@ -52,6 +55,25 @@ class Source:
             self.shape = values.shape
             self.dtype = values.dtype
         self.columns = Columns(self.shape[1], None if names is None else tuple(names))
+
+    @property
+    def whole(self) -> "Source":
+        return self
+
+    def count_rows(self) -> int:
+        return self.shape[0]
+
+    def through(self, change: Callable[["Source"], "Source"], columns: Columns) -> "Source":
+        return self.changed(change)
+
+    def map(self, work: Callable[["Source"], T]) -> Iterator[T]:
+        yield work(self)
+
+    def flat_map(self, work: Callable[["Source"], Iterable[T]]) -> Iterator[T]:
+        yield from work(self)
+
+    def reduce(self, work: Callable[["Source", Weights], T], merge: Callable[[T, T], T]) -> T:
+        return work(self, Weights.of(None, self.shape[0]))
 
     def take_rows(self, rows: Array | slice) -> "Source":
         if isinstance(self.values, list):

@@ -90,10 +90,10 @@ class DaskSource(ChunkedSource):
     def _piece_rows(self) -> list[int]:
         """Return the rows in each piece, counting them if need be, to deal out the weights."""
         if any(piece.rows is None for piece in self.pieces):
-            self.passes += 1
+            self.counts.passes += 1
             job = _constant(Reduction(Agreement(self.columns), _nothing, max))
             counted = dask.compute(*self._leaves(job, [None] * len(self.pieces)))
-            self.pieces = [
+            self.pieces[:] = [
                 piece._replace(rows=rows)
                 for piece, (rows, _) in zip(self.pieces, counted, strict=True)
             ]

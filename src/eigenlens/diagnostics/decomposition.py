@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.data.blockwise import viewed
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.engine.known_cells import Known
@@ -57,7 +56,7 @@ class Decomposition(NamedTuple):
         """Return the model's columns of the table, with their missing cells."""
         if self.select is None:
             return self.data
-        return viewed(self.data, self.select, self.fitted.columns)
+        return self.data.through(self.select, self.fitted.columns)
 
     def settings(self) -> Settings:
         """Return the settings of another fit of `selected()`."""

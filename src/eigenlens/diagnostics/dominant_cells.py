@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from eigenlens.data.blockwise import DENSE_CELLS, by_block, pieces
+from eigenlens.data.blockwise import DENSE_CELLS, pieces
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
@@ -32,7 +32,7 @@ def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> 
         return None
     # No Gaussian table is likely to have a cell that raises a variance by more than this.
     least = max(2, (100 * rows * columns) ** (2 / (rows - 2)))
-    peaks = np.max(list(by_block(data, partial(_peaks, model))), axis=0)
+    peaks = np.max(list(data.map(partial(_peaks, model))), axis=0)
     sizes = np.where(model.column_sdev > 0, model.column_sdev / model.total_sdev, np.inf)
     with np.errstate(over="ignore"):
         held = np.square(peaks / sizes) * (1 if weights is None else weights.max()) / (rows - 2)
@@ -41,7 +41,7 @@ def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> 
     if len(suspects) == 0:
         return None
     suspects = suspects[np.argsort(-held[suspects])][: int(_MOST_CELLS / rows) + 1]
-    read = by_block(data, lambda block: block.take_columns(suspects).read(Origin()))
+    read = data.map(lambda block: block.take_columns(suspects).read(Origin()))
     cells = np.concatenate(list(read))
     weights = np.ones(len(cells)) if weights is None else weights
     gains = np.zeros(len(cells))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.data.blockwise import pieces
-from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.incomplete_rows import monitored
 from eigenlens.engine.model import Model
@@ -71,9 +71,6 @@ def overview_of(
 ) -> Overview:
     """`select` takes the model's columns from a block."""
     work = partial(_of_block, partial(_of_piece, model, min(1.0, SAMPLE / rows), missing), select)
-    if not isinstance(data, ChunkedSource):
-        return work(data)
-    data.use(None, drop=False)
     return data.reduce(work, Overview.merge)
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eigenlens.data.blockwise import DENSE_CELLS, by_block, in_order, row_count
-from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.blockwise import DENSE_CELLS, in_order
+from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.adequacy import Adequacy, adequacy
 from eigenlens.diagnostics.control_limits import LEAST_ROWS, Limits, limits_at
@@ -57,11 +57,11 @@ def diagnose(
     They read `found.data` and `labelled`, which may lie on a cluster. The study reads `dataset`.
     """
     parameters, overview, verdicts = found.fitted.parameters, None, None
-    once = isinstance(dataset.source, ChunkedSource) and dataset.source.once
+    once = dataset.source.once
     whole = whole_spectrum(found)
     rules, noise_line = side_by_side(found, whole, thorough)
     if not once:
-        rows, select = row_count(found.data), found.to_model_columns
+        rows, select = found.data.count_rows(), found.to_model_columns
         overview = overview_of(found.model, labelled, rows, select, parameters.missing)
     limits, left_out = calibrated(found, whole, overview)
     correlations = correlations_of(found, thorough)
@@ -278,8 +278,8 @@ class Study:
         self.labelled()
         found = self.found._replace(data=checked_once(self.found.data))
         view = found.selected()
-        weights = self.weights_of(np.arange(row_count(view)))
+        weights = self.weights_of(np.arange(view.count_rows()))
         if self.overview is not None and self.overview.incomplete:
             imputed = imputed_view(self.model, view)
-            weights *= np.concatenate(list(by_block(imputed, lambda x: x.finite_rows())))
+            weights *= np.concatenate(list(imputed.map(lambda x: x.finite_rows())))
         return intervals(self.model, view, weights, found.settings(), resamples, level)

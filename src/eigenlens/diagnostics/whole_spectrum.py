@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.data.chunked import ChunkedSource
-from eigenlens.data.dense import Source
 from eigenlens.diagnostics.decomposition import DEFAULT_SHARE, EIGENVALUE_SIDE, Decomposition
 from eigenlens.engine.rank_rules import RULES, VarianceRatios, count_above, noise_line
 from eigenlens.engine.rank_target import RankTarget
@@ -13,7 +11,8 @@ from eigenlens.engine.solvers.costs import matrix_iteration_pays
 from eigenlens.engine.solvers.spectrum_estimate import SpectrumEstimate
 from eigenlens.methods import dispatch
 from eigenlens.methods.correlations import correlation_matrix
-from eigenlens.methods.cross_validation import LEAST_ROWS, cross_validated_count
+from eigenlens.methods.cross_validation import LEAST_ROWS
+from eigenlens.methods.rank_selection import k_by_rule
 from eigenlens.support.linalg import descending_eigh, factorise
 from eigenlens.support.precision import CONTRACTS, PRODUCT_NOISE, Array
 
@@ -78,9 +77,8 @@ def side_by_side(
     if cheap or "parallel" in found.rules or (tall and short <= _RESAMPLED_SIDE):
         line = noise_line(shares)
         rules["parallel"] = count_above(shares, line)
-    once = isinstance(found.data, ChunkedSource) and found.data.once
-    if cheap and "cv" not in found.rules and shares.rows >= LEAST_ROWS and not once:
-        rules["cv"] = cross_validated_count(found.model, found.selected(), found.weights)
+    if cheap and "cv" not in found.rules and shares.rows >= LEAST_ROWS and not found.data.once:
+        rules["cv"] = k_by_rule("cv", found.model, found.evidence, found.selected(), found.weights)
     return rules | found.rules, line
 
 
@@ -91,7 +89,7 @@ def correlations_of(found: Decomposition, thorough: bool) -> Array | None:
     if columns > most and not thorough:
         return None
     product = found.product if found.fitted.plan.route == "covariance" else None
-    small = isinstance(found.data, Source) and not found.widest.dropped_sdev
+    small = not (found.data.stored or found.widest.dropped_sdev)
     if product is None and (thorough or small):
         settings = found.settings()._replace(n_components=1, scale="std", route="covariance")
         product = dispatch.fit(found.selected(), found.weights, settings).product

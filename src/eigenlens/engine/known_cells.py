@@ -160,8 +160,7 @@ class Known(NamedTuple):
 def known_of(data: Data, sample_weight: object) -> Known:
     """Take one pass. Empty rows are left out."""
     if isinstance(data, ChunkedSource):
-        data.use(sample_weight, drop=False)
-        return data.reduce(_skipping_empty, Known.merge)
+        return data.weighted(sample_weight).reduce(_skipping_empty, Known.merge)
     rows = data.shape[0]
     return _skipping_empty(data, Weights.of(checked_weights(sample_weight, rows), rows))
 

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from eigenlens.data.blockwise import viewed
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.engine.imputer import Imputer
@@ -16,7 +15,7 @@ from eigenlens.support.precision import Array
 
 def imputed_view(model: Model, data: Data) -> Data:
     """The training rows as they were fitted. A row with no value at all stays NaN."""
-    return data if model.imputer is None else viewed(data, partial(filled, model), data.columns)
+    return data if model.imputer is None else data.through(partial(filled, model), data.columns)
 
 
 def filled(model: Model, source: Source) -> Source:

@@ -12,8 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from eigenlens.data.arrays import on_host, sent_home
-from eigenlens.data.blockwise import viewed
-from eigenlens.data.chunked import ChunkedSource, Data, naming
+from eigenlens.data.chunked import Data, naming
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.indexes import aligned_weights
@@ -370,8 +369,7 @@ class PCA(Transformer):
         settings = self._parameters().settings(data.columns)
         keeping = settings._replace(keeps_moments=data.columns.width <= KEPT_COLUMNS)
         fit = dispatch.fit(data, aligned_weights(sample_weight, data), keeping)
-        once = isinstance(data, ChunkedSource) and data.once
-        self._stream, self._set_aside = Stream.left_by(fit, settings, once=once), fit.set_aside
+        self._stream, self._set_aside = Stream.left_by(fit, settings, once=data.once), fit.set_aside
         self._remember_columns(data.columns, data.home)
         self._fitted, self._outdated = self._frozen(fit, data), False
 
@@ -426,13 +424,13 @@ class PCA(Transformer):
         else:
             options = options_for(columns, schema, ReadOptions())
             data = matched(open_data(X, options, []), columns, schema, options)
-        return viewed(data, fitted.preprocessed, columns) if fitted.steps_of_new_rows else data
+        return data.through(fitted.preprocessed, columns) if fitted.steps_of_new_rows else data
 
     def _of_rows(self, work: Callable[..., Any]) -> Callable[[Source], Any]:
         return partial(with_imputation, work, self._model, self.missing)
 
     def _scores(self, data: Data, like: object = None) -> Any:
-        chunked = isinstance(data, ChunkedSource) and not hasattr(data, "lazy")
+        chunked = data.stored and not hasattr(data, "lazy")
         if chunked and self._library() == "pandas":
             blocks, indexes = zip(*self._indexed_scores(data), strict=True)
             labelled = all(index is not None for index in indexes)

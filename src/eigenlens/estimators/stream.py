@@ -15,6 +15,8 @@ from eigenlens.engine.moments import Moments
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.methods import classical
 from eigenlens.methods.assembly import Fit
+from eigenlens.methods.dispatch import truncated_by
+from eigenlens.methods.rank_selection import k_to_fit
 from eigenlens.methods.settings import Settings
 
 KEPT_COLUMNS = 256  # a wider covariance matrix would outweigh most models
@@ -56,7 +58,7 @@ class Stream(NamedTuple):
         settings = self.settings
         accumulator, wanted = self.accumulator, self.accumulator.wanted
         if isinstance(data, ChunkedSource):
-            data.use(sample_weight, settings.drop)
+            data = data.weighted(sample_weight, settings.drop)
             accumulator = accumulator.merge(
                 data.reduce(partial(MomentAccumulator.of, wanted), MomentAccumulator.merge)
             )
@@ -87,7 +89,10 @@ class Stream(NamedTuple):
     def fit(self) -> Fit:
         if not self.accumulator.weight():
             raise InputError("No row has counted so far. Give partial_fit more blocks first.")
-        return classical.fit_moments(self.accumulator.moments(), self.settings)
+        k = self.settings.n_components
+        settings = self.settings._replace(n_components=k_to_fit(k))
+        found = classical.fit_moments(self.accumulator.moments(), settings)
+        return truncated_by(k, found) if isinstance(k, str) else found
 
     def to_plain(self) -> dict[str, Any]:
         """Return it as plain values and arrays, from which no training row can be recovered."""

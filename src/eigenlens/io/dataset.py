@@ -94,7 +94,7 @@ def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
             " to refer to. Leave it out, or use a CSV or Parquet file.",
         )
     if transpose:
-        whole = data.whole if isinstance(data, ChunkedSource) else data
+        whole = data.whole
         if whole is None:
             raise InputError(
                 Option("transpose", True), " needs one array or file. Transpose the parts first."

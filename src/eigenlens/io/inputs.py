@@ -17,7 +17,6 @@ from eigenlens.data.arrays import (
     on_host,
     sent_home,
 )
-from eigenlens.data.blockwise import by_block
 from eigenlens.data.chunked import ChunkedSource, Data, naming
 from eigenlens.data.dense import Source
 from eigenlens.data.frames import is_frame
@@ -64,7 +63,7 @@ def open_data(data: Any, options: ReadOptions, notes: list[Decision]) -> Opened:
         return Source(np.empty((min(block.shape[0], 1), 1)))
 
     found = _open(data, options, notes, in_memory, describe)
-    if not isinstance(found, Source | ChunkedSource):
+    if not isinstance(found, Data):
         return found
     if frames and isinstance(found, ChunkedSource):
         from eigenlens.io.user_frames import Frames
@@ -80,7 +79,7 @@ def as_data(data: Any, *, may_be_empty: bool = False, describe: Describe | None 
         return in_memory(data)
     try:
         found = _open(data, ReadOptions(), [], in_memory, describe)
-        if isinstance(found, Source | ChunkedSource):
+        if isinstance(found, Data):
             return found
         from eigenlens.io.blocks import every_column
 
@@ -102,7 +101,7 @@ def _open(
     describe: Describe | None,
 ) -> Opened:
     """Hand an input to its reader. `describe` takes the first block of data that comes in parts."""
-    if isinstance(data, Source | ChunkedSource):
+    if isinstance(data, Data):
         return data
     if isinstance(data, Iterator) and _holds_blocks(data):
         first = list(islice(data, 1))
@@ -149,7 +148,7 @@ def _without_missing_codes(data: Data, na: Sequence[str]) -> Data:
     """Return a matrix with NaN in place of the codes for a missing value, such as -999."""
     from eigenlens.io.numbers import codes_among
 
-    whole, codes = data.whole if isinstance(data, ChunkedSource) else data, codes_among(na)
+    whole, codes = data.whole, codes_among(na)
     if not codes:
         return data
     if whole is None or whole.kind != "dense":
@@ -200,13 +199,10 @@ def each_block(data: Data, work: Callable[[Source], Any]) -> Iterator[Any]:
     def delivered(source: Source) -> Any:
         return sent_home(work(source), source.home)
 
-    return by_block(data, delivered)
+    return data.map(delivered)
 
 
 def summed(data: Data, work: Callable[[Source], Array]) -> Array:
-    if isinstance(data, Source):
-        return work(data)
-    data.use(None, drop=False)
     return data.reduce(partial(_unweighted, work), add)
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from eigenlens.data.arrays import as_source
-from eigenlens.data.chunked import ChunkedSource, Data, naming
+from eigenlens.data.chunked import Data, naming
 from eigenlens.data.columns import Columns
-from eigenlens.data.dense import Source
 from eigenlens.data.picture import Picture
 from eigenlens.errors import InputError
 from eigenlens.io.inputs import Opened
@@ -30,7 +29,7 @@ def matched(
     excluded: Sequence[str] = (),
 ) -> Data:
     """Return the model's columns of the data, in its order. A table's blocks carry their labels."""
-    if isinstance(data, Source | ChunkedSource):
+    if isinstance(data, Data):
         if data.columns.width != columns.width:
             raise InputError(
                 f"The model takes {columns.width:,} columns, and the data has "

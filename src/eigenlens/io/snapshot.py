@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.data.blockwise import by_block, row_count
 from eigenlens.data.checksums import checksum
 from eigenlens.data.chunked import ChunkedSource, Data, Piece
 from eigenlens.data.dense import Source
@@ -35,7 +34,6 @@ class Guarded(ChunkedSource):
         pieces = [Piece(None, self._blocks)]
         if isinstance(data, ChunkedSource):
             vars(self).update(vars(data), pieces=pieces, whole=None, checksums=None)
-            self.use(None, drop=False)
             data.checksums = self._expected = []  # the next pass takes them
         else:
             super().__init__(pieces, data, data.shape[0])
@@ -44,14 +42,12 @@ class Guarded(ChunkedSource):
             self.lazy = self._lazy
 
     def count_rows(self) -> int:
-        return row_count(self.unchecked)
+        return self.unchecked.count_rows()
 
     def _blocks(self) -> Iterator[Source]:
         expected = iter(self._expected)
         try:
-            yield from by_block(
-                self.unchecked, lambda block: _checked([next(expected, None)], block)
-            )
+            yield from self.unchecked.map(lambda block: _checked([next(expected, None)], block))
         except (MemoryError, _ChangedError):
             raise
         except Exception as error:  # a file that was replaced can upset its reader in any way
@@ -74,7 +70,7 @@ def snapshot(dataset: Dataset) -> tuple[Dataset, Dataset]:
     For a table in parts, `analyze` must take a pass over its labelled rows in between.
     """
     data = dataset.labelled or dataset.source
-    if isinstance(data, ChunkedSource) and data.once:
+    if data.once:
         return dataset, dataset
     if type(data) is Source and np.prod(data.shape) * data.dtype.itemsize <= COPIED_BYTES:
         dataset = replace(dataset, source=_copied(data))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigenlens.data.chunked import ChunkedSource, Data, naming
-from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.errors import InputError
 from eigenlens.io.dataset import Dataset, Roles, of_bare, rescaled_weights
@@ -55,7 +54,7 @@ def dataset_of(
     whole: bool | None,
     decisions: list[Decision],
 ) -> Dataset:
-    if isinstance(found, Source | ChunkedSource):
+    if isinstance(found, Data):
         return of_bare(found, roles, transpose)
     from eigenlens.io.roles import assign_roles
 

@@ -9,7 +9,6 @@ from eigenlens.engine.imputer import Imputer
 from eigenlens.engine.known_cells import Known
 from eigenlens.engine.model import Model
 from eigenlens.engine.moments import Moments, Point
-from eigenlens.engine.rank_rules import RULES
 from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers.direct import solve_direct
 from eigenlens.engine.solvers.planner import Plan
@@ -49,7 +48,7 @@ class Fit(NamedTuple):
 def model_of(
     task: Task, spectrum: Spectrum, moments: Moments, scale: Array | None, settings: Settings
 ) -> Model:
-    """Return the model of a solver's eigenpairs, with null components and any rule for k."""
+    """Return the model of a solver's eigenpairs, with null components."""
     operator, target = task.operator, task.target
     singular_values, components = nonnull_components(task, spectrum)
     if result_type(moments.data_type) == SINGLE:
@@ -58,7 +57,7 @@ def model_of(
     dropped = _dropped_squares(task, spectrum, components)
 
     count = len(singular_values) if target.share or target.rule else target.count
-    model = assemble(
+    return assemble(
         moments,
         scale,
         settings,
@@ -68,9 +67,6 @@ def model_of(
         operator.column_sizes,
         operator.magnitude,
     )
-    if target.rule in RULES:
-        return model.truncated(RULES[target.rule](model.shares))
-    return model
 
 
 def assemble(

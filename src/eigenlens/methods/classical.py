@@ -37,7 +37,7 @@ from eigenlens.errors import ConvergenceError, InputError, NoVarianceError
 from eigenlens.methods.assembly import Fit, model_of
 from eigenlens.methods.settings import Settings
 from eigenlens.methods.small_pca import fit_small
-from eigenlens.methods.training_rows import Job, gathered, moments_of, refuse_mad
+from eigenlens.methods.training_rows import Job, gathered, moments_of, refuse_mad, weighted_moments
 from eigenlens.support import memory, progress
 from eigenlens.support.messages import Option
 from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, result_type
@@ -47,10 +47,11 @@ MOST_PRODUCTS = 20_000  # noise takes about a thousand
 
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
-    if isinstance(data, ChunkedSource) and data.once:
+    if data.once:
         spec = stream_wanted(data.columns.width, settings)
-        data.use(sample_weight, settings.drop)
-        return fit_moments(moments_of(data, None, DOUBLE, spec), settings)
+        return fit_moments(
+            weighted_moments(data, sample_weight, spec, drop=settings.drop), settings
+        )
     if isinstance(data, Source) and sample_weight is None and (small := fit_small(data, settings)):
         return small
     passes_before = data.passes
@@ -59,7 +60,9 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     large = rows * columns * min(rows, columns) > THREAD_WORTHY
     with serial_blas() if large else nullcontext(), np.errstate(under="ignore"):
         cores = allowed_cores() if large else 1
-        return _fit_by_plans(job, settings, cores, passes_before if job.read is data else 0)
+        return _fit_by_plans(
+            job, settings, cores, passes_before if job.read is data or job.read.stored else 0
+        )
 
 
 def stream_wanted(columns: int, settings: Settings) -> MomentSpec:
@@ -100,7 +103,7 @@ def fit_moments(moments: Moments, settings: Settings, data: ChunkedSource | None
 
 def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) -> Fit:
     data = job.data
-    storage = Storage(data.density, isinstance(data, ChunkedSource), cores)
+    storage = Storage(data.density, data.stored, cores)
     if isinstance(data, Source):
         estimate = sampled_estimate(data, _sought(job.target), settings.scale, settings.center)
     else:

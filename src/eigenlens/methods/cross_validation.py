@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigenlens.data.blockwise import DENSE_CELLS, in_order, row_count
+from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.engine.model import Model
@@ -60,7 +60,7 @@ def cross_validated_count(
 
 def _folds(model: Model, data: Data, weights: Array | None) -> list[Array]:
     """Return each fold as weighted rows plus a column of ones, or fewer rows of equal scatter."""
-    rows, width = row_count(data), data.columns.width + 1
+    rows, width = data.count_rows(), data.columns.width + 1
     tall = rows > FOLDS * width
     memory.require_memory(
         3 * 8 * min(rows, FOLDS * width) * width,

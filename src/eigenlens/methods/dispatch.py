@@ -4,32 +4,42 @@ from dataclasses import replace
 
 import numpy as np
 
-from eigenlens.data.blockwise import by_block, row_count
-from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.chunked import Data
 from eigenlens.data.weights import checked_weights
+from eigenlens.engine.rank_target import rank_target
 from eigenlens.engine.standard_units import imputed_view
 from eigenlens.errors import InputError
 from eigenlens.methods import classical
 from eigenlens.methods.assembly import Fit
-from eigenlens.methods.cross_validation import cross_validated_count
 from eigenlens.methods.missing import imputation
+from eigenlens.methods.rank_selection import k_by_rule, k_to_fit
 from eigenlens.methods.robust.robpca import regular_rows
 from eigenlens.methods.settings import Settings
 from eigenlens.support.messages import Option
 
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
-    if isinstance(data, ChunkedSource) and data.once:
+    if data.once:
         classical.refuse_rereading(settings)
     if settings.robust:
         return _robust_fit(data, sample_weight, settings)
     solve = imputation.fit if settings.impute else classical.fit
-    if not settings.cross_validates():
+    rule = settings.n_components
+    if not isinstance(rule, str):
         return solve(data, sample_weight, settings)
-    model = solve(data, sample_weight, settings._replace(n_components=1)).model
-    weights = checked_weights(sample_weight, row_count(data))
-    count = cross_validated_count(model, data, weights, center=settings.center)
+    rank_target(rule, (None, data.columns.width))
+    found = solve(data, sample_weight, settings._replace(n_components=k_to_fit(rule)))
+    if not settings.cross_validates():
+        return truncated_by(rule, found)
+    weights = checked_weights(sample_weight, data.count_rows())
+    count = k_by_rule(rule, found.model, found.model.count, data, weights, center=settings.center)
     return solve(data, sample_weight, settings._replace(n_components=count))
+
+
+def truncated_by(rule: str, found: Fit) -> Fit:
+    """Return a fit of all the components, cut to those that the rule keeps."""
+    count = k_by_rule(rule, found.model, found.model.count * found.coverage)
+    return found._replace(model=found.model.truncated(count))
 
 
 def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
@@ -39,14 +49,14 @@ def _robust_fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
             "A robust fit finds a centre of its own. Leave ", Option("center", True), "."
         )
     plain = settings._replace(robust=False)
-    weights = checked_weights(sample_weight, row_count(data))
+    weights = checked_weights(sample_weight, data.count_rows())
     allow_nan = settings.drop or settings.impute
-    blocks = by_block(data, lambda block: block.require_finite(allow_nan=allow_nan))
+    blocks = data.map(lambda block: block.require_finite(allow_nan=allow_nan))
     usable, filled = np.concatenate(list(blocks)), data
     if settings.impute and not usable.all():
         rough = plain._replace(n_components=1)
         filled = imputed_view(fit(data, weights, rough).model, data)
-        usable = np.concatenate(list(by_block(filled, lambda rows: rows.finite_rows())))
+        usable = np.concatenate(list(filled.map(lambda rows: rows.finite_rows())))
     asked = settings.n_components if settings.robust_rank is None else settings.robust_rank
     outliers = usable & ~regular_rows(filled, weights, settings._replace(n_components=asked))
     if weights is not None:

@@ -38,7 +38,7 @@ def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
         return _in_memory(*complete_rows(data, sample_weight, settings.drop), settings)
     columns = data.columns.width
     target = rank_target(settings.n_components, (None, columns))
-    data.use(sample_weight, settings.drop)
+    data = data.weighted(sample_weight, settings.drop)
     rows = data.count_rows() if columns > ONE_PASS_COLUMNS else data.rows or LIKELY_ROWS
     by_columns = settings.route == "gram" or settings.scales_by("mad")
     if data.whole is not None and (by_columns or rows < columns):
@@ -101,8 +101,7 @@ def weighted_moments(
     drop: bool = False,
 ) -> Moments:
     if isinstance(data, ChunkedSource):
-        data.use(sample_weight, drop)
-        return moments_of(data, None, dtype, spec)
+        return moments_of(data.weighted(sample_weight, drop), None, dtype, spec)
     return moments_of(*complete_rows(data, sample_weight, drop), dtype, spec)
 
 

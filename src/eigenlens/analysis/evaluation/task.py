@@ -8,7 +8,6 @@ from sklearn import metrics, model_selection
 from sklearn.base import is_classifier, is_regressor
 
 from eigenlens.data.arrays import joined, on_host
-from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.data.weights import Weights
@@ -82,7 +81,7 @@ def _in_memory(dataset: Dataset) -> tuple[Source, dict[str, Array]]:
     def with_texts(block: Source) -> tuple[Source, dict[str, Array]]:
         return block, texts_of(block, np.arange(block.shape[0]))
 
-    if not isinstance(dataset.source, ChunkedSource):
+    if isinstance(dataset.source, Source):
         return with_texts(dataset.source)
     if dataset.source.whole is not None:
         return with_texts(dataset.source.whole)

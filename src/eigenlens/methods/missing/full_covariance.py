@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from eigenlens.data.dense import Source
 from eigenlens.engine.known_cells import Known
 from eigenlens.methods import classical
 from eigenlens.methods.assembly import Fit
@@ -59,7 +58,7 @@ def _estimate(table: Table, reader: Reader, settings: Settings) -> em.Estimate:
     # A sample of this size leaves about the error that is allowed after one pass over all rows.
     cells = max(_SAMPLED, 2 * known.missing.sum() ** 0.5 / _CLOSE_ENOUGH)
     share = table.sample_share(cells)
-    size = (data.shape[0] if isinstance(data, Source) else known.rows) * columns
+    size = data.count_rows() * columns
     if size <= _CHEAP_CELLS or (size <= SAMPLE_CELLS and share > _WORTH_SAMPLING):
         share = 1.0
     sample = reader.sample(data, weights, share)

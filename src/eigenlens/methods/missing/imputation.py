@@ -13,9 +13,9 @@ import numpy as np
 
 from eigenlens.data.arrays import joined
 from eigenlens.data.chunked import BLOCK_BYTES, ChunkedSource, Data
+from eigenlens.data.dense import Source
 from eigenlens.engine.divisors import divisors, median_divisors
 from eigenlens.engine.known_cells import FirstPass, Known, Request
-from eigenlens.engine.rank_rules import RULES
 from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.methods import classical
@@ -38,7 +38,7 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     if isinstance(found, Table):
         with serial_blas(), np.errstate(under="ignore"):
             found = _fit_incomplete(found, sample_weight, settings)
-    elif not isinstance(data, ChunkedSource) or data.once:
+    elif data.once or not data.stored:
         return found
     passes = max(data.passes - passes_before, found.plan.passes)
     return found._replace(plan=replace(found.plan, passes=passes))
@@ -54,24 +54,27 @@ def in_a_stream(fault: NonFiniteError) -> InputError:
 
 
 def _complete_or_surveyed(data: Data, sample_weight: object, settings: Settings) -> Fit | Table:
-    if isinstance(data, ChunkedSource) and not data.once:
-        job = gathered(data, sample_weight, settings)
-        if job.weights is not None:
-            data, sample_weight = job.data, job.weights.given
-        elif data.columns.width <= ONE_PASS_COLUMNS and settings.route in ("auto", "covariance"):
+    if data.stored and not data.once:
+        data, weights, *_ = gathered(data, sample_weight, settings)
+        if weights is not None:
+            sample_weight = weights.given
+        elif (
+            isinstance(data, ChunkedSource)
+            and data.columns.width <= ONE_PASS_COLUMNS
+            and settings.route in ("auto", "covariance")
+        ):
             return _surveyed(data, settings)
     if isinstance(data, ChunkedSource) or data.starts_finite():
         try:
             return classical.fit(data, sample_weight, settings)
         except NonFiniteError as fault:
-            if isinstance(data, ChunkedSource) and data.once:
+            if data.once:
                 raise in_a_stream(fault) from None
     if isinstance(data, ChunkedSource):
         known = data.reduce(partial(Known.of, skip_empty=settings.skip_empty), Known.merge)
         return Table(data, None, known, (data, None, None))
-    source, weights = complete_rows(data, sample_weight, drop=False)
-    known = Known.of(source, weights, settings.skip_empty)
-    return Table(source, weights, known, (source, weights, None))
+    source, own = complete_rows(data, sample_weight, drop=False)
+    return Table(source, own, Known.of(source, own, settings.skip_empty), (source, own, None))
 
 
 def _surveyed(parts: ChunkedSource, settings: Settings) -> Fit | Table:
@@ -100,19 +103,17 @@ def _fit_incomplete(table: Table, sample_weight: object, settings: Settings) -> 
     if not known.missing.any():  # only rows that do not count are incomplete
         return classical.fit(data, given, settings._replace(drop=True))._replace(known=known)
     moments, columns = known.moments(), len(known.cells)
-    target = settings.target((known.rows, columns), moments.weights)
+    settings.target((known.rows, columns), moments.weights)
     if not known.sdev.any():
         raise classical.no_variance(center=True)
     if settings.scales_by("mad"):
-        assert not isinstance(data, ChunkedSource)
+        assert isinstance(data, Source)
         assert table.weights is not None
         settings = settings._replace(
             scale=median_divisors(data, table.weights, moments, settings.ddof)
         )
     elif settings.scales_by("range"):
         settings = settings._replace(scale=divisors("range", moments, settings.ddof))
-    if target.rule in RULES:
-        settings = settings._replace(n_components=None)
 
     reader = Reader(moments)
     affordable = max(_AFFORDABLE[0], _AFFORDABLE[1] * known.rows * columns**2)
@@ -122,7 +123,4 @@ def _fit_incomplete(table: Table, sample_weight: object, settings: Settings) -> 
     else:
         found = low_rank.fit(table, reader, given, settings, tall=tall)
     model = replace(found.model, filled_cells=int(known.missing.sum()))
-    if target.rule in RULES:
-        shares = model.shares._replace(rows=model.count * found.coverage)
-        model = model.truncated(RULES[target.rule](shares))
     return found._replace(model=model, known=known)

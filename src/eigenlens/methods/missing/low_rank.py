@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from eigenlens.data.blockwise import viewed
 from eigenlens.data.chunked import Data
 from eigenlens.engine.divisors import divisors
 from eigenlens.engine.model import Model
@@ -36,7 +35,7 @@ def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall
     imputer = reader.imputer(
         factors.mean, np.sqrt(factors.noise), components, np.sqrt(1 + signal), 1.0
     )
-    imputed = viewed(table.data, imputer.filled, table.data.columns)
+    imputed = table.data.through(imputer.filled, table.data.columns)
     drop = known.empty_rows > 0 or given is not None  # an empty row may weigh nothing
     moments = weighted_moments(imputed, given, settings.wanted(pairs=tall), drop=drop)
     # Beside the noise, the doubt about a row's scores adds next to nothing in so many columns.

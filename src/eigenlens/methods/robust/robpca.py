@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenlens.data.arrays import as_block
-from eigenlens.data.blockwise import by_block
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.engine.model import Model
@@ -74,7 +73,7 @@ def regular_rows(data: Data, weights: Array | None, settings: Settings) -> Array
     def is_regular(source: Source) -> Array:
         return map_split_rows(model, source, region.holds, allow_nan=True)
 
-    return np.concatenate(list(by_block(data, is_regular)))
+    return np.concatenate(list(data.map(is_regular)))
 
 
 def _region(sample: Sample, scaled: Scaled, asked: object) -> _Region:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from eigenlens.data.blockwise import chosen_rows, in_order, row_count
+from eigenlens.data.blockwise import chosen_rows, in_order
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
@@ -43,7 +43,7 @@ def draw_sample(data: Data, weights: Array | None) -> Sample:
         weights = None  # the fit that follows refuses them
     most = int(np.clip(_SAMPLE_CELLS // data.columns.width, *_SAMPLE_ROWS))
     for limit in (most, 4 * most):  # the second is for a table with many incomplete rows
-        numbers, worth = _draws(row_count(data), weights, limit)
+        numbers, worth = _draws(data.count_rows(), weights, limit)
         blocks = list(chosen_rows(data, numbers))
         cells = _complete_rows(blocks, Origin())
         if 2 * cells.shape[0] >= len(numbers):
