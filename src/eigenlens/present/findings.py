@@ -38,6 +38,7 @@ def findings(study: Study, described: int = DESCRIBED) -> list[str]:
     paragraphs = [
         _lack_of_structure(study),
         _dominant_columns(study),
+        _mostly_imputed(study, count),
         *(_component(study, at) for at in range(count)),
         _close_variances(study, count),
         _rotated(study, count),
@@ -95,6 +96,26 @@ def _dominant_columns(study: Study) -> str:
                 f"Unless all columns share a unit, use {advice}."
             )
     return ""
+
+
+def _mostly_imputed(study: Study, count: int) -> str:
+    """Name the columns that drive a described component, though most of their cells are missing."""
+    imputed, rows = study.found.imputed, study.found.rows
+    if 2 * max(imputed.values(), default=0) <= rows:
+        return ""
+    shares = [imputed.get(name, 0) / rows for name in study.columns]
+    leading = (each.first for at in range(count) for each in study.drivers(at)[:4])
+    names = [
+        f"{short(study.captions[at])} ({shares[at]:.0%})"
+        for at in dict.fromkeys(leading)
+        if shares[at] > 0.5
+    ]
+    if not names:
+        return ""
+    return (
+        f"Most values of {joined(names)} are missing, so the part that "
+        f"{'it plays' if len(names) == 1 else 'they play'} below rests largely on imputation."
+    )
 
 
 def _component(study: Study, at: int) -> str:
