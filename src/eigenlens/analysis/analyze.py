@@ -73,10 +73,10 @@ def analyze(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Analysis:
-    """The principal components of one or more files, or of any data that `PCA` fits.
+    """Return the principal component analysis of files, or of any data that `PCA` fits.
 
     The keywords are the options of `eigenlens analyze`. By default, named columns are
-    standardised, a bare array is only centred, missing cells are filled in, and 95% of the
+    standardised, a bare array is only centred, missing values are imputed, and 95% of the
     variance is kept.
     """
     if isinstance(supplementary_rows, Iterator):
@@ -152,7 +152,7 @@ def _as_k(part: object) -> object:
 
 
 def _shaping(given: dict[str, Any]) -> dict[str, Any]:
-    """The options that differ from their defaults, and bear on the findings."""
+    """Return the options that differ from their defaults and affect the results."""
     return {
         name: _own_copy(given[name])
         for name, default in (analyze.__kwdefaults__ or {}).items()
@@ -166,7 +166,7 @@ def _own_copy(option: Any) -> Any:
 
 
 def _check_outputs(data: object, files: dict[str, Any], folders: list[Any]) -> None:
-    """Before any work is done."""
+    """Check the output paths, so that a bad one fails before any work is done."""
     taken: dict[object, str] = {}
     for option, path in files.items():
         if path is not None:

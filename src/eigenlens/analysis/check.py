@@ -32,10 +32,10 @@ _SHOWN = 15
 
 
 class Check:
-    """What `check` found.
+    """The result of `check`.
 
-    `outliers` are the flagged ones among so many `rows`, ranked by their larger ratio of statistic
-    to limit. `unchecked` are the further rows that have too few cells to be judged, and
+    `rows` counts the rows checked, and `outliers` are those flagged, ranked by their larger ratio
+    of statistic to control limit. `unchecked` are the rows with too many missing values, and
     `empty_columns` the columns that all of those lack. `notes` say what else was not checked.
     """
 
@@ -52,7 +52,7 @@ class Check:
         self._emptiest = [columns[at] for at in largest(lacking, len(lacking)) if lacking[at]]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `eigenlens check --json` prints."""
+        """Return what `eigenlens check --json` prints."""
         found = {"rows": self.rows, "outliers": self.outliers}
         if self.unchecked:
             found |= {"unchecked": self.unchecked, "empty_columns": self.empty_columns}
@@ -96,7 +96,7 @@ def check(
     exclude: str | Sequence[str] = (),
     **reading: Any,
 ) -> Check:
-    """Apply a model's limits for T² and Q to new rows. Of clean rows, a share `alpha` is flagged.
+    """Flag new rows that exceed a model's control limits, at a false alarm rate of `alpha`.
 
     `model` is a model file, an analysis, or a fitted `PCA`. The keywords are the options of
     `eigenlens check`.
@@ -148,7 +148,7 @@ def check(
 
 
 def _model_columns(fitted: Fitted, rows: Source) -> Source:
-    """Return the rows without the watched constants that follow their own columns."""
+    """Return the model's columns, preprocessed, without the constant ones that follow them."""
     width = fitted.columns.width
     return fitted.preprocessed(
         rows if rows.shape[1] == width else rows.take_columns(np.arange(width))
@@ -156,7 +156,7 @@ def _model_columns(fitted: Fitted, rows: Source) -> Source:
 
 
 def _id(job: Job, rows: Data) -> str | None:
-    """The one asked for, or the model's; a model that knows no table takes the first label."""
+    """Return the id column: the one asked for, or the model's, or else the first label."""
     table, names = job.fitted.schema, list(rows.labels)
     if job.roles.id is None and (table is None or table.transposed):
         return next(iter(names), None)

@@ -19,7 +19,7 @@ _HALF_FORMATS = (".npy", ".npz", ".parquet", ".pq", ".arrow", ".feather")
 
 
 class Compression:
-    """It scores blocks, and adds up what they lose."""
+    """A function from blocks to scores of a smaller type, which sums the reconstruction error."""
 
     def __init__(self, fitted: Fitted, dtype: str, output: str) -> None:
         if dtype == "float16" and suffix_of(Path(output)) not in _HALF_FORMATS:
@@ -27,7 +27,7 @@ class Compression:
                 f"Only {', '.join(_HALF_FORMATS)} files hold float16. Write one of those."
             )
         self._fitted, self._dtype, self._output = fitted, dtype, output
-        self._sums = np.zeros(4)  # squares off the axes and on them, rows, and squares rounded away
+        self._sums = np.zeros(4)  # sums: residual squares, score squares, rows, rounding squares
 
     def __call__(self, block: Source) -> Array:
         model, parameters = self._fitted.model, self._fitted.parameters
@@ -54,7 +54,7 @@ class Compression:
         return [Decision("compression", text) for text in texts]
 
     def _ratio(self, inputs: object, model_file: str) -> list[str]:
-        """Of the files as they lie on disk. A pipe has no size."""
+        """Return a sentence on the compression ratio on disk, or none if a file is a pipe."""
         groups = [paths_of(each) for each in (inputs, self._output, model_file)]
         if not all(path.is_file() for paths in groups for path in paths):
             return []

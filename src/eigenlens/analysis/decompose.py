@@ -37,7 +37,7 @@ from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, joined, percent, short
 
-CAP = 100  # components, where the data is too large for a direct route
+CAP = 100  # components, where the data is too large for a direct solver
 _MOST_IMPUTED = 3  # columns that are named
 _DIRECT_SIZE = 2000  # rows or columns; a whole decomposition of this many takes about a second
 # Up to these, the components that are not kept cost next to nothing.
@@ -47,7 +47,7 @@ _NARROW, _SMALL_SIDE, _SMALL_CELLS = 100, 500, 10**6
 def decompose(
     parameters: Parameters, dataset: Dataset, thorough: bool, decisions: list[Decision]
 ) -> tuple[Decomposition, Callable[[Fitted], PCA]]:
-    """Return the decomposition, and the means to make an estimator that could carry it on."""
+    """Return the decomposition, and a factory for an estimator that can continue the fit."""
     source, k = dataset.source, parameters.n_components
     shape = (_rows(source), source.columns.width)
     wanted = DEFAULT_SHARE if k is None else k
@@ -62,7 +62,7 @@ def decompose(
     small = min(shape) <= _SMALL_SIDE and shape[0] * shape[1] <= _SMALL_CELLS
     whole = thorough or small or shape[1] <= _NARROW or target.rule in RULES
     first = CAP if capped else None if whole else k_to_fit(wanted)
-    # A matrix gives all the variances, so that the findings do not hang on the solver.
+    # A covariance or Gram matrix gives all the variances, so findings do not depend on the solver.
     fitting = settings._replace(
         n_components=first,
         skip_empty=True,
@@ -147,12 +147,12 @@ def decompose(
 
 
 def _evenness(weights: Array) -> float:
-    """Kish's effective size of a sample, over the sum of its weights."""
+    """Return Kish's effective sample size, divided by the sum of the weights."""
     return float(weights.sum() / (weights @ weights))
 
 
 def _rows(data: Data) -> int:
-    """An estimate, for parts that have yet to be read."""
+    """Return the number of rows, or an estimate for chunks that have not been read."""
     if not isinstance(data, ChunkedSource):
         return data.shape[0]
     return data.rows or round(data.likely_rows or LIKELY_ROWS)
@@ -169,7 +169,7 @@ def _is_too_large(shape: tuple[int, int], data: Data) -> bool:
 
 
 def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:
-    """They have a mean of 1 over the rows that are left, and are not supplementary."""
+    """Return the weights, rescaled to a mean of 1 over the rows that the fit will use."""
     if missing == "error" or dataset.weights is None:
         return dataset.weights
 
@@ -207,5 +207,5 @@ def _missing_decisions(
         )
         yield Decision("imputed", text, (drop, error), tuple(names[at] for at in most))
     if not fit.converged:
-        text = "EM was stopped before it converged, as so little is known of those columns"
+        text = "EM was stopped before it converged, as those columns have so many missing values"
         yield Decision("imputed", text, (Option("exclude"),))

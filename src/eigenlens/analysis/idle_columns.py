@@ -1,4 +1,4 @@
-"""Columns that cannot shape the components: constant ones, and those that are hardly ever known."""
+"""Idle columns, which the fit leaves out: constant ones, and those that are almost all missing."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,18 +20,18 @@ from eigenlens.support.precision import Array
 from eigenlens.support.text import joined
 
 _ENOUGH_CELLS = (3, 30)  # known in a column: a tenth of the rows, within these bounds
-_MUTED = 1e12  # times its size, a divisor under which a column's values count for nothing
+_MUTED = 1e12  # times a column's magnitude: a divisor that makes its values negligible
 
 
 class Idle(NamedTuple):
-    """Such columns that have missing cells. They are made constant, so that those do not count."""
+    """Idle columns with missing values. They are made constant, so that nothing is imputed."""
 
-    values: dict[int, float]  # by the column's place
+    values: dict[int, float]  # the constant for each, by column index
     scarce: dict[int, int]  # those with too few known cells, and how many they have
     sizes: dict[int, float]  # the largest magnitude in each of these
 
     def levelled(self, block: Source) -> Source:
-        """Return the block with each of these columns at its one value, but in empty rows."""
+        """Return the block with each idle column set to its constant, except in empty rows."""
         if not self.values:
             return block
         columns = block.take_columns(np.arange(block.shape[1])).values
@@ -53,7 +53,7 @@ NONE_IDLE = Idle({}, {}, {})
 
 
 class IdleFound(Exception):  # noqa: N818
-    """It stops a fit, which then starts again without those columns."""
+    """The signal to restart a fit without its idle columns."""
 
     def __init__(self, idle: Idle) -> None:
         self.idle = idle
@@ -78,7 +78,7 @@ def screen(dataset: Dataset, known: Known) -> None:
 def set_aside(
     fitted: Fitted, dataset: Dataset, idle: Idle, decisions: list[Decision]
 ) -> tuple[Fitted, Array | None, Callable[[Source], Source] | None]:
-    """Return the model without its idle columns, and the others' places and block, if any go.
+    """Return the model without its idle columns, the others' indices, and their selector.
 
     A bare array keeps its width, since its columns go by position.
     """

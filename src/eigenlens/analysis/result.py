@@ -39,7 +39,7 @@ _ARRAYS = ("variances", "ratios", "components", "loadings", "correlations", "con
 
 
 class Analysis:
-    """A fitted table. Quantities for columns have one row a component, and one entry a column.
+    """The result of `analyze`. Arrays have one row a component, and one entry a column.
 
     `rows`, `columns`, `scale`, `k`, `variances`, `ratios`, `components`, `rules` and `decisions`
     are as in `to_dict`. Results are those of the data as analysed, or raise if it has changed.
@@ -52,7 +52,7 @@ class Analysis:
         asked: Mapping[str, Any],
         estimator: Callable[[Fitted], PCA],
     ) -> None:
-        """`asked` holds the options that shaped the result."""
+        """Wrap a study. `asked` holds the options that affected it."""
         self._study, self._asked, self._estimator = study, asked, estimator
         self._origin = copy.copy(origin) if names_files(origin) else None
         # The files that no output may replace, wherever the process moves to.
@@ -85,32 +85,32 @@ class Analysis:
 
     @property
     def loadings(self) -> Array:
-        """Each axis times its standard deviation."""
+        """The components, each multiplied by its standard deviation."""
         return self._study.model.loadings
 
     @property
     def correlations(self) -> Array:
-        """Between each column and each component's scores; 0 for a constant column."""
+        """The correlation of each column with each component's scores; 0 for a constant column."""
         return self._study.correlations()
 
     @property
     def contributions(self) -> Array:
-        """Each column's share of each component, in percent."""
+        """Each column's contribution to each component, in percent."""
         return 100 * np.square(self._study.model.components)
 
     @property
     def cos2(self) -> Array:
-        """The share of each column's variation that each component shows."""
+        """The squared correlations: how much of each column's variance a component explains."""
         return np.square(self.correlations)
 
     @property
     def rotated_loadings(self) -> Array | None:
-        """With `rotate`; for promax, the pattern."""
+        """The loadings after `rotate`, or None without it. For promax, the pattern matrix."""
         return None if self._study.rotation is None else self._study.rotation.loadings.copy()
 
     @property
     def rotated_correlations(self) -> Array | None:
-        """Between the rotated components."""
+        """The correlations between the rotated components, or None without `rotate`."""
         return None if self._study.rotation is None else self._study.rotation.correlations.copy()
 
     @property
@@ -125,17 +125,17 @@ class Analysis:
 
     @cached_property
     def outliers(self) -> list[dict[str, Any]] | None:
-        """Every flagged row, the oddest first. None where no row could be checked."""
+        """Every outlier, the most extreme first, or None where no row could be checked."""
         return self._outliers()
 
     @property
     def intervals(self) -> Intervals | None:
-        """Those of the last bootstrap."""
+        """The confidence intervals of the last `bootstrap`, or None."""
         return copy.deepcopy(self._study.intervals)
 
     @cached_property
     def scores(self) -> Any:
-        """One row a data row, and one column a component."""
+        """The scores, with one row for each row of the data and one column for each component."""
         self._study.labelled()
         return mapped(self._study.dataset.source, self._scorer, len(self._study.model.sdev))
 
@@ -147,18 +147,18 @@ class Analysis:
         return Plotter(Scene(self._study))
 
     def explain(self) -> str:
-        """The findings in sentences, one paragraph a line."""
+        """Return the findings in sentences, one paragraph a line."""
         return "\n".join([headline(self._study), *findings(self._study)])
 
     def bootstrap(self, resamples: int = 1000, level: float = 0.95) -> Intervals:
-        """Intervals for the kept variances and loadings. Later tables and text include them."""
+        """Return confidence intervals for variances and loadings. Later output includes them."""
         intervals = self._study.bootstrap(resamples, level)
         self._study = replace(self._study, intervals=intervals)
         vars(self).pop("plot", None)
         return copy.deepcopy(intervals)
 
     def table(self, name: str) -> Any:
-        """A labelled data frame, such as "loadings": pandas' if the input was, and else Polars'.
+        """Return a table such as "loadings": a pandas frame if the input was one, else Polars.
 
         A pandas table of rows has the input's index, so that it can be joined to the input.
         """
@@ -188,16 +188,16 @@ class Analysis:
         write_report(checked_page(path, self._inputs), self._study, sources, self._asked)
 
     def write_scores(self, path: str | os.PathLike[str]) -> None:
-        """The id and label columns, then PC1, PC2, ..., in the format of the path's extension."""
+        """Write the id and label columns, then PC1, PC2, ..., in the format of the extension."""
         blocks = scored_blocks(self._study.labelled(), self._scorer, len(self._study.model.sdev))
         write_table(checked_output(path, self._inputs), self._study.fitted.score_names, blocks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, which also records the columns' roles and the limits."""
+        """Write the model file, which also records the columns' roles and the control limits."""
         write_model(checked_target(path, self._inputs), self._study.fitted)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `eigenlens analyze --json` prints. A number out of range is `None`."""
+        """Return what `eigenlens analyze --json` prints. A number out of range is `None`."""
         study, k = self._study, len(self._study.model.sdev)
         found = {"rows": study.found.rows, "columns": study.columns, "scale": study.scale, "k": k}
         found |= {name: getattr(self, name) for name in _ARRAYS}

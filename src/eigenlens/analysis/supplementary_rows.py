@@ -1,4 +1,4 @@
-"""Rows that are placed on the axes without shaping them."""
+"""Supplementary rows, which get scores but are left out of the fit."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ _RANGES = re.compile(r"\s*(?!0\d)\d+(\s*[-–]\s*\d+)?(\s*,\s*\d+(\s*[-–]\s*\d
 
 
 def with_supplementary(dataset: Dataset, given: object, decisions: list[Decision]) -> Dataset:
-    """`given` holds row numbers from 1, ranges such as "38-41", ids, or a pandas index."""
+    """Give zero weight to the rows in `given`: numbers from 1, ranges, ids or a pandas index."""
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not items:
         return dataset
@@ -85,7 +85,7 @@ def _split(items: list[object], rows: int) -> tuple[list[str], list[range]]:
 
 
 def _has_numbers_for_ids(dataset: Dataset) -> bool:
-    """A number is then an id, as users would read it."""
+    """Return whether every id is a whole number, in which case a number given means an id."""
     if dataset.id is None:
         return False
     from eigenlens.io.cells import as_text

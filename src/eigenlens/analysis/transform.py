@@ -1,4 +1,4 @@
-"""A saved model on new files: their scores, or their rows rebuilt. It streams."""
+"""Apply a saved model to new files, a block at a time, to write scores or reconstructed rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,12 +43,12 @@ class Job(NamedTuple):
     data: Any
     roles: Roles
     options: ReadOptions
-    notes: list[Decision]  # gains each choice that is made
+    notes: list[Decision]  # each decision is appended as it is made
 
 
 @contextmanager
 def new_rows(job: Job, extras: Iterable[str] = ()) -> Iterator[Data]:
-    """The model's columns of the job's data, then any of `extras` that it has. Read them inside."""
+    """Open the job's data as the model's columns, followed by any of `extras` that it has."""
     fitted = job.fitted
     options = options_for(fitted.columns, fitted.schema, job.options)
     found = open_data(job.data, options, job.notes)
@@ -57,7 +57,7 @@ def new_rows(job: Job, extras: Iterable[str] = ()) -> Iterator[Data]:
 
 
 def write_scores(job: Job, output: str, work: Callable[[Source], Array] | None = None) -> int:
-    """Returns the number of rows. `work` takes the place of the model's projection."""
+    """Write the scores, and return the number of rows. `work` replaces the model's projection."""
     with new_rows(job) as data:
         names = job.fitted.score_names
         return _write(
@@ -72,7 +72,7 @@ def _table_writer(output: str, names: list[str]) -> Callable[[Iterator[Rows]], i
 def _rebuilt_writer(
     fitted: Fitted, output: str, names: list[str]
 ) -> Callable[[Iterator[Rows]], int]:
-    """Pictures go to a folder, and keep their shape in NumPy's files."""
+    """Return a writer of reconstructed rows. Images keep their shape in folders and NumPy files."""
     picture = fitted.picture
     if picture is not None and names_folder(output):
         from eigenlens.io.pictures import write_pictures
@@ -92,7 +92,7 @@ def _rebuilt_writer(
 
 
 def write_rebuilt(job: Job, output: str, given: str | None) -> int:
-    """`given` is "scores" or "rows"; None goes by the input's columns."""
+    """Write reconstructed rows, and count them. `given` is "scores", "rows", or None to detect."""
     fitted, table = job.fitted, job.fitted.schema
     options = options_for(fitted.columns, table, job.options)
     found = open_data(job.data, options, job.notes)
@@ -117,7 +117,7 @@ def write_rebuilt(job: Job, output: str, given: str | None) -> int:
 
 
 def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> Iterator[Rows]:
-    """`work` on blocks small enough for `width` numbers a row, each with its labels."""
+    """Yield `work` of each block with its labels, in blocks sized for `width` numbers a row."""
 
     def scored(_: slice, piece: Source) -> Rows:
         with serial_blas():  # its idle threads would spin while Polars reads and writes
@@ -204,7 +204,7 @@ def _head(found: Opened) -> Table | None:
 
 
 def _score_columns(fitted: Fitted, found: Opened, given: str | None) -> Columns | None:
-    """Those of the input that hold scores, if it holds scores."""
+    """Return the input's score columns, or None if it holds raw rows."""
     if given == "rows":
         return None
     head, count, width = _head(found), len(fitted.score_names), fitted.columns.width

@@ -1,1 +1,1 @@
-"""T², Q, control limits, contributions, and all else that is measured of a fitted table."""
+"""T², Q, control limits, contributions, and the other diagnostics of a fitted table."""

@@ -13,14 +13,14 @@ _SINGULAR = 1e-10
 
 
 class Adequacy(NamedTuple):
-    kmo: float | None  # None where a column is an exact mix of others, or none correlate
+    kmo: float | None  # None if the correlation matrix is singular, or the identity
     bartlett_chi2: float
     bartlett_df: int
     bartlett_p: float
 
 
 def adequacy(correlations: Array, rows: float) -> Adequacy | None:
-    """Both need more rows than columns."""
+    """Return the KMO measure and Bartlett's test, or None without more rows than columns."""
     columns = len(correlations)
     if not 1 < columns < rows - 1:
         return None

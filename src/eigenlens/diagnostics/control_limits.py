@@ -1,4 +1,4 @@
-"""Limits that a clean new row passes with probability 1 - alpha."""
+"""Control limits for T² and Q, which a clean new row exceeds with probability alpha."""
 
 from numbers import Real
 from typing import NamedTuple
@@ -30,29 +30,29 @@ _MARGIN = 1 + 1e-4  # rounding must not flag rows that tie with the limit
 
 
 class Gaussian(NamedTuple):
-    """What Gaussian rows with the model's spectrum would give. Each has a line for T² and Q."""
+    """The distributions of T² and Q (one array row each) for Gaussian data with this spectrum."""
 
-    fitted: Array  # curves of training rows
-    new: Array  # and of new ones
-    factors: Array  # a training row's statistics when it is held out, over those when it is not
+    fitted: Array  # tail curves of training rows
+    new: Array  # tail curves of new rows
+    factors: Array  # the ratio of a training row's leave-one-out statistics to its in-sample ones
 
     def widened(self, factor: float) -> "Gaussian":
-        """Return the same, with the Q of new rows larger by this factor."""
+        """Return a copy with the Q of new rows multiplied by `factor`."""
         factors = np.array([1.0, factor])
         return Gaussian(self.fitted, self.new * factors[:, None], self.factors * factors)
 
 
 class Observed(NamedTuple):
-    """T² and Q of a fair sample of the training rows."""
+    """T² and Q of a random sample of the training rows."""
 
     fitted: Array
-    new: Array  # as if each were held out
-    exact: bool  # or else `new` is `fitted` times two factors
+    new: Array  # leave-one-out values
+    exact: bool  # if not, `new` is `fitted` times one factor for each statistic
 
 
 class Limits(NamedTuple):
-    table: Array  # lines of alpha, and of its limits for T² and Q
-    gaussian: bool  # or else they follow the rows' own distribution
+    table: Array  # three rows: alpha, the T² limit and the Q limit
+    gaussian: bool  # if not, the limits are empirical
 
 
 def checked_alpha(alpha: object) -> float:
@@ -69,14 +69,15 @@ def limits_at(table: Array, alpha: float) -> Array:
 
 
 def rescaled(statistics: Array, rows: float, scale: object) -> Array:
-    """Held-out statistics, allowing for the part that each row had in its columns' divisors."""
+    """Correct leave-one-out statistics for each row's influence on the columns' divisors."""
     strength = 2 * sdev_power(scale)
     unexplained = min(float(np.median(statistics[1])), 1.0)
     return statistics * [[1], [1 + strength * unexplained / (rows - 3)]]
 
 
 def gaussian(shares: Array, rows: float, count: int, scale: object) -> Gaussian:
-    """Given their scatter matrix, whitened Gaussian rows are uniform on a sphere."""
+    """Simulate the distributions of T² and Q for Gaussian rows with these variance ratios."""
+    # Given their scatter matrix, whitened Gaussian rows are uniform on a sphere.
     size = len(shares)
     rows = max(rows, size + 1)
     random = np.random.default_rng(0)
@@ -98,7 +99,7 @@ def gaussian(shares: Array, rows: float, count: int, scale: object) -> Gaussian:
         new[1] *= freedom / random.chisquare(freedom, draws)
     curves = np.zeros((2, 2, len(LEVELS)))
     for line in np.flatnonzero(weights.any(axis=1)):
-        # The plain sums' true curve is known, which takes out the luck that they share.
+        # A control variate: the plain sums' exact curve is known, so their error divides out.
         luck = curve_of(plain[line]) / np.maximum(squares_limits(weights[line], LEVELS), 1e-300)
         for curve, values in zip(curves[:, line], (fitted[line], new[line]), strict=True):
             alike = np.corrcoef(plain[line], values)[0, 1] if np.ptp(values) else 0.0
@@ -107,7 +108,7 @@ def gaussian(shares: Array, rows: float, count: int, scale: object) -> Gaussian:
 
 
 def limits_of(model: Model, theory: Gaussian | None, observed: Observed | None) -> Limits:
-    """Theory stands unless the rows deny it."""
+    """Return Gaussian control limits, or empirical ones where the training rows reject those."""
     (fitted, t2, by_theory), (_, q, q_by_theory) = (
         _curves(line, theory, observed) for line in range(2)
     )
@@ -116,11 +117,11 @@ def limits_of(model: Model, theory: Gaussian | None, observed: Observed | None) 
         floor = np.full(len(ALPHAS), max(_ROUNDING[model.dtype], seen))
         t2_limits = value_at(np.maximum(t2, fitted), ALPHAS)
         return Limits(_table(t2_limits, floor), by_theory)
-    both = 1 - np.sqrt(1 - ALPHAS)  # how often one fires when the other does
+    both = 1 - np.sqrt(1 - ALPHAS)  # the chance that one exceeds its limit, given the other does
     if observed is not None and not (by_theory and q_by_theory):
         both = np.maximum(both, _overlap(observed.new, t2, q))
-    # New rows score less than training rows on axes of noise. A score within the training
-    # rows' own range is never odd, and Q takes over the share that T² does not use.
+    # New rows score lower than training rows on noise components. A T² within the training
+    # range is never an outlier, and Q gets the part of alpha that T² does not use.
     t2_limits = value_at(np.maximum(t2, fitted), ALPHAS / (2 - both))
     used = np.minimum(level_at(t2, t2_limits), ALPHAS / (2 - both))
     q_limits = value_at(q, ALPHAS - (1 - both) * used)
@@ -134,7 +135,7 @@ def _table(t2: Array, q: Array) -> Array:
 def _curves(
     line: int, theory: Gaussian | None, observed: Observed | None
 ) -> tuple[Array, Array, bool]:
-    """Those of training rows and of new ones, and whether they are the theory's."""
+    """Return one statistic's tail curves for training and new rows, and if they are Gaussian."""
     expected = (None, None) if theory is None else (theory.fitted[line], theory.new[line])
     if observed is not None:
         fitted, new = map(without_strays, (observed.fitted[line], observed.new[line]), expected)

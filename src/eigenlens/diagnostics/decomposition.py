@@ -1,4 +1,4 @@
-"""A fitted table: its model, and how its rows and columns took part."""
+"""A fitted table: its model, and which of its rows and columns were used."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,19 +16,19 @@ from eigenlens.model.fitted import Fitted
 from eigenlens.support.precision import Array
 
 DEFAULT_SHARE = 0.95
-EIGENVALUE_SIDE = 500  # up to which all the variances are found unasked
+EIGENVALUE_SIDE = 500  # rows or columns, up to which all the eigenvalues are computed by default
 
 
 class Decomposition(NamedTuple):
     fitted: Fitted
-    widest: Model  # with at least as many components
+    widest: Model  # before truncation to k components
     data: Data
     used: Array | None  # the dataset's columns that the model has, if not all
-    select: Callable[[Source], Source] | None  # from a block of the dataset to those, if needed
+    select: Callable[[Source], Source] | None  # takes those columns from a block, if needed
     weights: Array | None  # of the fit: 0 for a supplementary row, or one that was set aside
-    rows: int  # that took part, those set aside too
+    rows: int  # used in the fit, including those set aside
     set_aside: int
-    evidence: float  # the number of unweighted, complete rows that the fitted ones are worth
+    evidence: float  # the effective sample size, given weights and missing values
     rules: dict[str, int]  # the k of the rule that chose it
     capped: bool
     product: Array | None  # this and the rest are as in `Fit`
@@ -45,21 +45,21 @@ class Decomposition(NamedTuple):
 
     @property
     def prepare(self) -> Callable[[Source], Source]:
-        """The map from a block of the dataset to its rows in the model's columns, imputed."""
+        """The function that takes the model's columns from a block, and imputes them."""
         return partial(_prepared, self.model, self.to_model_columns)
 
     def in_dataset(self, columns: Array) -> Array:
-        """Return the places in the dataset of some of the model's columns."""
+        """Return the dataset's indices of the given columns of the model."""
         return columns if self.used is None else self.used[columns]
 
     def selected(self) -> Data:
-        """Return the model's columns of the table, with their missing cells."""
+        """Return the model's columns of the table, without imputation."""
         if self.select is None:
             return self.data
         return self.data.through(self.select, self.fitted.columns)
 
     def settings(self) -> Settings:
-        """Return the settings of another fit of `selected()`."""
+        """Return the settings for a refit of `selected()`."""
         settings = self.fitted.parameters.settings(self.fitted.columns)
         return settings._replace(
             n_components=len(self.model.sdev),

@@ -1,7 +1,7 @@
-"""A cell that makes its column's scale hides behind it: divided by that, it is at most √m.
+"""Correct Q for masking: an outlying cell inflates its column's divisor, so scales to at most √m.
 
-Leaving its row out of the components does not undo this, and in a wide table so little is lost
-among the other columns' residuals.
+Leave-one-out on the components alone does not undo this, and in a wide table a value of that size
+is lost among the other columns' residuals.
 """
 
 from functools import partial
@@ -25,7 +25,7 @@ _MOST_CELLS = 8 * DENSE_CELLS  # of the columns that are read again
 
 
 def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> Array | None:
-    """Return what each row's Q gains once its columns are scaled without it, if any row's does."""
+    """Return the rise in each row's Q when the columns are scaled without it, or None for none."""
     rows, columns = model.count, len(model.scale)
     kept = np.count_nonzero(model.sdev)
     if not isinstance(scale, str) or scale == "mad" or 2 * columns < rows or kept == columns:

@@ -8,7 +8,7 @@ import numpy as np
 from eigenlens.support.precision import Array
 from eigenlens.support.text import joined, short
 
-_STRONG = 0.5  # of the largest entry of the axis
+_STRONG = 0.5  # of the component's largest entry
 _LEAST_ORDERED, _LEAST_UNNUMBERED = 12, 50
 _NUMBERED = re.compile(r"(\D*?)(\d+(?:[.,]\d+)?)(\D*\d?)")
 
@@ -17,11 +17,11 @@ class Driver(NamedTuple):
     first: int
     last: int  # the same, unless it is a band
     peak: int
-    weight: float  # its share of the axis, with the sign of its entries
+    weight: float  # its contribution to the component, with the sign of its entries
 
 
 def positions(names: list[str]) -> Array | None:
-    """The numbers in names such as "900", "902 nm" or "band 3", if they rise or fall."""
+    """Return the numbers in names such as "900", "902 nm" or "band 3", if they are monotonic."""
     numbers, frames = [], set()
     for name in names:
         if not (match := _NUMBERED.fullmatch(name)):
@@ -34,7 +34,7 @@ def positions(names: list[str]) -> Array | None:
 
 
 def are_ordered(names: list[str], correlations: Array, shares: Array) -> bool:
-    """Whether neighbouring columns correlate alike, as along a spectrum or in time."""
+    """Return whether neighbouring columns correlate alike, as along a spectrum or in time."""
     if len(names) < _LEAST_ORDERED:
         return False
     components = correlations - correlations.mean(axis=1, keepdims=True)
@@ -46,9 +46,9 @@ def are_ordered(names: list[str], correlations: Array, shares: Array) -> bool:
 
 
 def picture_shape(lines: Array) -> tuple[int, int] | None:
-    """That of a picture stored row by row, in which each pixel is like the one below it.
+    """Return the height and width of the images that the rows seem to hold, or None.
 
-    Along a spectrum, likeness only falls with distance.
+    An image's autocorrelation peaks again at a lag of its width. A spectrum's only falls.
     """
     size = lines.shape[1]
     lines = lines - lines.mean(axis=1, keepdims=True)
@@ -65,7 +65,7 @@ def picture_shape(lines: Array) -> tuple[int, int] | None:
 
 
 def drivers(axis: Array, ordered: bool) -> list[Driver]:
-    """The strongest first."""
+    """Return the columns or bands that contribute most to a component, strongest first."""
     sizes = np.abs(axis) / np.abs(axis).max()
     signs = np.sign(axis) * (sizes >= _STRONG)
     starts = np.flatnonzero(np.diff(signs, prepend=2)) if ordered else np.arange(len(axis))
@@ -87,7 +87,7 @@ def name_of(driver: Driver, names: list[str], most: int = 40) -> str:
 
 
 def contrast(found: list[Driver], names: list[str], values: Array) -> str:
-    """What a component does, as the rest of a sentence. `values` are shown beside the names."""
+    """Return a phrase such as "contrasts a with b", with `values` shown beside the names."""
     bands = any(each.first != each.last for each in found)
 
     def item(driver: Driver) -> str:

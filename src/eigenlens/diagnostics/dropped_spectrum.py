@@ -1,4 +1,4 @@
-"""Control limits for a model whose training rows are gone, from what is known of its spectrum.
+"""Control limits from a model's spectrum alone, for when its training rows are not at hand.
 
 Q's distribution depends on the dropped components, which a fit does not compute. Their sum and
 their sum of squares give its mean and its variance.
@@ -46,7 +46,7 @@ def dropped_squares(fit: Fit, data: Data | None) -> float | None:
 
 
 def with_limits(fitted: Fitted, ratios: Array | None = None) -> Fitted:
-    """Return it with the limits of Gaussian rows, unless it has limits or cannot have any.
+    """Return the model with Gaussian control limits, unless it has limits or cannot have any.
 
     `ratios` are those of all the components, where they are known.
     """
@@ -65,7 +65,7 @@ def with_limits(fitted: Fitted, ratios: Array | None = None) -> Fitted:
 
 
 def _dropped_ratios(model: Model, squares: float) -> Array:
-    """Return a likely spectrum with the dropped components' sum and sum of squares.
+    """Return plausible variance ratios for the dropped components, given their sum of squares.
 
     It is a power law, unless that would rise above the last kept component, as in flat noise.
     """

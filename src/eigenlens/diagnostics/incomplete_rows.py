@@ -17,7 +17,7 @@ from eigenlens.engine.standard_units import standard_imputer
 from eigenlens.support.precision import Array
 from eigenlens.support.threads import slices
 
-_LEAST_SHARE = 0.1  # of a statistic's mean; a row that is left with less is judged leniently
+_LEAST_SHARE = 0.1  # of a statistic's mean; a floor, so that very sparse rows are seldom flagged
 
 
 def least_known(columns: int) -> int:
@@ -28,7 +28,7 @@ def least_known(columns: int) -> int:
 def monitored(
     model: Model, source: Source, leading: int = 0, *, missing: str, least: int = 1
 ) -> Array:
-    """Return what `measured` does. If `missing` is "impute", rows with `least` cells count too."""
+    """Return `row_statistics`. If `missing` is "impute", rows with `least` cells get them too."""
     lines = measured(model, source, leading, allow_nan=missing != "error")
     if missing != "impute" or not np.isnan(lines[0].sum()):
         return lines
@@ -62,7 +62,7 @@ def _expectations(model: Model, is_missing: Array) -> tuple[Array, Array, Array]
     real, columns = model.sdev > 0, is_missing.shape[1]
     components, variances = model.components[real], model.ratios[real]
     means = np.array([len(components), model.dropped_ratio])
-    if columns > DIRECT_CELLS:  # each cell then brings its own residual, and the scores are sure
+    if columns > DIRECT_CELLS:  # residuals are then about independent, and scores precise
         residuals = np.square(model.column_sdev / model.total_sdev) - variances @ np.square(
             components
         )

@@ -1,4 +1,4 @@
-"""T² and Q of a training row against the fit without it, exactly, and with no refit.
+"""Exact leave-one-out T² and Q of the training rows, with no refit.
 
 Leaving a row out takes a matrix of rank one from the scatter S. With f(λ) = zᵀ(S - λ)⁻¹z, the
 same form of what is left is g = f / (1 - ρf), where ρ = m / (m - 1). Its poles are the new
@@ -17,7 +17,7 @@ _BLOCK = 512  # rows whose values at every node stay in cache
 
 
 def leave_one_out(squares: Array, shares: Array, rows: float, count: int) -> Array:
-    """T² and Q. `squares` are squared scores on all the axes, whose variances are `shares`."""
+    """Return leave-one-out T² and Q, from squared scores and variance ratios of all components."""
     count = min(count, round(rows) - 2)
     radius = shares[count] if count < len(shares) else shares[-1] * 1e-6
     tangents = np.exp(np.arange(math.log(1e-4 / rows), math.log(1e5), _STEP))

@@ -1,4 +1,4 @@
-"""The rows that pass a limit, ranked, each with the columns to blame."""
+"""The rows that exceed a control limit, ranked, each with the columns that contribute most."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress
@@ -21,15 +21,15 @@ from eigenlens.support.precision import Array
 from eigenlens.support.threads import slices
 
 _MOST_BLAMED = 5
-_BLAMED_SHARE = 0.25  # of the part that the worst column has
+_BLAMED_SHARE = 0.25  # of the largest contribution, for a column to be named
 
 
 class Outlier(NamedTuple):
     row: int  # among the data rows, from 1
     id: str | None
     statistic: str
-    variables: list[str]  # most to blame first
-    parts: list[float]  # their shares of the blame
+    variables: list[str]  # the largest contribution first
+    parts: list[float]  # their contributions, as fractions of the statistic
     ratio: float  # of the statistic to its limit
     t2: float
     q: float  # as a share of the total variance
@@ -47,15 +47,15 @@ class Flagged(NamedTuple):
     rows: int
     outliers: list[Outlier]
     unchecked: list[tuple[int, str | None]]  # the number, from 1, and the id of each such row
-    missing: Array  # cells in each column: a line for all rows, and one for the unchecked
+    missing: Array  # missing cells by column: one row of counts for all rows, one for the unchecked
 
 
 class Flagger(NamedTuple):
     model: Model
     limits: Array  # of T² and Q
     columns: Sequence[str]
-    id: str | None  # the label that names the rows
-    fitted: Array | bool = False  # whether each row shaped the model
+    id: str | None  # the id column
+    fitted: Array | bool = False  # whether each row was used in the fit
 
     def ratios(self, statistics: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -94,7 +94,7 @@ class Flagger(NamedTuple):
         least: int = 1,
         constants: Mapping[str, float] | None = None,
     ) -> Flagged:
-        """One pass. `adjust` takes the rows' numbers and statistics.
+        """Find the outliers in one pass. `adjust` maps row numbers and statistics to new ones.
 
         `constants` are the training rows' values in further columns, which follow the model's.
         """
@@ -134,7 +134,7 @@ class Flagger(NamedTuple):
     def _moved(
         self, piece: Source, start: int, statistics: Array, constants: Mapping[str, float]
     ) -> list[Outlier]:
-        """A constant column has no spread, so any move in it makes Q infinite."""
+        """Return the rows that differ in a column that was constant in training, with Q = inf."""
         columns = enumerate(constants.values(), len(self.columns))
         moved = np.column_stack(
             [has_moved(piece.take_columns(np.array([at])), value) for at, value in columns]

@@ -1,4 +1,4 @@
-"""One pass that keeps a bounded set of rows: a fair sample, the oddest, and those at the ends."""
+"""One pass that keeps a bounded set of rows: a random sample, outliers and extreme scores."""
 
 import zlib
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from eigenlens.support.threads import serial_blas
 SAMPLE = 20_000
 EXTREMES = 1000  # by each statistic
 ENDS = 2  # at each end of a component
-DESCRIBED = 5  # components whose ends are found
+DESCRIBED = 5  # components whose extreme scores are found
 SCORED = 10  # components whose scores are kept
 NAMED = 3  # rows, by each statistic, whose cells are kept
 PIECE_ROWS = 2**19
@@ -27,7 +27,7 @@ PIECE_ROWS = 2**19
 
 class Overview(NamedTuple):
     rows: int  # in the table
-    incomplete: int  # of which these could not be measured
+    incomplete: int  # rows that have no statistics, for missing values
     numbers: Array  # of the rows kept, from 0, ascending
     keys: Array  # a random order for the sample, and infinite for the other rows
     lines: Array  # T², Q and the leading scores, as `monitored` gives them
@@ -39,7 +39,7 @@ class Overview(NamedTuple):
         return len(self.numbers) == self.rows - self.incomplete
 
     def sampled(self) -> Array:
-        """Whether each row that was kept belongs to the fair sample."""
+        """Return whether each kept row belongs to the random sample."""
         return np.isfinite(self.keys)
 
     def merge(self, later: "Overview") -> "Overview":
@@ -69,7 +69,7 @@ class Overview(NamedTuple):
 def overview_of(
     model: Model, data: Data, rows: int, select: Callable[[Source], Source], missing: str
 ) -> Overview:
-    """`select` takes the model's columns from a block."""
+    """Return the overview of a table. `select` takes the model's columns from a block."""
     work = partial(_of_block, partial(_of_piece, model, min(1.0, SAMPLE / rows), missing), select)
     return data.reduce(work, Overview.merge)
 
@@ -130,7 +130,7 @@ def _notable(lines: Array) -> Array:
 
 
 def _ends(scores: Array) -> Array:
-    """Stretches' extremes bound the table's, and leave few scores to sort."""
+    """Return indices that include the `ENDS` lowest and highest scores, by searching in chunks."""
     if len(scores) < 2**16:
         return np.append(_above(scores, ENDS), _above(-scores, ENDS))
     stretches = scores[: len(scores) // 32 * 32].reshape(32, -1)
@@ -143,13 +143,13 @@ def _ends(scores: Array) -> Array:
 
 
 def largest(values: Array, count: int) -> Array:
-    """Their places, largest first."""
+    """Return the indices of the `count` largest values, largest first."""
     best = _above(values, count)
     return best[np.lexsort((best, -values[best]))]
 
 
 def _above(values: Array, count: int) -> Array:
-    """The places of the `count` largest, in no order."""
+    """Return the indices of the `count` largest values, unsorted."""
     if len(values) <= count:
         return np.arange(len(values))
     bound = np.partition(values, -count)[-count]

@@ -1,4 +1,4 @@
-"""Hotelling's T² and the residual Q of each row, and the columns to blame for either."""
+"""Hotelling's T² and the residual Q of each row, and each column's contribution to them."""
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from eigenlens.support.precision import Array
 
 NAMES = ("T2", "Q")
 _ROUGH_CELLS = 2**17
-_ROUGH_SHARE = 1e-4  # of the variance; float32 sums tell a smaller part only to a percent
+_ROUGH_SHARE = 1e-4  # of the variance; float32 sums resolve a smaller part only to a percent
 
 
 def measured(
     model: Model, source: Source, leading: int = 0, *, allow_nan: bool = True, exactly: bool = False
 ) -> Array:
-    """A line each for T², Q and the `leading` scores, in units of the total deviation.
+    """Return rows of T², Q and the `leading` scores, in units of the total standard deviation.
 
     A row with a missing cell gets NaN. Unless `exactly`, a large table gets about four digits.
     """
@@ -52,11 +52,11 @@ def measured(
 
 
 def contributions(model: Model, cells: Array, by_residual: Array, fitted: Array | bool) -> Array:
-    """Each column's part in T², or in Q where `by_residual`, for standardised rows.
+    """Return each column's contribution to T², or to Q where `by_residual`, for standardised rows.
 
-    A fault in one column smears over the residuals of those that it correlates with. So Q goes
-    by how far each cell is from what the rest of its row predicts, unless mending the cell would
-    only make it odder. `fitted` says which rows shaped the model. A missing cell has no part.
+    A fault in one column smears over the residuals of correlated columns. So contributions to Q
+    are reconstruction-based, unless the reconstructed cell would be more extreme than the real one.
+    `fitted` says which rows were used in the fit. A missing value contributes nothing.
     """
     real = model.sdev > 0
     components, shares = model.components[real], model.ratios[real]

@@ -1,4 +1,4 @@
-"""All that is worked out about a fitted table. Sentences, tables and pictures read from it."""
+"""The diagnostics of a fitted table, from which text, tables and plots are made."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -52,7 +52,7 @@ def diagnose(
     rotate: str | None,
     thorough: bool,
 ) -> "Study":
-    """Take the passes and the refits that follow a fit.
+    """Compute the control limits, outliers, rules for k and correlations of a fitted table.
 
     They read `found.data` and `labelled`, which may lie on a cluster. The study reads `dataset`.
     """
@@ -77,7 +77,7 @@ def diagnose(
         decisions.append(Decision("alpha", text, (Option("alpha"),)))
         if not (limits.gaussian or parameters.robust):
             text = (
-                "The control limits follow the rows' own spread, not a Gaussian's, so many "
+                "The control limits are empirical, as the rows are not Gaussian, so many "
                 "outliers could hide each other"
             )
             decisions.append(Decision("limits", text, (Option("robust", True),)))
@@ -146,7 +146,7 @@ class Study:
 
     @cached_property
     def captions(self) -> list[str]:
-        """The columns' names as sentences and figures show them."""
+        """The column names, shortened for text and figures."""
         picture = self.fitted.picture
         return without_shared_words(self.columns) if picture is None else picture.pixel_names()
 
@@ -181,7 +181,7 @@ class Study:
 
     @cached_property
     def picture(self) -> tuple[int, ...] | None:
-        """The shape of the rows, where they are pictures or seem to be."""
+        """The image shape of a row, where the rows are images or seem to be."""
         if self.dataset.source.picture is not None:
             return self.dataset.source.picture.shape
         return picture_shape(self.with_constants(self.correlations(slice(6))))
@@ -191,13 +191,13 @@ class Study:
         return self.ordered or self.picture is not None
 
     def with_constants(self, lines: Array) -> Array:
-        """With zeros for the columns that were set aside as constant."""
+        """Return `lines` with zeros inserted for the columns that were set aside."""
         whole = np.zeros((len(lines), len(self.dataset.names)))
         whole[:, self.found.in_dataset(np.arange(lines.shape[1]))] = lines
         return whole
 
     def drivers(self, component: int) -> list[Driver]:
-        """Return the columns that drive a component. One that is seldom known counts for less."""
+        """Return the columns that drive a component, discounting those with many missing values."""
         entries, known = self.model.components[component], self.found.known
         if known is not None:
             cells = known.cells[self.found.in_dataset(np.arange(len(entries)))]
@@ -207,7 +207,7 @@ class Study:
         return drivers(entries, self.ordered)
 
     def row_name(self, place: int) -> str:
-        """Of a row of the overview."""
+        """Return the id or the number of the overview's row at this index."""
         assert self.overview is not None
         number = f"row {self.overview.numbers[place] + 1:,}"
         ids = self.overview.labels.get(self.dataset.id or "")
@@ -225,7 +225,7 @@ class Study:
         return np.ones(len(numbers)) if weights is None else weights[numbers]
 
     def fitted_sample(self) -> Array:
-        """The places in the overview of a fair sample of the rows that shaped the axes."""
+        """Return the overview's indices of a random sample of the rows used in the fit."""
         assert self.overview is not None
         return np.flatnonzero(
             self.overview.sampled() & (self.weights_of(self.overview.numbers) > 0)
@@ -233,7 +233,7 @@ class Study:
 
     @cached_property
     def labels(self) -> "dict[str, Label]":
-        """Those of the overview's rows, but for the id."""
+        """The supplementary columns of the overview's rows, without the id."""
         overview, notes = self.overview, self._notes
         if overview is None or not overview.labels.keys() - {self.dataset.id}:
             return {}
@@ -244,7 +244,7 @@ class Study:
 
     @cached_property
     def placed_sample(self) -> "Placed | None":
-        """On the leading components. Past the size of the sample, it is an estimate."""
+        """The supplementary columns on the leading components, estimated from the sample."""
         if not self.labels:
             return None
         from eigenlens.diagnostics.supplementary_columns import Placing
@@ -257,7 +257,7 @@ class Study:
 
     @cached_property
     def placed(self) -> "Placed | None":
-        """On every component, from every row."""
+        """The supplementary columns on every component, computed from every row."""
         if not self.labels:
             return None
         from eigenlens.diagnostics.supplementary_columns import Placing

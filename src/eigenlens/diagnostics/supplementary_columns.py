@@ -1,4 +1,4 @@
-"""Labels placed on the axes that they did not shape: groups by their means, numbers by r."""
+"""Supplementary columns on the components: categories by mean score, numbers by correlation."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -26,11 +26,11 @@ class Groups(NamedTuple):
 
 class Placed(NamedTuple):
     groups: dict[str, Groups]
-    correlations: dict[str, Array]  # of each label that holds numbers, with each component
+    correlations: dict[str, Array]  # of each numeric column with each component
 
 
 class Label(NamedTuple):
-    """One that can be placed or coloured by."""
+    """A supplementary column, read as groups, numbers or dates."""
 
     texts: pl.Series  # null where it is missing
     numbers: Array | None
@@ -54,7 +54,7 @@ class Label(NamedTuple):
 
     @classmethod
     def given(cls, values: Array, notes: Schema | None = None) -> "Label":
-        """From the user's values. `notes` are those of the table whose text they may be."""
+        """Return a column of the user's values, parsing any text as `schema` says."""
         marks = {"nan", "<na>", "nat", *map(str.lower, notes.na if notes else ())}
         texts = (None if each is None else str(each) for each in values.tolist())
         cells = [None if each and each.strip().lower() in marks else each for each in texts]
@@ -63,7 +63,7 @@ class Label(NamedTuple):
         return cls.of(np.array(cells, object), notes)
 
     def codes(self) -> tuple[list[str], Array]:
-        """Its values in order, and each row's place among them, or -1."""
+        """Return the sorted levels, and each row's index among them, or -1 if it is missing."""
         require_polars_threads()
         names = self.texts.drop_nulls().unique().sort().to_list()
         if self.numbers is None:
@@ -76,7 +76,7 @@ class Label(NamedTuple):
 
 
 def _seconds(texts: pl.Series) -> Array | None:
-    """Of ISO dates and times, the only ones that read one way. Any zone is left off."""
+    """Return seconds since 1970 if the texts are ISO dates or times, ignoring any time zone."""
     if not texts.count() or not texts.str.contains(r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)").all():
         return None
     clock = texts.str.extract(r"[T ](\d\d:\d\d)").fill_null("00:00")
@@ -97,7 +97,7 @@ def _numbers(texts: pl.Series, notes: Schema) -> Array | None:
 
 
 class Placing:
-    """Sums over blocks of rows. A sample has settled what each label is."""
+    """Sums of scores by supplementary column, over blocks. A sample decides each column's type."""
 
     def __init__(self, sample: dict[str, Label], notes: Schema) -> None:
         self._notes = notes
@@ -115,7 +115,7 @@ class Placing:
         self.names = [name for name in sample if name in self._groups or name in self._ranges]
 
     def add(self, texts: dict[str, Array], scores: Array, weights: Array) -> None:
-        """`scores` has a line for each component."""
+        """Add a block of rows. `scores` has one array row for each component."""
         used = (weights > 0) & ~np.isnan(scores[0])
         scores, weights = scores[:, used], weights[used]
         terms = np.vstack([weights, weights * scores, weights * np.square(scores)])
@@ -133,7 +133,7 @@ class Placing:
                 self._products[name] = self._products.get(name, 0) + powers @ terms.T
 
     def placed(self, unit: float) -> Placed:
-        """`unit` is that of the scores."""
+        """Return the group means and the correlations. `unit` is the unit of the scores."""
         groups = {}
         for name, sums in self._groups.items():
             names = [each for each in dict.fromkeys(self._orders[name] + [*sums]) if each in sums]

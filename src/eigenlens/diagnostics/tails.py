@@ -1,4 +1,4 @@
-"""A statistic's curve: the value that it exceeds with each probability in `LEVELS`."""
+"""Tail curves: the value that a statistic exceeds with each probability in `LEVELS`."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def level_at(curve: Array, values: Array) -> Array:
 
 
 def curve_of(values: Array) -> Array:
-    """Their quantiles, and past those an exponential tail that allows for its estimated slope."""
+    """Return the empirical tail curve, extrapolated by the predictive tail of an exponential."""
     ordered = np.sort(values)[::-1]
     count = len(ordered)
     tail = min(max(count // 3, 1), _TAIL, count - 1)
@@ -35,7 +35,7 @@ def curve_of(values: Array) -> Array:
 
 
 def without_strays(values: Array, theory: Array | None) -> Array:
-    """Less those beyond a wide gap, which must not hide behind their own limit.
+    """Return the values less any beyond a wide gap, which would inflate their own limit.
 
     A large group that stands apart is part of the data, unless `theory` rules it out.
     """
@@ -52,7 +52,7 @@ def without_strays(values: Array, theory: Array | None) -> Array:
 
 
 def capped_curve(values: Array) -> Array:
-    """That of rows among which some may be odd."""
+    """Return the empirical tail curve, capped so that outliers cannot inflate it."""
     curve = curve_of(values)
     quarter, tenth = value_at(curve, np.array([0.25, 0.1]))
     if len(values) < _CAPPED_FROM or _are_discrete(values) or not tenth > quarter * 1.001 > 0:
@@ -63,12 +63,12 @@ def capped_curve(values: Array) -> Array:
 
 
 def _are_discrete(values: Array) -> bool:
-    """Gaps and steps are then in their nature."""
+    """Return whether most values are repeats, in which case gaps do not indicate outliers."""
     return 2 * len(np.unique(values.clip(max=1e38).astype(np.float32))) < len(values)
 
 
 def agrees(values: Array, curve: Array) -> bool:
-    """Whether the values that are not far out could have this curve, near enough."""
+    """Return whether the values, less the extreme ones, are consistent with this tail curve."""
     if len(values) < _FEW and _is_heavier(values, curve):
         return False
     near = values[values <= value_at(curve, _FAR)]
@@ -79,7 +79,7 @@ def agrees(values: Array, curve: Array) -> bool:
 
 
 def _is_heavier(values: Array, curve: Array) -> bool:
-    """For too few values to count by levels. A few odd ones leave the bulk's shape as it was."""
+    """Return whether a small sample is heavier-tailed than the curve, in its bulk as well."""
     count = len(values)
     weight = np.log(0.1 / level_at(curve, values).clip(_FAR, 0.1)).sum()
     if weight <= 0.1 * count + 1.5 * (0.19 * count) ** 0.5:

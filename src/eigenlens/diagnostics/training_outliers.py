@@ -1,4 +1,4 @@
-"""Set the limits from the training rows, and judge each of those as if it were new."""
+"""Set control limits from the training rows, and test each of those by leave-one-out."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -26,7 +26,7 @@ _REFIT_SHARE = 0.04
 
 
 class LeaveOneOut(NamedTuple):
-    """From a row's statistics to those that it would have, had it not been fitted."""
+    """The map from the in-sample T² and Q of training rows to their leave-one-out values."""
 
     weights: Array | None
     factors: Array = np.ones(2)
@@ -47,7 +47,7 @@ class LeaveOneOut(NamedTuple):
 def calibrated(
     found: Decomposition, whole: WholeSpectrum | None, overview: Overview | None
 ) -> tuple[Limits | None, LeaveOneOut]:
-    """There are no limits where too little is known to set any."""
+    """Return the control limits, or None if there is too little data, and the leave-one-out map."""
     model, scale = found.model, found.fitted.parameters.scale
     count = int(np.count_nonzero(model.sdev))
     left_out = LeaveOneOut(found.weights)
@@ -116,7 +116,7 @@ def _each_held_out(
 
 
 def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
-    """With no whole spectrum, a few rows are really held out."""
+    """Estimate the leave-one-out factors of T² and Q, by a refit without a few rows."""
     places = np.flatnonzero(fitted)
     count = int(np.clip(_REFIT_SHARE * found.model.count, 1, min(_REFIT_ROWS, len(places))))
     places = np.sort(places[np.argsort(overview.keys[places])[:count]])
@@ -132,22 +132,13 @@ def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
 
 
 def _measured_rows(found: Decomposition, model: Model, numbers: Array, leading: int) -> Array:
-    blocks = chosen_rows(found.data, numbers)
-    return np.hstack(
-        [
-            monitored(
-                model,
-                found.to_model_columns(block),
-                leading,
-                missing=found.fitted.parameters.missing,
-            )
-            for block in blocks
-        ]
-    )
+    blocks = map(found.to_model_columns, chosen_rows(found.data, numbers))
+    missing = found.fitted.parameters.missing
+    return np.hstack([monitored(model, block, leading, missing=missing) for block in blocks])
 
 
 class Verdicts:
-    """What the limits say of the training rows."""
+    """The training rows' leave-one-out statistics, compared with the control limits."""
 
     def __init__(
         self,
@@ -179,12 +170,12 @@ class Verdicts:
         ).outliers
 
     def worst(self, count: int) -> Array:
-        """Their places in the overview."""
+        """Return the overview's indices of the `count` worst outliers, worst first."""
         places = largest(self.ratios, count)
         return places[self.ratios[places] > 1]
 
     def described(self, places: Array) -> list[Outlier]:
-        """Rows of the overview, flagged or not. It reads their cells unless it holds them."""
+        """Return an `Outlier` for each of these overview rows, reading its cells if need be."""
         overview, found = self.overview, self._found
         ordered = np.sort(places)
         numbers = overview.numbers[ordered]
@@ -199,7 +190,7 @@ class Verdicts:
         return [outliers[at] for at in np.searchsorted(ordered, places)]
 
     def describe(self, places: Array, cells: Array) -> list[Outlier]:
-        """The same, from their standardised cells."""
+        """Return an `Outlier` for each of these overview rows, from its standardised cells."""
         labels = {name: column[places] for name, column in self.overview.labels.items()}
         numbers, statistics = self.overview.numbers[places], self.statistics[:, places]
         return self.flagger.described(numbers, statistics, cells, labels)

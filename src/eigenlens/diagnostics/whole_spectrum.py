@@ -1,4 +1,4 @@
-"""All the variances, what each rule for k makes of them, and the correlation matrix."""
+"""All the eigenvalues, the k that each rule chooses from them, and the correlation matrix."""
 
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from eigenlens.methods.rank_selection import k_by_rule
 from eigenlens.support.linalg import descending_eigh, factorise
 from eigenlens.support.precision import CONTRACTS, PRODUCT_NOISE, Array
 
-HELD_OUT_ROWS = 2000  # up to here, each training row is judged exactly as if it were new
-# Sizes up to which each extra is cheap enough to run unasked.
+HELD_OUT_ROWS = 2000  # training rows, up to which leave-one-out statistics are exact
+# Sizes up to which each optional result is cheap enough to compute by default.
 _EIGENVALUE_ASPECT = 10
 _RESAMPLED_SIDE, _RESAMPLED_CELLS = 100, 50_000
 _INVERTED_COLUMNS, _PAIRED_COLUMNS = 300, 1000  # wide data has only its pairs compared
@@ -25,11 +25,11 @@ _INVERTED_COLUMNS, _PAIRED_COLUMNS = 300, 1000  # wide data has only its pairs c
 
 class WholeSpectrum(NamedTuple):
     shares: VarianceRatios
-    vectors: Array | None = None  # of the Gram matrix, one a component, with an entry a fitted row
+    vectors: Array | None = None  # the Gram matrix's eigenvectors, one a row
 
 
 def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
-    """Beyond the fitted variances, it has only the accuracy of the solver's matrix."""
+    """Return all the variance ratios, if cheap. Dropped ones carry the matrix's rounding."""
     widest, product, plan = found.widest, found.product, found.fitted.plan
     known = widest.shares._replace(rows=found.evidence)
     if not widest.dropped_sdev:
@@ -38,9 +38,8 @@ def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
         return None
     size = len(product)
     costly = size > EIGENVALUE_SIDE and _EIGENVALUE_ASPECT * size > known.sides[1]
-    if costly and matrix_iteration_pays(
-        size, SpectrumEstimate(len(widest.sdev))
-    ):  # or the fit cost as much
+    # Where the fit decomposed the whole matrix, doing so again at most doubles the cost.
+    if costly and matrix_iteration_pays(size, SpectrumEstimate(len(widest.sdev))):
         return None
     vectors = None
     if plan.route == "gram" and size <= HELD_OUT_ROWS:
@@ -60,7 +59,7 @@ def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
 def side_by_side(
     found: Decomposition, whole: WholeSpectrum | None, thorough: bool
 ) -> tuple[dict[str, int], Array | None]:
-    """The k of each rule that is run, and the noise line if parallel analysis is one of them."""
+    """Return the k of each affordable rule, and the thresholds of parallel analysis if it ran."""
     if whole is None:
         return found.rules, None
     shares, rules = whole.shares, {}
@@ -83,7 +82,7 @@ def side_by_side(
 
 
 def correlations_of(found: Decomposition, thorough: bool) -> Array | None:
-    """Among the columns that vary."""
+    """Return the correlation matrix of the non-constant columns, or None if it is too costly."""
     columns = int(np.count_nonzero(found.model.column_sdev))
     most = _INVERTED_COLUMNS if found.model.count > columns else _PAIRED_COLUMNS
     if columns > most and not thorough:

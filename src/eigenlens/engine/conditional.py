@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     columns: Array  # each row's missing columns, padded with the number of that last column
 
     def pairs(self) -> Array:
-        """Return where each row's pairs of missing columns lie in a flattened matrix."""
+        """Return the flat indices of each row's pairs of missing columns, in a square matrix."""
         return (self.columns * self.cells.shape[1])[:, None] + self.columns
 
     def impute(self, precision: Array, pairs: Array) -> Array:

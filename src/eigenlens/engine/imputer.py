@@ -13,7 +13,7 @@ from eigenlens.support.memory import new_output
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType, result_type
 
 _EXACT = 1e-7  # the error allowed in a row's scores, in standard deviations of the noise
-NO_NOISE = {DOUBLE: 1e-7, SINGLE: 1e-3}  # of the smallest axis's standard deviation
+NO_NOISE = {DOUBLE: 1e-7, SINGLE: 1e-3}  # of the smallest component's standard deviation
 _ROUNDING = {SINGLE: 1e-6, DOUBLE: 1e-15}  # of the largest standard deviation
 _SINGLE_PAYS = 10**6
 _DENSE_CELLS = 2**22
@@ -23,9 +23,9 @@ DIRECT_CELLS = 128  # missing in a row, up to which its matrix is worth factoris
 
 @dataclass(frozen=True, eq=False)
 class Imputer:
-    """Scaled rows are a Gaussian along these axes, plus noise. A missing cell gets its expectation.
+    """A probabilistic PCA model, which imputes each missing value by its conditional mean.
 
-    With every axis but the last, that is any covariance matrix.
+    With d - 1 components, it can represent any covariance matrix.
     """
 
     mean: Point
@@ -47,15 +47,15 @@ class Imputer:
 
     @cached_property
     def precision(self) -> Array:
-        """That of centred, scaled rows, times the noise's variance, as `Batch.impute` takes it."""
+        """The precision matrix of scaled rows, times the noise variance, for `Batch.impute`."""
         columns = self.components.shape[1]
         off_axes = np.eye(columns) - self.components.T @ self.components
         inverses = np.maximum(np.square(self.noise / self.sdev), _LEAST_RATIO)
-        # Squaring the projection removes its rounding along the axes, which would swamp them.
+        # Squaring the projection removes its rounding along the components, which would dominate.
         return np.pad(off_axes @ off_axes + self.components.T * inverses @ self.components, (0, 1))
 
     def filled(self, source: Source) -> Source:
-        """Return a copy with no missing cell, but for rows that have no value at all."""
+        """Return a copy with the missing values imputed. A row with no value at all stays NaN."""
         if source.kind == "sparse":
             return self._filled_sparse(source)
         extended = source.dtype.itemsize > 8  # as are long integers that have missing cells
@@ -87,7 +87,7 @@ class Imputer:
         origin, offset = origin_near(self.mean, source, lengths, np.zeros(len(lengths)))
         factors = (1.0 if origin.unit is None else origin.unit) / self.scale / size
         # The error in a score is the residual over the curvature, which is low in a row that
-        # lacks a column with an axis almost to itself.
+        # lacks a column with a component almost to itself.
         leverage = float((self.signal_shares @ np.square(self.components)).max())
         tolerance = max(_EXACT * min(self.noise / size, 1), _ROUNDING[result_type(out.dtype)]) * (
             1 - leverage
@@ -105,7 +105,7 @@ class Imputer:
         shift = self.mean.shift.astype(np.result_type(out.dtype, DOUBLE))
         ridge = 1 / self.signal_shares - 1
         width, moves = source.shape[1], bool(np.abs(offset * factors).max() > tolerance / 100)
-        # With many axes, each row's system is smaller on the side of its missing cells.
+        # With many components, each row's system is smaller on the side of its missing cells.
         direct = 0 < np.count_nonzero(self.components.any(axis=0)) <= 2 * len(ridge)
         direct &= bool((self.noise / size) ** 2 >= _LEAST_RATIO)
 
@@ -124,15 +124,14 @@ class Imputer:
                         batch.impute(self.precision, batch.pairs())
                         block[batch.rows] = batch.cells[:, :-1] * lengths + rebuilding[-1]
                     block[missing.all(axis=1)] = np.nan
-                    out[rows].ravel()[gaps] = block.ravel()[gaps] + shift[gaps % width]
-                    continue
-                block.ravel()[gaps] = 0
-                scores = np.ones((len(ridge) + 1, len(block)))
-                system = Regressions(self.components, ridge[:, None], gaps)
-                scores[:-1] = system.solved(matrix @ block.T, tolerance, types)
-                if len(gaps) >= width:
-                    scores[:, missing.all(axis=1)] = np.nan
-                np.matmul(scores.T, rebuilding, out=block)
+                else:
+                    block.ravel()[gaps] = 0
+                    scores = np.ones((len(ridge) + 1, len(block)))
+                    system = Regressions(self.components, ridge[:, None], gaps)
+                    scores[:-1] = system.solved(matrix @ block.T, tolerance, types)
+                    if len(gaps) >= width:
+                        scores[:, missing.all(axis=1)] = np.nan
+                    np.matmul(scores.T, rebuilding, out=block)
                 out[rows].ravel()[gaps] = block.ravel()[gaps] + shift[gaps % width]
 
         lines = (min(256, 2**22 // width + 1), 4096)
@@ -160,18 +159,18 @@ def _is_long_integer(column: Array) -> bool:
 
 
 class Regressions(NamedTuple):
-    """For each row, the ridge regression of its known cells on the axes. Rows are columns here.
+    """The ridge regression of each row's known cells on the components, one array column a row.
 
-    A row's matrix is the identity less one term for each gap, so that conjugate gradients need
-    few steps. They run on all rows at once, and no matrix is ever formed.
+    A row's matrix is the identity less one term for each missing value, so conjugate gradients
+    need few steps. They run on all rows at once, and no matrix is ever formed.
     """
 
     components: Array
-    ridge: Array  # a line for each axis, with one entry or one for each row
-    gaps: Array  # flat places in the block
+    ridge: Array  # a row for each component, with one entry or one for each data row
+    gaps: Array  # flat indices of the block's missing values
 
     def solved(self, targets: Array, tolerance: float, types: list[DType]) -> Array:
-        """Each type in turn solves for what the last one left."""
+        """Return the coefficients, by iterative refinement in each of `types` in turn."""
         scores, residual = np.zeros_like(targets), targets
         cells = np.empty((targets.shape[1], self.components.shape[1]))
         for stage, dtype in enumerate(types):

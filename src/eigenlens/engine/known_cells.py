@@ -1,4 +1,4 @@
-"""One pass over a table with missing values: what its known cells hold, and where they are."""
+"""Column statistics of a table with missing values, from one pass over its known cells."""
 
 from contextlib import suppress
 from functools import reduce
@@ -27,17 +27,17 @@ class Known(NamedTuple):
     rows: int
     total: float  # their weight
     cells: Array  # the number that are known
-    weight: Array  # and theirs
+    weight: Array  # the total weight of those
     mean: Point
     sdev: Array  # exactly 0 in a constant column
-    bounds: Array  # a line each for the least and the greatest value, less the mean's shift
+    bounds: Array  # two rows: the least and the greatest value, less the mean's shift
     dtype: DType
     empty_rows: int = 0
     cubes: float = 0.0  # the sum over rows of the cubed number of missing cells
 
     @classmethod
     def of(cls, source: Source, weights: Weights, skip_empty: bool) -> "Known":
-        """It fails on an infinity and, unless `skip_empty`, on an empty row."""
+        """Measure a block. An infinity raises, and so does an empty row unless `skip_empty`."""
         shift, empty = _known_values(source, weights), np.zeros(source.shape[0], bool)
 
         def of_block(part: slice, block: Array) -> "Known":
@@ -130,14 +130,16 @@ class Known(NamedTuple):
 
     @property
     def pair_coverage(self) -> float:
-        """The share of the rows that a typical correlation rests on, were columns to go missing
-        independently. It is the harmonic mean over the pairs of columns that vary."""
+        """The fraction of rows complete in a pair of columns, if those go missing independently.
+
+        It is the harmonic mean over the pairs of non-constant columns.
+        """
         rarities = self.total / self.weight[self.sdev > 0]
         pairs = len(rarities) * (len(rarities) - 1)
         return float(pairs / (rarities.sum() ** 2 - rarities @ rarities)) if pairs else 1.0
 
     def moments(self) -> Moments:
-        """Return those of a complete table with these columns, read in about standard units."""
+        """Return the moments of a complete table with these statistics, roughly standardised."""
         shift = self.mean.value()
         if self.dtype.kind != "f":
             shift = np.rint(shift)
@@ -158,7 +160,7 @@ class Known(NamedTuple):
 
 
 def known_of(data: Data, sample_weight: object) -> Known:
-    """Take one pass. Empty rows are left out."""
+    """Return the statistics of the known cells, in one pass that skips empty rows."""
     if isinstance(data, ChunkedSource):
         return data.weighted(sample_weight).reduce(_skipping_empty, Known.merge)
     rows = data.shape[0]
@@ -170,7 +172,7 @@ def _skipping_empty(source: Source, weights: Weights) -> Known:
 
 
 def _known_values(source: Source, weights: Weights) -> Array:
-    """Return one known value of each column. Cells that are read about it keep their digits."""
+    """Return one known value of each column, as a shift that prevents cancellation."""
     rows = np.arange(source.shape[0]) if weights.given is None else np.flatnonzero(weights.given)
     values = np.fmax.reduce(source.take_rows(rows[:_FIRST_ROWS]).read(Origin()))
     late = np.flatnonzero(np.isnan(values))
@@ -186,7 +188,7 @@ class Request(NamedTuple):
 
 
 class FirstPass(NamedTuple):
-    """Of a table in parts, so that it need not be read again unless many rows are incomplete."""
+    """What one pass keeps of a chunked table, so that EM rereads it only if much is missing."""
 
     request: Request
     known: Known | None  # of the incomplete rows, if there are any

@@ -17,18 +17,18 @@ from eigenlens.support.precision import CONTRACTS, Array, DType, norm
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """It holds standard deviations, which stay in range where variances would not."""
+    """A fitted PCA. It holds standard deviations, which stay in range where variances overflow."""
 
     mean: Point
     scale: Array  # the divisor of each column
     components: Array  # k by d, orthonormal
-    sdev: Array  # the standard deviation along each axis; exactly 0 for a null one
+    sdev: Array  # the standard deviation of each component; exactly 0 beyond the rank
     dropped_sdev: float  # the root of the variance in all other directions together
     column_sdev: Array  # the standard deviation of each scaled column
     count: float  # rows, or the sum of their weights
     ddof: float
     dtype: DType  # of the results
-    imputer: Imputer | None = None  # what filled the training rows' gaps, if they had any
+    imputer: Imputer | None = None  # the model that imputed the training rows, if any needed it
     filled_cells: int = 0
 
     @property
@@ -45,7 +45,7 @@ class Model:
 
     @property
     def shares(self) -> VarianceRatios:
-        """What the rules for k need, of a model that has dropped nothing."""
+        """The spectrum as the rules for k take it. It is complete only if nothing was dropped."""
         shares = VarianceRatios.of(self.sdev, self.column_sdev, self.count)
         if self.dropped_sdev or (self.scale == self.scale[0]).all():
             return shares
@@ -64,19 +64,19 @@ class Model:
         return self.dropped_sdev / (columns - kept) ** 0.5 if kept < columns else 0.0
 
     def any_imputer(self) -> Imputer:
-        """With no variance dropped, the last axis stands for the noise, which loses nothing."""
+        """Return the fit's own imputer, or else one from the probabilistic PCA model."""
         if self.imputer is not None:
             return self.imputer
         real = self.sdev[self.sdev > 0]
         noise = self.noise_sdev
         if len(real) == self.components.shape[1]:
-            noise = real[-1]
+            noise = real[-1]  # at full rank, the last component serves as the noise
         elif len(real):
             noise = max(noise, NO_NOISE[self.dtype] * real[-1])
         return Imputer.of(self.mean, self.scale, self.components, self.sdev, float(noise))
 
     def of_columns(self, columns: Array) -> "Model":
-        """Without the other columns, which must be constant."""
+        """Return the model of these columns alone. The others must be constant."""
         own = np.flatnonzero(np.abs(self.components[:, columns]).max(axis=1) > 0)
         return replace(
             self,
@@ -87,7 +87,7 @@ class Model:
         )
 
     def count_for(self, k_or_share: float) -> int:
-        """How many components that asks for: one more than there are, where they are too few."""
+        """Return the k that a count or a variance ratio asks for, or k + 1 if the model has too few."""
         kept, columns = self.components.shape
         if k_or_share is None or isinstance(k_or_share, str):
             raise InputError(f"truncate takes a count or a share of variance, not {k_or_share!r}.")

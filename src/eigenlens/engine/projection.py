@@ -257,7 +257,7 @@ def missed_and_kept(model: Model, source: Source, *, allow_nan: bool) -> Array:
 def filled_cells(model: Model, source: Source) -> Array:
     if source.kind == "sparse":
         raise InputError(
-            "impute would make sparse data dense. transform fills it without doing so."
+            "impute would make sparse data dense. transform imputes it without doing so."
         )
     source.require_finite(allow_nan=True)
     return model.any_imputer().filled(source).cells()

@@ -1,4 +1,4 @@
-"""A table as a model sees it: its gaps filled, and its cells centred and scaled."""
+"""A table in a model's own terms: imputed, centred and scaled."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ from eigenlens.support.precision import Array
 
 
 def imputed_view(model: Model, data: Data) -> Data:
-    """The training rows as they were fitted. A row with no value at all stays NaN."""
+    """Return the training rows, imputed as in the fit. A row with no value at all stays NaN."""
     return data if model.imputer is None else data.through(partial(filled, model), data.columns)
 
 
@@ -24,7 +24,7 @@ def filled(model: Model, source: Source) -> Source:
 
 
 def standardised(model: Model, source: Source) -> Array:
-    """Dense rows, centred and scaled, in units of the model's total standard deviation."""
+    """Return dense rows, centred and scaled, in units of the model's total standard deviation."""
     frame = frame_of(model, source)
     cells = source.read(frame.origin)
     with np.errstate(over="ignore"):

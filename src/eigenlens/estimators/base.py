@@ -29,7 +29,7 @@ def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
 
 @cache
 def _not_fitted_type(theirs: type | None) -> type[Exception]:
-    """Code that catches scikit-learn's NotFittedError must catch ours."""
+    """Return our NotFittedError, as a subclass of scikit-learn's too if that is loaded."""
     if theirs is None:
         return NotFittedError
     members = {"__reduce__": lambda error: (NotFittedError, error.args)}  # for other processes
@@ -37,7 +37,7 @@ def _not_fitted_type(theirs: type | None) -> type[Exception]:
 
 
 def published(values: Array, dtype: DType, home: Any) -> Any:
-    """A fitted attribute. It is read-only, because writing to it would not change the model."""
+    """Return a fitted attribute, read-only because writing to it would not change the model."""
     if values.dtype != dtype:
         with np.errstate(over="ignore"):
             values = values.astype(dtype)
@@ -50,14 +50,14 @@ class Transformer:
     """Parameters, column names and output containers, as scikit-learn's tools expect them."""
 
     _takes_sparse = False
-    _learned_names: tuple[str, ...]  # of its attributes
+    _learned_names: tuple[str, ...]  # the attributes that a fit sets
 
     n_features_in_: int
     _columns: Columns
     _home: Any  # where the fitted data lived, if not in NumPy
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's keywords and their present values."""
+        """Return the constructor's keywords and their present values."""
         return {name: getattr(self, name) for name in _defaults(type(self).__init__)}
 
     def set_params(self, **params: Any) -> Self:
@@ -88,7 +88,7 @@ class Transformer:
         return self
 
     def get_metadata_routing(self) -> Any:
-        """What scikit-learn's metadata routing may pass to `fit`."""
+        """Return what scikit-learn's metadata routing may pass to `fit`."""
         try:
             from sklearn.utils.metadata_routing import MetadataRequest
         except ImportError:
@@ -101,7 +101,7 @@ class Transformer:
         return request
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
-        """The names of the columns that `transform` returns."""
+        """Return the names of the columns that `transform` returns."""
         self._require_fitted()
         known = getattr(self, "feature_names_in_", None)
         if input_features is None:
@@ -141,7 +141,7 @@ class Transformer:
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return a state that names no class of ours, so that a pickle outlives their moves."""
+        """Return a state that names no internal class, so that pickles survive a reorganisation."""
         state = {
             name: on_host(value) if name == "scale" else value
             for name, value in self._given().items()
@@ -204,7 +204,7 @@ class Transformer:
         self.n_features_in_, self._columns, self._home = columns.width, columns, home
 
     def _new_rows(self, X: object) -> Data:
-        """`X`, once it is known to have the fitted columns in the fitted order."""
+        """Return `X` as data, after checking that it has the fitted columns in the fitted order."""
         self._require_fitted()
         data = as_data(X)
         self._require_columns(data.columns, "X")

@@ -15,9 +15,9 @@ from eigenlens.support.precision import result_type
 
 
 def covariance(X: object, ddof: float = 1, *, sample_weight: object = None) -> Any:
-    """The covariance matrix of the columns of `X`, dividing by m - `ddof`.
+    """Return the covariance matrix of the columns of `X`, dividing by m - `ddof`.
 
-    It stays right far from zero. A weight counts repeats of its row.
+    It stays accurate when the means are large. A weight counts repeats of its row.
     """
     data, ddof = as_data(X), checked_ddof(ddof)
     columns = data.columns.width

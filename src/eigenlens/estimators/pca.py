@@ -1,4 +1,4 @@
-"""The estimator."""
+"""The PCA estimator."""
 
 import copy
 import math
@@ -55,7 +55,7 @@ class PCA(Transformer):
     Parameters
     ----------
     n_components : int, float, str or None
-        A count; a share of the variance in (0, 1], for the fewest components that keep it;
+        A count; an explained variance ratio in (0, 1], for the fewest components that reach it;
         a rule: "kaiser", "broken-stick", "parallel", "gavish-donoho", "mle" or "cv", which may
         find none; or None for min(rows, columns).
     scale : None, "std", "range", "pareto", "mad" or array
@@ -70,9 +70,9 @@ class PCA(Transformer):
         "drop" fits on the complete rows, and gives NaN scores to the others. "impute"
         estimates the covariance by EM, and scores a row from the cells that it has.
     robust : bool
-        Fit the rows that ROBPCA finds regular, of which there must be three quarters.
+        Leave out the outliers that ROBPCA finds, which may be up to a quarter of the rows.
     svd_solver : "auto", "covariance", "gram", "svd" or "krylov"
-        Every route meets the accuracy contract. scikit-learn's names are accepted too.
+        Every solver meets the accuracy contract. scikit-learn's names are accepted too.
     progress : bool
         Show a bar on standard error when a fit or a transform takes over two seconds.
     copy, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
@@ -125,7 +125,7 @@ class PCA(Transformer):
         self.random_state = random_state
 
     def fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
-        """Learn the mean, scale and axes. A weight counts repeats of its row; `y` is ignored.
+        """Learn the mean, scale and components. A weight counts repeats of its row; `y` is unused.
 
         `X` is an array, a data frame, a sparse matrix, an iterable of blocks, a path or glob, an
         HDF5 or Zarr array, or a Dask array or data frame.
@@ -155,13 +155,13 @@ class PCA(Transformer):
         if not isinstance(other, PCA):
             raise InputError(f"merge takes another PCA, not {type(other).__name__}.")
         merged: Self = copy.copy(self)
-        if other.__sklearn_is_fitted__():  # or else it is that of an empty part of the data
+        if other.__sklearn_is_fitted__():  # an unfitted one stands for an empty part of the data
             merged._absorb(other)
         merged._require_fitted()
         return merged
 
     def fit_transform(self, X: object, y: object = None, sample_weight: object = None) -> Any:
-        """Exactly `fit(X).transform(X)`."""
+        """Return exactly `fit(X).transform(X)`."""
         require_rereadable(X)
         with showing(self.progress):
             data = as_data(X)
@@ -169,7 +169,7 @@ class PCA(Transformer):
             return self._scores(data, X)
 
     def transform(self, X: object) -> Any:
-        """The scores of the rows of `X`: lazy for a Dask collection, on its device for a tensor."""
+        """Return the scores of `X`: lazy for a Dask collection, and on its device for a tensor."""
         if type(X) is np.ndarray and X.size <= FEW_CELLS and self._library() == "default":
             fitted = self.to_fitted()
             if not fitted.steps_of_new_rows and (scores := fitted.projector.of_few(X)) is not None:
@@ -178,19 +178,19 @@ class PCA(Transformer):
             return self._scores(self._new_rows(X), X)
 
     def transform_blocks(self, X: object) -> Iterator[Any]:
-        """The scores of `X` a block at a time, for when they too are larger than memory."""
+        """Yield the scores of `X` a block at a time, for when they too are larger than memory."""
         blocks = self._indexed_scores(self._new_rows(X))
         return (self._in_container(scores, index) for scores, index in blocks)
 
     def inverse_transform(self, X: object) -> Any:
-        """Rows in their original units, rebuilt from their scores."""
+        """Return rows in their original units, reconstructed from their scores."""
         shape: tuple[int, ...] = getattr(X, "shape", ())
         if self.n_components_ == 0 and shape[1:] == (0,):
             return sent_home(np.tile(on_host(self.mean_), (shape[0], 1)), self._home)
         return mapped(as_data(X), self.to_fitted().inverse, self.n_features_in_)
 
     def impute(self, X: object) -> Any:
-        """`X` as an array, with each missing cell filled from the other cells of its row."""
+        """Return `X` as an array, with each missing value imputed from the rest of its row."""
         return mapped(self._new_rows(X), partial(filled_cells, self._model), self.n_features_in_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -209,75 +209,75 @@ class PCA(Transformer):
         write_onnx(checked_target(path), self.to_fitted(), dtype)
 
     def reconstruction_error(self, X: object) -> float:
-        """Squared projection error over total variation, both in centred, scaled units.
+        """Return the squared projection error over the total variation, in centred, scaled units.
 
-        On the training rows this is 1 minus the share of variance kept.
+        On the training rows this is 1 minus the sum of `explained_variance_ratio_`.
         """
         work = self._of_rows(missed_and_kept)
         missed, kept, rows = summed(self._new_rows(X), work)
         return float(missed / (missed + kept)) if missed else 0.0 if rows else math.nan
 
     def truncate(self, k_or_share: float) -> Self:
-        """A new model with fewer components, without a refit."""
+        """Return a new model with fewer components, without a refit."""
         smaller: Self = copy.copy(self)
         smaller.n_components, smaller._fitted = k_or_share, self.to_fitted().truncated(k_or_share)
         return smaller
 
     def score_samples(self, X: object) -> Any:
-        """The log-likelihood of each row under probabilistic PCA."""
+        """Return the log-likelihood of each row under probabilistic PCA."""
         work = self._of_rows(likelihood.log_likelihoods)
         return mapped(self._new_rows(X), work, None)
 
     def score(self, X: object, y: object = None) -> float:
-        """The mean log-likelihood of the rows."""
+        """Return the mean log-likelihood of the rows."""
         work = self._of_rows(likelihood.summed_log_likelihoods)
         total, rows = summed(self._new_rows(X), work)
         return float(total / rows) if rows else math.nan
 
     def get_covariance(self) -> Any:
-        """The covariance matrix of the probabilistic model, in the data's own units."""
+        """Return the covariance matrix of the probabilistic model, in the data's own units."""
         return sent_home(likelihood.covariance_matrix(self._model), self._home)
 
     def get_precision(self) -> Any:
-        """The inverse of `get_covariance()`; where that is singular, its inverse on the axes."""
+        """Return the inverse of `get_covariance()`: within the components, if that is singular."""
         return sent_home(likelihood.precision_matrix(self._model), self._home)
 
     @property
     def plan_(self) -> Plan:
-        """The route that the fit took and why, its passes over the data, and its residual."""
+        """The solver that the fit used and why, its passes over the data, and its residual."""
         return self.to_fitted().plan
 
     @property
     def components_(self) -> Any:
-        """The axes, one a row, of unit length, with the largest entry of each positive."""
+        """The components, one a row, of unit length, with the largest entry of each positive."""
         return self._attribute(self._model.components)
 
     @property
     def explained_variance_(self) -> Any:
-        """The variance along each axis, largest first."""
+        """The variance that each component explains, largest first."""
         with np.errstate(over="ignore"):
             return self._attribute(np.square(self._model.sdev))
 
     @property
     def explained_variance_ratio_(self) -> Any:
-        """Each variance as a share of the total."""
+        """The fraction of the total variance that each component explains."""
         return self._attribute(self._model.ratios)
 
     @property
     def singular_values_(self) -> Any:
-        """Those of the centred, scaled data."""
+        """The singular values of the centred, scaled training data, one for each component."""
         model = self._model
         with np.errstate(over="ignore"):
             return self._attribute(model.sdev * (model.count - model.ddof) ** 0.5)
 
     @property
     def mean_(self) -> Any:
-        """What is subtracted from each column; zeros with `center=False`."""
+        """The mean that is subtracted from each column; zeros with `center=False`."""
         return self._attribute(self._model.mean.value())
 
     @property
     def scale_(self) -> Any:
-        """What each column is divided by; ones with `scale=None`."""
+        """The divisor of each column; ones with `scale=None`."""
         return self._attribute(self._model.scale)
 
     @property
@@ -300,12 +300,12 @@ class PCA(Transformer):
 
     @property
     def n_imputed_(self) -> int:
-        """The number of missing cells that were filled in the training rows."""
+        """The number of missing values that were imputed in the training rows."""
         return self._model.filled_cells
 
     @property
     def support_(self) -> Array:
-        """After a robust fit, False for each training row that was set aside as odd."""
+        """A mask of the training rows after a robust fit: False for each outlier left out."""
         if self._set_aside is None:
             raise AttributeError("support_ is set by a fit with robust=True, and is not saved.")
         return ~self._set_aside
@@ -316,14 +316,14 @@ class PCA(Transformer):
     def from_fitted(
         cls, fitted: Fitted, stream: Stream | None = None, set_aside: Array | None = None
     ) -> Self:
-        """Return an estimator that applies this frozen model, and carries on any stream."""
+        """Return an estimator that applies this frozen model, and continues `stream` if given."""
         pca = cls(**copy.deepcopy(fitted.parameters._asdict()))
         pca._fitted, pca._stream, pca._set_aside = fitted, stream, set_aside
         pca._remember_columns(fitted.columns, None)
         return pca
 
     def to_fitted(self, *, limits: bool = False) -> Fitted:
-        """Return the frozen model, with the present `whiten` and `missing`, and perhaps limits."""
+        """Return the frozen model, with the present `whiten` and `missing`, and limits if asked."""
         self._require_fitted()
         fitted, stream = self._fitted, self._stream
         if fitted is None or self._outdated:
@@ -374,7 +374,7 @@ class PCA(Transformer):
         self._fitted, self._outdated = self._frozen(fit, data), False
 
     def _own_stream(self, method: str, columns: Columns) -> Stream:
-        """Return the moments of the rows so far. `columns` serve if there have been none."""
+        """Return the moments of the rows so far, or empty ones for `columns` before any fit."""
         fitted = self.__sklearn_is_fitted__()
         settings = self._parameters().settings(self._columns if fitted else columns)
         if not fitted:
@@ -414,7 +414,7 @@ class PCA(Transformer):
         self._set_aside = learned["set_aside"]
 
     def _new_rows(self, X: object) -> Data:
-        """Return `X` in the model's columns. One from `analyze` finds those in a table by name."""
+        """Return `X` in the model's columns. A model from `analyze` matches them by name."""
         fitted = self.to_fitted()
         schema, columns = fitted.schema, fitted.columns
         if fitted.picture is not None and isinstance(X, np.ndarray) and X.ndim > 2:

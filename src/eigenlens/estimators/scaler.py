@@ -76,18 +76,18 @@ class Scaler(Transformer):
         return self
 
     def fit_transform(self, X: object, y: object = None, sample_weight: object = None) -> Any:
-        """Exactly `fit(X).transform(X)`."""
+        """Return exactly `fit(X).transform(X)`."""
         require_rereadable(X)
         return self.fit(X, y, sample_weight).transform(X)
 
     def transform(self, X: object) -> Any:
-        """The scaled rows."""
+        """Return the scaled rows."""
         data = _dense(self._new_rows(X))
         work = partial(_scaled, self._anchor, self._scale, *self._bounds)
         return self._in_container(mapped(data, work, self.n_features_in_), X)
 
     def inverse_transform(self, X: object) -> Any:
-        """Scaled rows in their original units."""
+        """Return scaled rows to their original units."""
         data = _dense(self._new_rows(X))
         low, high = self._bounds
         work = partial(_affine, Origin(), low, high - low, self._scale, self._anchor.value())
@@ -146,7 +146,7 @@ def _affine(
     plus: Array | float,
     source: Source,
 ) -> Block:
-    """Step by step, not as one product, so that a column's ends land on the bounds."""
+    """Return (x - minus) / over * times + plus, in that order so that extremes hit the bounds."""
     algebra = source.algebra
     out = algebra.output(*source.shape, result_type(source.dtype))
     stretches = np.any(times != 1) or np.any(plus != 0)

@@ -24,13 +24,13 @@ _FIXED = ("scale", "center", "ddof")
 
 
 class Stream(NamedTuple):
-    """A bad block leaves it as it was. Only a `settled` one may be shared."""
+    """The running moments of the rows so far. Only a `settled` stream may be shared."""
 
     settings: Settings
     accumulator: MomentAccumulator
     blocks: int = 0
-    from_fit: bool = False  # of data that can be read again, with no rows added since
-    closed: bool = False  # to more rows, since its pickle left out the columns' extremes
+    from_fit: bool = False  # it came from a fit of rereadable data, with no rows added since
+    closed: bool = False  # it takes no more rows, since its pickle left out the columns' extremes
 
     @classmethod
     def start(cls, columns: int, settings: Settings) -> "Stream":
@@ -49,7 +49,7 @@ class Stream(NamedTuple):
         )
 
     def using(self, settings: Settings) -> "Stream":
-        """The number of components may change from block to block."""
+        """Return the stream with new settings, which must keep `scale`, `center` and `ddof`."""
         self._require_same(settings)
         return self._replace(settings=settings)
 
@@ -83,7 +83,7 @@ class Stream(NamedTuple):
         )
 
     def settled(self) -> "Stream":
-        """Return the same stream with no block left waiting, and no buffer."""
+        """Return the stream with its buffered rows added to the moments, and no buffer."""
         return self._replace(accumulator=self.accumulator.settled())
 
     def fit(self) -> Fit:
@@ -95,7 +95,7 @@ class Stream(NamedTuple):
         return truncated_by(k, found) if isinstance(k, str) else found
 
     def to_plain(self) -> dict[str, Any]:
-        """Return it as plain values and arrays, from which no training row can be recovered."""
+        """Return the stream as plain values, from which no training row can be recovered."""
         measured, closed = self.accumulator.settled().measured, self.closed
         plain = {name: getattr(self.settings, name) for name in ("n_components", *_FIXED)}
         if measured is not None:

@@ -1,4 +1,4 @@
-"""New rows for a fitted model: find its columns by name, and carry the ids and labels along."""
+"""The schema of a training table, and the matching of a new table's columns to it."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -23,13 +23,13 @@ class Schema:
     na: list[str] = field(default_factory=list)
     header: bool = True
     transposed: bool = False
-    separator: str = ""  # of a text file; a new one with the same has its decimal mark too
+    separator: str = ""  # of a text file; a new file with the same one inherits `decimal`
     decimal: str = ""
     id: str = ""
 
     @classmethod
     def from_json(cls, notes: dict[str, Any]) -> "Schema":
-        """It raises TypeError for anything else."""
+        """Return the schema that a model file describes, or raise TypeError if it is malformed."""
         found = cls(**notes)
         for name, default in asdict(cls()).items():
             if type(getattr(found, name)) is not type(default):
@@ -43,7 +43,7 @@ class Schema:
 
 
 def has_names(columns: Columns, notes: Schema | None) -> bool:
-    """A frame made from a bare array, like a file with no header, has none to go by."""
+    """Return whether the columns have real names, and not positions or stand-ins for a header."""
     names = columns.names
     return names not in (None, tuple(range(columns.width))) and (notes is None or notes.header)
 
@@ -68,7 +68,7 @@ def matching_choice(
     labels: Sequence[str] = (),
     excluded: Sequence[str] = (),
 ) -> ColumnSelection:
-    """By name where both sides have names, and else by position among the numeric columns."""
+    """Select the model's columns: by name if both sides have names, and else by position."""
     from eigenlens.io.blocks import numeric_columns
 
     frame, known = head.frame, notes or Schema()
@@ -132,7 +132,7 @@ def _require_no_rivals(names: list[str], others: list[str]) -> None:
 
 
 def _is_label(column: "pl.Series", notes: Schema | None) -> bool:
-    """Of a column that the model has not met. With no notes, any may be the id."""
+    """Return whether an unknown column is carried as a label. With no schema, any may be the id."""
     import polars as pl
 
     from eigenlens.io.numbers import zero_padded

@@ -22,12 +22,12 @@ _ADVICE = "Run analyze again, or give it data that stays as it is."
 
 class _ChangedError(InputError):
     def __init__(self, *_: object) -> None:
-        """It ignores the message with which a pass rebuilds an error, to name its piece."""
+        """Ignore the arguments: a pass rebuilds an error with its chunk's name, unwanted here."""
         super().__init__(f"The data has changed since it was analysed. {_ADVICE}")
 
 
 class Guarded(ChunkedSource):
-    """A table whose blocks are handed out only while they have the checksums first taken."""
+    """A table that raises if a block's checksum differs from the one taken at analysis."""
 
     def __init__(self, data: Data) -> None:
         self.unchecked = data

@@ -25,7 +25,7 @@ from eigenlens.support.precision import Array
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """Estimators, `analyze`, `check`, the commands, pickles and the model file all hold one."""
+    """A fitted model with its schema, steps and control limits, as every interface holds it."""
 
     parameters: Parameters
     columns: Columns  # that new rows must have
@@ -33,9 +33,9 @@ class Fitted:
     plan: Plan
     schema: Schema | None = None  # of the table that `analyze` read
     steps: tuple[Step, ...] = ()  # from the table's measurements to the model's columns
-    limits: Array | None = None  # lines of alpha, and of its control limits for T² and Q
+    limits: Array | None = None  # three rows: alpha, the T² limit and the Q limit
     dropped_squares: float | None = None  # the sum of the dropped components' squared ratios
-    picture: Picture | None = None  # where each row is one
+    picture: Picture | None = None  # the image format, if each row is an image
 
     @cached_property
     def projector(self) -> Projector:
@@ -43,7 +43,7 @@ class Fitted:
 
     @cached_property
     def steps_of_new_rows(self) -> tuple[Step, ...]:
-        """New rows are matched to the columns by name, which has set the constants aside."""
+        """The steps for new rows, less a leading `DropConstants`: matching by name does that."""
         return tuple(dropwhile(lambda step: isinstance(step, DropConstants), self.steps))
 
     @property
@@ -74,7 +74,7 @@ class Fitted:
         return self.schema is not None and self.schema.transposed
 
     def preprocessed(self, rows: Source) -> Source:
-        """Return new rows as the model takes them."""
+        """Return new rows after the preprocessing steps."""
         for step in self.steps_of_new_rows:
             rows = rows.changed(step)
         return rows
@@ -89,12 +89,12 @@ class Fitted:
         return _undone(cells, self.steps_of_new_rows)
 
     def rebuilt(self, scores: Any) -> Array:
-        """Return the same rows with all the table's measurements, the constant ones too."""
+        """Return the rows that have these scores, with the table's constant columns restored."""
         first = self.steps[: len(self.steps) - len(self.steps_of_new_rows)]
         return _undone(on_host(self.inverse(as_block(scores))), first)
 
     def using(self, **parameters: Any) -> "Fitted":
-        """Return it with other parameters, such as `missing`, for new rows."""
+        """Return a copy with other parameters, such as `missing`, after checking them."""
         changed = self.parameters._replace(**parameters)
         changed.settings(self.columns)
         return replace(self, parameters=changed)

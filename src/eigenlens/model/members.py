@@ -25,7 +25,7 @@ from eigenlens.preprocess.constants import DropConstants
 from eigenlens.support.precision import Array
 
 Index: TypeAlias = dict[str, Any]
-ReadArray: TypeAlias = Callable[[str, tuple[int, ...]], Array]  # from its name and due shape
+ReadArray: TypeAlias = Callable[[str, tuple[int, ...]], Array]  # from its name and expected shape
 
 FORMAT = "eigenlens-model"
 VERSION = 2
@@ -34,7 +34,7 @@ STEPS: dict[str, Any] = {step.kind: step for step in (DropConstants,)}
 
 
 class NewerModelError(InputError):
-    """The model is whole, but this release cannot apply it."""
+    """The model is undamaged, but needs a newer release."""
 
 
 def members_of(fitted: Fitted) -> tuple[Index, dict[str, Array]]:
@@ -79,7 +79,7 @@ def _arrays(prefix: str, part: Model | Imputer) -> dict[str, Array]:
 
 
 def fitted_of(index: Index, read: ReadArray) -> Fitted:
-    """It raises KeyError, TypeError or ValueError where the members are damaged."""
+    """Return the model, or raise KeyError, TypeError or ValueError if its members are damaged."""
     if _count(index["version"]) > VERSION:
         raise NewerModelError(f"It has format version {index['version']}, {_NEWER}")
     index = _from_version_1(index) if index["version"] == 1 else index
@@ -116,7 +116,7 @@ def fitted_of(index: Index, read: ReadArray) -> Fitted:
 
 
 def _from_version_1(index: Index) -> Index:
-    """Version 1 had one kind of model, some optional keys, and its constants in `table`."""
+    """Upgrade an index of version 1, which had optional keys and kept its constants in `table`."""
     table, steps = index["table"] and dict(index["table"]), []
     if table:
         names, values = table.pop("order", []), table.pop("constants", {})
@@ -181,11 +181,11 @@ def _hashable(name: Any) -> Hashable:
 
 def _count(value: object) -> int:
     if type(value) is not int or value < 0:
-        raise ValueError(f"{str(value)[:40]} is no count")
+        raise ValueError(f"{str(value)[:40]} is not a count")
     return value
 
 
 def _size(value: Any) -> float:
     if type(value) not in (int, float) or not 0 <= value < math.inf:
-        raise ValueError(f"{str(value)[:40]} is no size")
+        raise ValueError(f"{str(value)[:40]} is not a finite number of at least 0")
     return float(value)

@@ -27,7 +27,7 @@ _FOREIGN = (
 
 
 def write_model(path: Path, fitted: Fitted, output: str | None = None) -> None:
-    """`output` is the container that the estimator's `set_output` asked for."""
+    """Write a model file atomically. `output` is the estimator's `set_output` container."""
     index, arrays = members_of(fitted)
     require_within(MODEL_BYTES, sum(array.nbytes for array in arrays.values()))
     text = json.dumps(index | {"output": output}, indent=1, allow_nan=False)
@@ -78,7 +78,7 @@ def _index(archive: zipfile.ZipFile) -> Index:
 
 
 def _array(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...]) -> Array:
-    """Its header is checked before any memory is taken."""
+    """Read one array, checking its size and header before any memory is allocated."""
     size = 8 * math.prod(shape)
     if not size < archive.getinfo(f"{name}.npy").file_size < size + 2**16:
         raise ValueError(f"{name} has the wrong size")

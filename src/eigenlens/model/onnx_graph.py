@@ -30,7 +30,7 @@ _NO_IMPUTATION = (
 def write_onnx(path: Path, fitted: Fitted, dtype: Any = None) -> None:
     """Write a graph from `X` to `scores`, both of `dtype`, with the arithmetic of `transform`.
 
-    It warns of what the graph's user would not expect, and keeps that in the graph's doc string.
+    Each caveat is given as a warning, and is kept in the graph's doc string.
     """
     model, whiten = fitted.model, fitted.parameters.whiten
     if dtype not in (None, "float32", "float64", np.float32, np.float64):

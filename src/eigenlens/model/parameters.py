@@ -1,4 +1,4 @@
-"""The keywords that shape a PCA, whichever interface they were given to."""
+"""The parameters of a PCA, shared by the estimator, `analyze` and the model file."""
 
 import math
 from numbers import Real
@@ -31,7 +31,7 @@ class Parameters(NamedTuple):
     robust: bool = False
 
     def settings(self, columns: Columns) -> Settings:
-        """Check them, and return what a fit of these columns needs of them."""
+        """Check the parameters, and return the settings for a fit of these columns."""
         for name, (choices, advice) in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise InputError(f"{name}={getattr(self, name)!r} is not valid. Use {advice}.")

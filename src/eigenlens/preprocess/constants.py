@@ -43,7 +43,7 @@ class DropConstants(Step):
 
 
 def has_moved(column: Source, value: float) -> Array:
-    """Return whether each cell is known and is not `value`, on either side's own digits."""
+    """Return whether each cell is known and differs from `value` by more than rounding."""
     cells = column.cells()[:, 0]
     with np.errstate(over="ignore"):
         if cells.dtype.kind == "f" and cells.dtype.itemsize <= 4:

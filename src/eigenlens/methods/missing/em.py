@@ -2,7 +2,7 @@
 
 The E step imputes each row, and adds the conditional covariance of its missing cells to the sums
 of products (Dempster, Laird and Rubin, 1977). A model is one matrix of second moments, whose last
-line holds the mean.
+row holds the mean.
 """
 
 from collections import deque
@@ -57,7 +57,7 @@ def estimate(
     prior: float,
     tolerance: float,
 ) -> Estimate:
-    """Iterate from these second moments, until the change still to come is under `tolerance`.
+    """Run EM from these second moments, until the estimated remaining change is under `tolerance`.
 
     Plain EM drifts to a singular matrix where few rows are complete. So it adds pseudo-rows, a
     fraction `prior` of the real ones, in which the columns are independent and have their
@@ -88,7 +88,7 @@ def estimate(
 def _steps(
     expect: Callable[[Array], Sums], nesting: Nesting, moments: Array, prior: Prior
 ) -> Iterator[tuple[Array, Sums, float]]:
-    """Yield ever likelier moments, each with its sums and the change that is still to come."""
+    """Yield each iteration's moments, their expected sums and the estimated remaining change."""
     history: deque[tuple[Array, Array]] = deque(maxlen=_HISTORY)
     # A first step says little of the rate. With levels, the sums lag a whole step behind.
     least_rate = 0.5 if len(nesting.cuts) > 1 else 0.1
@@ -126,7 +126,7 @@ def refined(
     tolerance: float,
     likeness: float,
 ) -> Estimate:
-    """Carry a sample's estimate over to all rows, by iterating on the sample between passes.
+    """Refine a sample's estimate for all rows, by iterating on the sample between full passes.
 
     The difference between their sums hardly depends on the model: a pass leaves an error of about
     `likeness` times the move that follows it.
@@ -166,9 +166,9 @@ def _rounding(precision: Array, moments: Array) -> float:
 
 
 def shrinkage(unexplained: Array, predictors: int, known: Array, rows: float) -> Array:
-    """Return the factor on each column's correlations that takes out what chance would give.
+    """Return the shrinkage factor for each column's correlations.
 
-    It is James and Stein's, for a regression on `known` cells, and 1 unless a column is rare.
+    It is James-Stein's for a regression on `known` cells, and 1 unless a column is mostly missing.
     """
     by_chance = unexplained * predictors / np.maximum(known - predictors, 1)
     excess = unexplained * by_chance / np.maximum(1 - unexplained, by_chance + 1e-9)
@@ -207,7 +207,7 @@ def _whitening(moments: Array) -> Array:
 
 
 def _size(whitening: Array, change: Array) -> float:
-    """Return the size of a typical entry of the whitened change, in the line that changes most."""
+    """Return the root mean square of the whitened change, in its largest row or its diagonal."""
     squares = np.square(whitening @ change @ whitening.T)
     return float(max(squares.mean(axis=1).max(), squares.diagonal().mean()) ** 0.5)
 
@@ -225,7 +225,7 @@ def _loss(sums: Sums, whitening: Array, precision: Array, prior: Prior) -> float
 
 
 def _maximised(sums: Sums, nesting: Nesting, precision: Array, prior: Prior) -> Array:
-    """Take the M step: regress each level's further columns on those before them."""
+    """Take the M step, factored by level: regress each level's new columns on the earlier ones."""
     totals = np.cumsum(sums.products + sums.conditional, axis=0)[::-1]
     ridge = np.diag(prior.rows / precision.diagonal()[:-1] + prior.floor)
 
@@ -249,7 +249,7 @@ def _maximised(sums: Sums, nesting: Nesting, precision: Array, prior: Prior) -> 
 
 
 def _extrapolated(history: Sequence[tuple[Array, Array]]) -> Array:
-    """Return the mixture of the last results whose steps cancel best (Anderson, 1965)."""
+    """Return the next moments by Anderson acceleration (1965), within a trust region."""
     results, steps = (np.array(each) for each in zip(*history, strict=True))
     whitening = _whitening(results[-1])
     steps = (whitening @ steps @ whitening.T).reshape(len(steps), -1)

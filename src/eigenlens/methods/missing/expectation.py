@@ -1,4 +1,4 @@
-"""The E step: the sums of products that incomplete rows are expected to have, under a Gaussian.
+"""The E step: the expected sums of products of incomplete rows, under a Gaussian.
 
 Rows have a last cell of 1, so that one matrix holds their count and their sums too.
 """
@@ -13,11 +13,11 @@ from eigenlens.support.precision import Array
 
 _NESTED = 0.4  # of the missing cells, for levels to pay
 _LEVEL_CELLS = 2**19
-_PATTERN_COST = 2e5  # in the operations that a row with m missing cells takes m³ of
+_PATTERN_COST = 2e5  # operations; a row with m missing values takes m³
 
 
 class Nesting(NamedTuple):
-    """Rows that lack all of the last columns of an order, as where series start late.
+    """A monotone pattern of missing values: rows lack the last columns of some order.
 
     Imputed cells would only slow those columns' regressions, so the M step does without such rows
     (Rubin, 1974). A row's level is the number of `cuts` past the first that it reaches.
@@ -47,7 +47,7 @@ def _depths(missing: Array, order: Array) -> Array:
 
 
 class Sums(NamedTuple):
-    """What the E step gives. Each part adds up over rows, and each level has its own matrices."""
+    """The expected sufficient statistics. They add over rows, with matrices for each level."""
 
     products: Array  # of the imputed rows
     conditional: Array  # covariances of the imputed cells
@@ -87,7 +87,7 @@ class Rows(NamedTuple):
     """Rows that are ready for the E step. Each is multiplied by the root of its weight."""
 
     levels: int
-    complete: Array  # the products of those that need none
+    complete: Array  # the products of the complete rows
     patterns: list[Pattern]
     batches: list[tuple[int, Batch]]  # the others, by level
 

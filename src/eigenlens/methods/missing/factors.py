@@ -19,9 +19,9 @@ MOST_ITERATIONS = 100
 _SPARE = 8  # directions in which further factors are sought
 _MARGIN = 1.1  # over the largest variance that noise would give
 _CELLS_A_FACTOR = 3  # known ones, in a typical row and a typical column
-_POOLED = 4  # cells' worth of the median noise in each column's own
+_POOLED = 4  # pseudo-cells that pull each column's noise towards the median
 _LEAST_NOISE = 1e-14  # of a column's variance
-_CONVERGED = 0.1  # the change still to come in an imputed cell, in deviations of the noise
+_CONVERGED = 0.1  # the remaining change in an imputed value, in noise standard deviations
 
 
 class Factors(NamedTuple):
@@ -41,7 +41,7 @@ class Factors(NamedTuple):
         return self._replace(loadings=self.loadings * factors, noise=noise)
 
     def whitened(self) -> tuple[Array, Array]:
-        """Return the axes and their variances beyond the noise, once that is scaled to 1."""
+        """Return the components and their signal variances, with the noise scaled to 1."""
         loadings = self.loadings / np.sqrt(self.noise)
         variances, rotation = descending_eigh(loadings @ loadings.T)
         real = variances > max(1e-8, 1e-13 * variances.max(initial=0.0))
@@ -49,7 +49,7 @@ class Factors(NamedTuple):
 
 
 def fitted_factors(cells: Array, weights: Array, variances: Array) -> Factors:
-    """`cells` are overwritten. They may be a sample, of a table whose columns have `variances`."""
+    """Fit the factor model, overwriting `cells`: rows of a table with these column `variances`."""
     cells, weights = _distinct(cells, weights)
     rows, columns = cells.shape
     weights = weights * weights.sum() / (weights @ weights)  # a repeat is no further evidence
@@ -132,10 +132,7 @@ def _distinct(cells: Array, weights: Array) -> tuple[Array, Array]:
 def _leading(
     cells: Array, roots: Array, noise: Array, components: Array, steps: int
 ) -> tuple[Array, Array, Array]:
-    """Improve the axes of the whitened table by subspace iteration.
-
-    Returns orthonormal scores, their variances and the axes.
-    """
+    """Return orthonormal scores, variances and components, by whitened subspace iteration."""
     factors = noise**-0.5
     for _ in range(steps):
         images = np.column_stack([roots, cells @ (components * factors).T])

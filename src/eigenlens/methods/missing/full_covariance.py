@@ -12,8 +12,8 @@ from eigenlens.methods.settings import Settings
 from eigenlens.support.linalg import descending_eigh
 from eigenlens.support.precision import Array
 
-_CONVERGED = 0.02  # the change still to come in the covariance matrix, in its standard errors
-_CLOSE_ENOUGH = 0.4  # the same, where a pass over all rows is dear
+_CONVERGED = 0.02  # the remaining change in the covariance matrix, in its standard errors
+_CLOSE_ENOUGH = 0.4  # the same, where a pass over all rows is costly
 _CHEAP_CELLS = 2 * 10**6  # up to which every iteration takes every row
 _WORTH_SAMPLING = 0.3  # of the rows
 _SAMPLED = 1000  # known cells of each column, at least
@@ -43,7 +43,7 @@ def fit(table: Table, reader: Reader, settings: Settings) -> Fit:
 
 
 def _prior(known: Known) -> float:
-    """Return the pseudo-rows for each real one. They are more where pairs of cells are scarce."""
+    """Return the prior's pseudo-rows for each real row: more where complete pairs are scarce."""
     columns, count = int(np.count_nonzero(known.sdev)), max(known.rows, known.total)
     return min(max(8 * columns**2 / (count * known.pair_coverage), 1), 2 * columns, count) / count
 

@@ -28,11 +28,11 @@ from eigenlens.support.threads import serial_blas
 
 _HELD_BYTES = 2 * BLOCK_BYTES
 _NARROW = 128  # columns, up to which a full covariance matrix is always affordable
-_AFFORDABLE = (3e7, 0.05)  # the E step's cubes: in all, or for each operation of a complete fit
+_AFFORDABLE = (3e7, 0.05)  # limits on `Known.cubes`: absolute, and relative to a complete fit
 
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
-    """Complete data costs what it costs without imputation."""
+    """Fit a table that may have missing values. A complete one costs no more than a plain fit."""
     passes_before = data.passes
     found = _complete_or_surveyed(data, sample_weight, settings)
     if isinstance(found, Table):

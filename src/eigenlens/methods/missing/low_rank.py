@@ -21,7 +21,7 @@ _SAMPLED = 3000  # known cells of each column, on which the model is fitted
 
 
 def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall: bool) -> Fit:
-    """`tall` says that the covariance matrix is small enough to be formed."""
+    """Impute by a factor model, then fit. `tall` says that the covariance matrix can be formed."""
     known, varying = table.known, reader.varying
     sample = reader.sample(table.data, table.weights, table.sample_share(_SAMPLED))
     if not settings.resampled:
@@ -38,7 +38,7 @@ def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall
     imputed = table.data.through(imputer.filled, table.data.columns)
     drop = known.empty_rows > 0 or given is not None  # an empty row may weigh nothing
     moments = weighted_moments(imputed, given, settings.wanted(pairs=tall), drop=drop)
-    # Beside the noise, the doubt about a row's scores adds next to nothing in so many columns.
+    # With so many columns, the uncertainty of a row's scores is negligible beside the noise.
     added = np.zeros(len(known.cells))
     added[varying] = (
         imputer.scale[varying] * np.sqrt((1 - known.weight / known.total).clip(0))[varying]
@@ -74,8 +74,10 @@ def _with_added_variance(imputed: Data, weights: object, settings: Settings, add
 
 
 def _corrected(model: Model, added: Array, rank: int) -> Model:
-    """Each component gains the noise along it. A wide table has no more components when it is
-    complete, so they also share the noise that lies outside all of them."""
+    """Return the model with independent noise of standard deviation `added` in each column.
+
+    A wide table's `rank` cannot grow, so its components also share the noise outside their span.
+    """
     total = model.total_sdev
     noise = np.square(added / model.scale / total) * model.count / (model.count - model.ddof)
     columns = int(np.count_nonzero(model.column_sdev))

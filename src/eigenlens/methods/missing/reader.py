@@ -25,12 +25,14 @@ _BLOCK_CELLS = 2**20  # enough rows for those that lack as many cells to fill a 
 
 
 class Table(NamedTuple):
-    """A table with missing values, after one pass."""
+    """A table with missing values, and the statistics of a first pass over it."""
 
     data: Data
-    weights: Weights | None  # parts carry their own
+    weights: Weights | None  # None for chunks, which carry their own
     known: Known
-    held: tuple[Data, Weights | None, Moments | None]  # some rows, and the others' moments
+    held: tuple[
+        Data, Weights | None, Moments | None
+    ]  # rows for the E step, and the others' moments
 
     def require_linked(self, sample: "Sample") -> None:
         """Fail if the columns fall into groups that no row joins, as two stacked tables do."""
@@ -49,7 +51,7 @@ class Table(NamedTuple):
             )
 
     def sample_share(self, cells: float) -> float:
-        """Return the share of the rows that holds so many known cells of every column."""
+        """Return the fraction of rows to sample, to get `cells` known values of every column."""
         known = self.known
         most = max(SAMPLE_CELLS / len(known.cells), _SAMPLE_ROWS) / known.rows
         return min(cells / known.cells[known.sdev > 0].min(), most, 1.0)
@@ -61,7 +63,7 @@ class Sample(NamedTuple):
 
 
 class Reader(NamedTuple):
-    """It gives the columns that vary in about standard units, and no empty or weightless row."""
+    """A reader of the non-constant columns, roughly standardised. It skips rows that are unused."""
 
     known: Moments  # of the known cells
 
@@ -70,7 +72,7 @@ class Reader(NamedTuple):
         return np.flatnonzero(self.known.squares)
 
     def sample(self, data: Data, weights: Weights | None, share: float) -> Sample:
-        """Return about that share of the rows. Their values choose them, and not their order."""
+        """Return about `share` of the rows, chosen by a hash of their values and not by order."""
         known, varying = self.known, self.varying
         mixture = np.random.default_rng(0).uniform(1e2, 1e3, len(varying))
         mixture /= np.sqrt(known.squares[varying] / known.rows)
@@ -106,7 +108,7 @@ class Reader(NamedTuple):
     def imputer(
         self, mean: Array, scale: Array, components: Array, sdev: Array, noise: float
     ) -> Imputer:
-        """Return a model of the varying columns as one of all columns, in the data's units."""
+        """Return an imputer of all columns in data units, from a model of the varying ones."""
         known, width = self.known, len(self.known.squares)
         return Imputer.of(
             known.point(self.placed(mean, known.remainder)),
