@@ -34,7 +34,7 @@ _SCALE_WORDS = {
     "mad": "centred and divided by their median absolute deviations",
 }
 _CHECKS = {"scores": checked_output, "model": checked_target, "report": checked_page}
-_NOT_SHAPING = (*_CHECKS, "tables", "plots", "scheduler", "progress")
+_OUTPUT_OPTIONS = (*_CHECKS, "tables", "plots", "scheduler", "progress")
 
 
 def analyze(
@@ -82,7 +82,7 @@ def analyze(
     if isinstance(supplementary_rows, Iterator):
         supplementary_rows = list(supplementary_rows)
     scale = _own_copy(scale)
-    asked = _shaping(locals())
+    asked = _changed_options(locals())
     checked_scale_word(scale)
     options = ReadOptions(
         sep, decimal, encoding, header, skip, skip_footer, as_names(na), sheet, key
@@ -151,12 +151,12 @@ def _as_k(part: object) -> object:
     return part
 
 
-def _shaping(given: dict[str, Any]) -> dict[str, Any]:
+def _changed_options(given: dict[str, Any]) -> dict[str, Any]:
     """Return the options that differ from their defaults and affect the results."""
     return {
         name: _own_copy(given[name])
         for name, default in (analyze.__kwdefaults__ or {}).items()
-        if name not in _NOT_SHAPING and repr(given[name]) != repr(default)
+        if name not in _OUTPUT_OPTIONS and repr(given[name]) != repr(default)
     }
 
 
@@ -206,7 +206,7 @@ def chosen_scale(
     if scale is not None and not isinstance(scale, str):
         decide("centred and divided by the given divisors", None, asked=True)
         return scale
-    if scale == "auto" and dataset.notes is not None:
+    if scale == "auto" and dataset.schema is not None:
         decide("standardised, as their units may differ", "none", asked=False)
         return "std"
     if scale == "auto":

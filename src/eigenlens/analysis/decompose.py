@@ -71,7 +71,7 @@ def decompose(
         wants_matrix=min(shape) <= EIGENVALUE_SIDE,
     )
     try:
-        if settings.drop and dataset.notes and not once:
+        if settings.drop and dataset.schema and not once:
             screen(dataset, known_of(source, None))
         idle, data, given = NONE_IDLE, source, _weights_in_use(dataset, parameters.missing)
         fit = dispatch.fit(data, given, fitting._replace(screen=partial(screen, dataset)))
@@ -87,17 +87,19 @@ def decompose(
         weights = ~fit.set_aside * (1.0 if given is None else given)
     rows = round(rows)
     rank_target(wanted, (rows, shape[1]), rows)
-    evidence = fit.model.count * fit.coverage * (1.0 if weights is None else _evenness(weights))
+    effective_rows = (
+        fit.model.count * fit.coverage * (1.0 if weights is None else _kish_ratio(weights))
+    )
     rules = {}
     if isinstance(wanted, str):
-        rules[wanted] = count = k_by_rule(wanted, fit.model, evidence, data, weights)
+        rules[wanted] = count = k_by_rule(wanted, fit.model, effective_rows, data, weights)
         if not whole and count > 1:
             fit = dispatch.fit(data, given, fitting._replace(n_components=count))
 
     decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
     squares = dropped_squares(fit, None if once else data)
     fitted = Fitted(
-        parameters, source.columns, *fit[:2], dataset.notes, (), None, squares, source.picture
+        parameters, source.columns, *fit[:2], dataset.schema, (), None, squares, source.picture
     )
     fitted, used, select = idle_columns.set_aside(fitted, dataset, idle, decisions)
     every = _rows(data) - len(dataset.supplementary)
@@ -137,7 +139,7 @@ def decompose(
         weights,
         rows,
         set_aside,
-        evidence,
+        effective_rows,
         rules,
         capped,
         fit.product,
@@ -146,7 +148,7 @@ def decompose(
     ), partial(PCA.from_fitted, stream=stream, set_aside=fit.set_aside)
 
 
-def _evenness(weights: Array) -> float:
+def _kish_ratio(weights: Array) -> float:
     """Return Kish's effective sample size, divided by the sum of the weights."""
     return float(weights.sum() / (weights @ weights))
 
@@ -195,7 +197,7 @@ def _missing_decisions(
         yield Decision("missing", f"{left_out} for missing cells", (drop,), asked=True)
     elif rows < every:
         yield Decision("missing", f"{left_out}, in which every measurement is missing", (error,))
-    if cells := fit.model.filled_cells:
+    if cells := fit.model.n_imputed:
         assert fit.known is not None
         shares = fit.known.missing / fit.known.rows
         most = [at for at in largest(shares, _MOST_IMPUTED) if shares[at]]

@@ -208,11 +208,11 @@ class Analysis:
             "adequacy": self.adequacy,
             "imputed": self.imputed or None,
         }
-        if (placed := self._study.placed) is not None:
+        if (supplementary := self._study.supplementary) is not None:
             labels: dict[str, dict[str, Any]] = {
-                name: {"correlations": each} for name, each in placed.correlations.items()
+                name: {"correlations": each} for name, each in supplementary.correlations.items()
             }
-            for name, groups in placed.groups.items():
+            for name, groups in supplementary.groups.items():
                 scores = dict(zip(groups.names, groups.scores, strict=True))
                 labels[name] = labels.get(name, {}) | {"eta2": groups.eta2, "scores": scores}
             extras["labels"] = labels or None
@@ -224,8 +224,8 @@ class Analysis:
         return [each.worded(flags=self._study.flags) for each in self._study.decisions]
 
     def _outliers(self) -> list[dict[str, Any]] | None:
-        verdicts = self._study.verdicts
-        return None if verdicts is None else [_plain(each.to_dict()) for each in verdicts.every]
+        outliers = self._study.outliers
+        return None if outliers is None else [_plain(each.to_dict()) for each in outliers.every]
 
     def _write_folder(
         self,

@@ -1,6 +1,6 @@
 """Apply a saved model to new files, a block at a time, to write scores or reconstructed rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -100,8 +100,8 @@ def write_rebuilt(job: Job, output: str, given: str | None) -> int:
     text = f"Rebuilt the rows from {'their scores' if scores else 'raw rows'}"
     job.notes.append(Decision("rebuilt", text, (Option("from"),)))
     if scores:
-        notes = table and Schema([] if table.transposed else table.labels)
-        data = _matched(job, found, scores, notes, replace(options, na=job.options.na))
+        schema = table and Schema([] if table.transposed else table.labels)
+        data = _matched(job, found, scores, schema, replace(options, na=job.options.na))
     else:
         data = _raw_rows(job, found, options)
     names = fitted.table_names
@@ -164,7 +164,7 @@ def _raw_rows(job: Job, found: Opened, options: ReadOptions, extras: Iterable[st
     dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
     source = dataset.source
     assert isinstance(source, Source)
-    if dataset.notes is None:
+    if dataset.schema is None:
         return matched(source, fitted.columns, None, options)
     places = {name: at for at, name in enumerate(dataset.names)}
     names = found_names(fitted.column_names, dataset.names)
@@ -178,7 +178,7 @@ def _matched(
     job: Job,
     found: Opened,
     columns: Columns,
-    notes: Schema | None,
+    schema: Schema | None,
     options: ReadOptions,
     extras: Iterable[str] = (),
 ) -> Data:
@@ -186,15 +186,15 @@ def _matched(
     if head is not None:
         roles = resolved(roles, head.frame.columns)
         job.notes.extend(head.notes)
-        if not (head.has_header and has_names(columns, notes)):
+        if not (head.has_header and has_names(columns, schema)):
             text = "With no names to match, the numeric columns were taken in order"
             job.notes.append(Decision("columns", text))
-        if notes and columns.names and head.has_header == notes.header:
+        if schema and columns.names and head.has_header == schema.header:
             aside = {roles.id, *roles.label, *roles.exclude, None}
             more = [name for name in matches(extras, head.frame.columns) if name not in aside]
             columns = Columns(columns.width + len(more), (*columns.names, *more))
     labels = [*filter(None, [roles.id]), *roles.label]
-    return matched(found, columns, notes, options, labels, roles.exclude)
+    return matched(found, columns, schema, options, labels, roles.exclude)
 
 
 def _head(found: Opened) -> Table | None:
@@ -213,11 +213,11 @@ def _score_columns(fitted: Fitted, found: Opened, given: str | None) -> Columns 
         if (
             given is None
             and has_names(fitted.columns, fitted.schema)
-            and _has(fitted.column_names, present)
+            and all(matches(fitted.column_names, present))
         ):
             return None
         for names in (fitted.score_names, [f"pca{at}" for at in range(count)]):
-            if _has(names[:1], present):
+            if all(matches(names[:1], present)):
                 return Columns(count, tuple(found_names(names, present)))
         if given is None:
             return None
@@ -231,7 +231,3 @@ def _score_columns(fitted: Fitted, found: Opened, given: str | None) -> Columns 
     if given is None and own != count:
         return None
     return fitted.columns if fitted.parameters.whiten == "zca" else Columns(count)
-
-
-def _has(names: Sequence[str], present: Sequence[str]) -> bool:
-    return all(matches(names, present))

@@ -13,7 +13,7 @@ from eigenlens.diagnostics.tails import (
     curve_of,
     level_at,
     value_at,
-    without_strays,
+    without_outliers,
 )
 from eigenlens.engine.divisors import sdev_power
 from eigenlens.engine.model import Model
@@ -75,23 +75,23 @@ def rescaled(statistics: Array, rows: float, scale: object) -> Array:
     return statistics * [[1], [1 + strength * unexplained / (rows - 3)]]
 
 
-def gaussian(shares: Array, rows: float, count: int, scale: object) -> Gaussian:
+def gaussian(ratios: Array, rows: float, count: int, scale: object) -> Gaussian:
     """Simulate the distributions of T² and Q for Gaussian rows with these variance ratios."""
     # Given their scatter matrix, whitened Gaussian rows are uniform on a sphere.
-    size = len(shares)
+    size = len(ratios)
     rows = max(rows, size + 1)
     random = np.random.default_rng(0)
     draws = int(np.clip(_DRAWN_CELLS // size, *_DRAWS))
     squares = np.square(random.standard_normal((draws, size), np.float32), dtype=float)
-    weights = np.array([np.arange(size) < count, (np.arange(size) >= count) * shares])
+    weights = np.array([np.arange(size) < count, (np.arange(size) >= count) * ratios])
     plain = weights @ squares.T
     lengths = squares.sum(axis=1) + 2 * random.standard_gamma((rows - 1 - size) / 2, draws)
     stretch = (rows - 1) ** 2 / rows / lengths
-    squares *= shares
+    squares *= ratios
     squares *= stretch[:, None]
     fitted, new = (
         plain * stretch,
-        rescaled(leave_one_out(squares, shares, rows, count), rows, scale),
+        rescaled(leave_one_out(squares, ratios, rows, count), rows, scale),
     )
     top = np.sort([fitted, new])[:, :, -draws // 10 :].sum(axis=2)
     if new[1].any():  # the dropped variances are themselves only estimates
@@ -100,10 +100,10 @@ def gaussian(shares: Array, rows: float, count: int, scale: object) -> Gaussian:
     curves = np.zeros((2, 2, len(LEVELS)))
     for line in np.flatnonzero(weights.any(axis=1)):
         # A control variate: the plain sums' exact curve is known, so their error divides out.
-        luck = curve_of(plain[line]) / np.maximum(squares_limits(weights[line], LEVELS), 1e-300)
+        error = curve_of(plain[line]) / np.maximum(squares_limits(weights[line], LEVELS), 1e-300)
         for curve, values in zip(curves[:, line], (fitted[line], new[line]), strict=True):
             alike = np.corrcoef(plain[line], values)[0, 1] if np.ptp(values) else 0.0
-            curve[:] = np.minimum.accumulate(curve_of(values) / luck ** (max(alike, 0) ** 4))
+            curve[:] = np.minimum.accumulate(curve_of(values) / error ** (max(alike, 0) ** 4))
     return Gaussian(curves[0], curves[1], np.divide(top[1], top[0], np.ones(2), where=top[0] > 0))
 
 
@@ -138,7 +138,7 @@ def _curves(
     """Return one statistic's tail curves for training and new rows, and if they are Gaussian."""
     expected = (None, None) if theory is None else (theory.fitted[line], theory.new[line])
     if observed is not None:
-        fitted, new = map(without_strays, (observed.fitted[line], observed.new[line]), expected)
+        fitted, new = map(without_outliers, (observed.fitted[line], observed.new[line]), expected)
         tested = expected[observed.exact]
         if tested is None or not agrees(new if observed.exact else fitted, tested):
             return capped_curve(fitted), capped_curve(new), False

@@ -10,7 +10,7 @@ from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.engine.known_cells import Known
 from eigenlens.engine.model import Model
-from eigenlens.engine.standard_units import filled
+from eigenlens.engine.standard_units import imputed_block
 from eigenlens.methods.settings import Settings
 from eigenlens.model.fitted import Fitted
 from eigenlens.support.precision import Array
@@ -28,7 +28,7 @@ class Decomposition(NamedTuple):
     weights: Array | None  # of the fit: 0 for a supplementary row, or one that was set aside
     rows: int  # used in the fit, including those set aside
     set_aside: int
-    evidence: float  # the effective sample size, given weights and missing values
+    effective_rows: float  # the effective sample size, given weights and missing values
     rules: dict[str, int]  # the k of the rule that chose it
     capped: bool
     product: Array | None  # this and the rest are as in `Fit`
@@ -84,4 +84,4 @@ def _unchanged(block: Source) -> Source:
 
 
 def _prepared(model: Model, select: Callable[[Source], Source], block: Source) -> Source:
-    return select(block) if model.imputer is None else filled(model, select(block))
+    return select(block) if model.imputer is None else imputed_block(model, select(block))

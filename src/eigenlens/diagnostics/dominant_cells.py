@@ -24,7 +24,7 @@ _FARTHEST = 1e100  # standard deviations; the square of more could overflow
 _MOST_CELLS = 8 * DENSE_CELLS  # of the columns that are read again
 
 
-def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> Array | None:
+def masked_q(model: Model, data: Data, weights: Array | None, scale: object) -> Array | None:
     """Return the rise in each row's Q when the columns are scaled without it, or None for none."""
     rows, columns = model.count, len(model.scale)
     kept = np.count_nonzero(model.sdev)
@@ -37,7 +37,7 @@ def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> 
     with np.errstate(over="ignore"):
         held = np.square(peaks / sizes) * (1 if weights is None else weights.max()) / (rows - 2)
     # A column with missing cells has fewer rows to share its variance.
-    suspects = np.flatnonzero(held >= (1 - 1 / least) / (4 if model.filled_cells else 1))
+    suspects = np.flatnonzero(held >= (1 - 1 / least) / (4 if model.n_imputed else 1))
     if len(suspects) == 0:
         return None
     suspects = suspects[np.argsort(-held[suspects])][: int(_MOST_CELLS / rows) + 1]

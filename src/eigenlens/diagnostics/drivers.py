@@ -33,13 +33,13 @@ def positions(names: list[str]) -> Array | None:
     return np.array(numbers) if ordered else None
 
 
-def are_ordered(names: list[str], correlations: Array, shares: Array) -> bool:
+def are_ordered(names: list[str], correlations: Array, ratios: Array) -> bool:
     """Return whether neighbouring columns correlate alike, as along a spectrum or in time."""
     if len(names) < _LEAST_ORDERED:
         return False
     components = correlations - correlations.mean(axis=1, keepdims=True)
-    likeness = shares[:3] @ (components[:, 1:] * components[:, :-1]).sum(axis=1)
-    likeness /= max(shares[:3] @ np.square(components).sum(axis=1), 1e-300)
+    likeness = ratios[:3] @ (components[:, 1:] * components[:, :-1]).sum(axis=1)
+    likeness /= max(ratios[:3] @ np.square(components).sum(axis=1), 1e-300)
     if likeness > 0.9 and len(names) >= _LEAST_UNNUMBERED:
         return True
     return bool(likeness > 0.6 and positions(names) is not None)
@@ -64,13 +64,13 @@ def picture_shape(lines: Array) -> tuple[int, int] | None:
     return None
 
 
-def drivers(axis: Array, ordered: bool) -> list[Driver]:
+def drivers(component: Array, ordered: bool) -> list[Driver]:
     """Return the columns or bands that contribute most to a component, strongest first."""
-    sizes = np.abs(axis) / np.abs(axis).max()
-    signs = np.sign(axis) * (sizes >= _STRONG)
-    starts = np.flatnonzero(np.diff(signs, prepend=2)) if ordered else np.arange(len(axis))
-    weights = np.add.reduceat(np.square(axis) * signs, starts) / (axis @ axis)
-    stops = np.append(starts[1:], len(axis))
+    sizes = np.abs(component) / np.abs(component).max()
+    signs = np.sign(component) * (sizes >= _STRONG)
+    starts = np.flatnonzero(np.diff(signs, prepend=2)) if ordered else np.arange(len(component))
+    weights = np.add.reduceat(np.square(component) * signs, starts) / (component @ component)
+    stops = np.append(starts[1:], len(component))
     strong = np.flatnonzero(weights)
     strong = strong[np.argsort(-np.abs(weights[strong]).round(12), kind="stable")]
     return [

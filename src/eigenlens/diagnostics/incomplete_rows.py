@@ -4,12 +4,14 @@ An imputed cell agrees with the model, so an incomplete row's statistics have fe
 freedom. Each is replaced by the value that a complete row would exceed as rarely.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from eigenlens.data.blockwise import DENSE_CELLS
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
-from eigenlens.diagnostics.statistics import measured
+from eigenlens.diagnostics.statistics import row_statistics
 from eigenlens.engine.conditional import batches, half_covariances
 from eigenlens.engine.imputer import DIRECT_CELLS, Imputer
 from eigenlens.engine.model import Model
@@ -25,21 +27,24 @@ def least_known(columns: int) -> int:
     return max(min(2, columns), -(-columns // 3))
 
 
-def monitored(
+def dense_batches(rows: Array, source: Source) -> Iterator[Array]:
+    return (rows[part] for part in slices(0, len(rows), DENSE_CELLS // source.shape[1] + 1))
+
+
+def imputed_statistics(
     model: Model, source: Source, leading: int = 0, *, missing: str, least: int = 1
 ) -> Array:
     """Return `row_statistics`. If `missing` is "impute", rows with `least` cells get them too."""
-    lines = measured(model, source, leading, allow_nan=missing != "error")
+    lines = row_statistics(model, source, leading, allow_nan=missing != "error")
     if missing != "impute" or not np.isnan(lines[0].sum()):
         return lines
-    incomplete = np.flatnonzero(np.isnan(lines[0]))
-    for part in slices(0, len(incomplete), DENSE_CELLS // source.shape[1] + 1):
-        rows = source.take_rows(incomplete[part])
+    for incomplete in dense_batches(np.flatnonzero(np.isnan(lines[0])), source):
+        rows = source.take_rows(incomplete)
         is_missing = np.isnan(rows.read(Origin()))
-        own = measured(model, model.any_imputer().filled(rows), leading)
+        own = row_statistics(model, model.any_imputer().impute(rows), leading)
         own[:2] = _equivalents(own[:2], *_expectations(model, is_missing))
         own[:, source.shape[1] - is_missing.sum(axis=1) < least] = np.nan
-        lines[:, incomplete[part]] = own
+        lines[:, incomplete] = own
     return lines
 
 

@@ -16,20 +16,20 @@ _STEP = 0.8  # between nodes, in the log of the tangent of half the angle; it gi
 _BLOCK = 512  # rows whose values at every node stay in cache
 
 
-def leave_one_out(squares: Array, shares: Array, rows: float, count: int) -> Array:
+def leave_one_out(squares: Array, ratios: Array, rows: float, count: int) -> Array:
     """Return leave-one-out T² and Q, from squared scores and variance ratios of all components."""
     count = min(count, round(rows) - 2)
-    radius = shares[count] if count < len(shares) else shares[-1] * 1e-6
+    radius = ratios[count] if count < len(ratios) else ratios[-1] * 1e-6
     tangents = np.exp(np.arange(math.log(1e-4 / rows), math.log(1e5), _STEP))
     nodes = (1 + 1j * tangents) / (1 - 1j * tangents)
     weights = 2 * _STEP / math.pi * tangents / (1 + tangents**2)
-    kernel = 1 / ((shares[:, None] - radius * nodes) * (rows - 1))
+    kernel = 1 / ((ratios[:, None] - radius * nodes) * (rows - 1))
     sums = np.column_stack([weights * (rows - 2), -weights * nodes * radius * (rows - 1)])
-    ratio = rows / (rows - 1)
+    rho = rows / (rows - 1)
     statistics = np.empty((2, len(squares)))
     for start in range(0, len(squares), _BLOCK):
         forms = (squares[start : start + _BLOCK] @ kernel.view(float)).view(complex)
-        forms /= 1 - ratio * forms
+        forms /= 1 - rho * forms
         statistics[:, start : start + _BLOCK] = (forms @ sums).real.T
-    statistics[1] *= count < len(shares)
-    return np.maximum(statistics * ratio**2, 0)
+    statistics[1] *= count < len(ratios)
+    return np.maximum(statistics * rho**2, 0)

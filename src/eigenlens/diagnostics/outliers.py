@@ -1,27 +1,26 @@
 """The rows that exceed a control limit, ranked, each with the columns that contribute most."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from eigenlens.data.blockwise import DENSE_CELLS, in_order
+from eigenlens.data.blockwise import in_order
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
-from eigenlens.diagnostics.incomplete_rows import monitored
+from eigenlens.diagnostics.incomplete_rows import dense_batches, imputed_statistics
 from eigenlens.diagnostics.overview import PIECE_ROWS, texts_of
 from eigenlens.diagnostics.statistics import NAMES, contributions
 from eigenlens.engine.model import Model
 from eigenlens.engine.standard_units import standardised
 from eigenlens.preprocess.constants import has_moved
 from eigenlens.support.precision import Array
-from eigenlens.support.threads import slices
 
-_MOST_BLAMED = 5
-_BLAMED_SHARE = 0.25  # of the largest contribution, for a column to be named
+_MOST_CONTRIBUTORS = 5
+_LEAST_CONTRIBUTION = 0.25  # of the largest contribution, for a column to be named
 
 
 class Outlier(NamedTuple):
@@ -68,13 +67,13 @@ class Flagger(NamedTuple):
         fired = ratios.argmax(axis=0)
         fitted = self.fitted if isinstance(self.fitted, bool) else self.fitted[numbers]
         parts = contributions(self.model, cells, fired == 1, fitted)
-        count = min(_MOST_BLAMED, parts.shape[1])
+        count = min(_MOST_CONTRIBUTORS, parts.shape[1])
         worst = np.sort(np.argpartition(parts, -count, axis=1)[:, -count:], axis=1)
         shares = np.take_along_axis(parts, worst, 1)
         shares /= np.maximum(parts.sum(axis=1, keepdims=True), 1e-300)
         order = np.argsort(-shares.round(9), axis=1, kind="stable")
         worst, shares = (np.take_along_axis(each, order, 1) for each in (worst, shares))
-        counts = (shares >= _BLAMED_SHARE * shares[:, :1]).sum(axis=1)
+        counts = (shares >= _LEAST_CONTRIBUTION * shares[:, :1]).sum(axis=1)
         ids = labels[self.id] if self.id in labels else np.full(len(numbers), None)
         fields = (numbers + 1, ids, fired, worst, shares, counts, ratios.max(axis=0), *statistics)
         return [
@@ -101,18 +100,18 @@ class Flagger(NamedTuple):
 
         def of_piece(place: slice, piece: Source) -> Flagged:
             source = piece.changed(select)
-            statistics = monitored(self.model, source, missing=missing, least=least)
+            statistics = imputed_statistics(self.model, source, missing=missing, least=least)
             if adjust is not None:
                 statistics = adjust(np.arange(place.start, place.stop), statistics)
             is_outlier = self.ratios(statistics).max(axis=0) > 1
             outliers = self._moved(piece, place.start, statistics, constants) if constants else []
             is_outlier[[each.row - 1 - place.start for each in outliers]] = False
-            for rows in _in_parts(np.flatnonzero(is_outlier), source):
+            for rows in dense_batches(np.flatnonzero(is_outlier), source):
                 cells = standardised(self.model, source.take_rows(rows))
                 labels = texts_of(source, rows, [self.id or ""])
                 outliers += self.described(rows + place.start, statistics[:, rows], cells, labels)
             is_unchecked, counts = np.isnan(statistics[0]), np.zeros((2, source.shape[1]), int)
-            for rows in _in_parts(np.flatnonzero(~source.finite_rows()), source):
+            for rows in dense_batches(np.flatnonzero(~source.finite_rows()), source):
                 is_missing = np.isnan(source.take_rows(rows).read(Origin()))
                 counts += [is_missing.sum(axis=0), is_missing[is_unchecked[rows]].sum(axis=0)]
             rows = np.flatnonzero(is_unchecked)
@@ -120,9 +119,10 @@ class Flagger(NamedTuple):
             return Flagged(source.shape[0], outliers, list(unchecked), counts)
 
         found = list(in_order(data, PIECE_ROWS, of_piece))
+        outliers = [outlier for each in found for outlier in each.outliers]
         return Flagged(
             sum(each.rows for each in found),
-            ranked([outlier for each in found for outlier in each.outliers]),
+            sorted(outliers, key=lambda each: (-each.ratio, each.row)),
             [row for each in found for row in each.unchecked],
             sum((each.missing for each in found), np.zeros((2, len(self.columns)), int)),
         )
@@ -142,17 +142,9 @@ class Flagger(NamedTuple):
         rows = np.flatnonzero(moved.any(axis=1) & ~np.isnan(statistics[0]))
         outliers = []
         for row, id in zip(rows.tolist(), self._ids(piece, rows), strict=True):
-            names = list(compress(constants, moved[row]))[:_MOST_BLAMED]
+            names = list(compress(constants, moved[row]))[:_MOST_CONTRIBUTORS]
             parts, t2 = [1 / len(names)] * len(names), statistics[0, row]
             outliers.append(
                 Outlier(start + row + 1, id, "Q", names, parts, inf, t2, inf, moved=True)
             )
         return outliers
-
-
-def _in_parts(rows: Array, source: Source) -> Iterator[Array]:
-    return (rows[part] for part in slices(0, len(rows), DENSE_CELLS // source.shape[1] + 1))
-
-
-def ranked(outliers: list[Outlier]) -> list[Outlier]:
-    return sorted(outliers, key=lambda each: (-each.ratio, each.row))

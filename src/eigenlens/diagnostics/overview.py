@@ -10,7 +10,7 @@ import numpy as np
 from eigenlens.data.blockwise import pieces
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
-from eigenlens.diagnostics.incomplete_rows import monitored
+from eigenlens.diagnostics.incomplete_rows import imputed_statistics
 from eigenlens.engine.model import Model
 from eigenlens.engine.standard_units import standardised
 from eigenlens.support.precision import Array
@@ -30,7 +30,7 @@ class Overview(NamedTuple):
     incomplete: int  # rows that have no statistics, for missing values
     numbers: Array  # of the rows kept, from 0, ascending
     keys: Array  # a random order for the sample, and infinite for the other rows
-    lines: Array  # T², Q and the leading scores, as `monitored` gives them
+    lines: Array  # T², Q and the leading scores, as `imputed_statistics` gives them
     labels: dict[str, Array]  # as text
     cells: dict[int, Array]  # standardised, by row number
 
@@ -56,7 +56,7 @@ class Overview(NamedTuple):
             return both
         kept = both.sampled()
         kept[_notable(both.lines)] = True
-        named = both.numbers[_most_outlying(both.lines, NAMED)].tolist()
+        named = both.numbers[_most_outlying(both.lines)].tolist()
         return both._replace(
             numbers=both.numbers[kept],
             keys=both.keys[kept],
@@ -86,7 +86,7 @@ def _of_block(
 
 
 def _of_piece(model: Model, share: float, missing: str, source: Source) -> Overview:
-    lines = monitored(model, source, min(SCORED, len(model.sdev)), missing=missing)
+    lines = imputed_statistics(model, source, min(SCORED, len(model.sdev)), missing=missing)
     rows = count = source.shape[0]
     numbers = None
     if np.isnan(lines[0].sum()):
@@ -101,7 +101,7 @@ def _of_piece(model: Model, share: float, missing: str, source: Source) -> Overv
     keys = np.full(len(kept), np.inf)
     keys[np.searchsorted(kept, drawn)] = random.random(len(drawn))
     lines, kept = lines[:, kept], kept if numbers is None else numbers[kept]
-    named = kept[_most_outlying(lines, NAMED)]
+    named = kept[_most_outlying(lines)]
     cells = standardised(model, source.take_rows(named)) if len(named) else np.empty(0)
     labels = texts_of(source, kept)
     named_cells = dict(zip(named.tolist(), cells, strict=True))
@@ -120,13 +120,13 @@ def texts_of(source: Source, rows: Array, names: list[str] | None = None) -> dic
     }
 
 
-def _most_outlying(lines: Array, count: int) -> Array:
-    return np.union1d(largest(lines[0], count), largest(lines[1], count))
+def _most_outlying(lines: Array) -> Array:
+    return np.union1d(_above(lines[0], NAMED), _above(lines[1], NAMED))
 
 
 def _notable(lines: Array) -> Array:
-    odd = (_above(line, EXTREMES) for line in lines[:2])
-    return np.concatenate([*odd, *map(_ends, lines[2 : 2 + DESCRIBED])])
+    outlying = (_above(line, EXTREMES) for line in lines[:2])
+    return np.concatenate([*outlying, *map(_ends, lines[2 : 2 + DESCRIBED])])
 
 
 def _ends(scores: Array) -> Array:

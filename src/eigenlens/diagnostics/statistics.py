@@ -14,7 +14,7 @@ _ROUGH_CELLS = 2**17
 _ROUGH_SHARE = 1e-4  # of the variance; float32 sums resolve a smaller part only to a percent
 
 
-def measured(
+def row_statistics(
     model: Model, source: Source, leading: int = 0, *, allow_nan: bool = True, exactly: bool = False
 ) -> Array:
     """Return rows of T², Q and the `leading` scores, in units of the total standard deviation.
@@ -22,23 +22,23 @@ def measured(
     A row with a missing cell gets NaN. Unless `exactly`, a large table gets about four digits.
     """
     frame = frame_of(model, source)
-    shares = model.ratios[model.sdev > 0]
+    ratios = model.ratios[model.sdev > 0]
     dropped = model.dropped_ratio
-    complete = len(shares) == source.shape[1]
+    complete = len(ratios) == source.shape[1]
     out = np.zeros((2 + leading, source.shape[0]))
-    leading = min(leading, len(shares))
+    leading = min(leading, len(ratios))
 
-    def store(rows: slice, scores: Array, misses: Array) -> bool:
+    def store(rows: slice, scores: Array, residuals: Array) -> bool:
         out[2 : 2 + leading, rows] = scores[:, :leading].T
-        out[0, rows] = np.square(scores, out=scores) @ (1 / shares).astype(scores.dtype)
-        out[1, rows] = 0 * misses if complete else misses
-        return bool(np.isfinite(out[0, rows].sum() + misses.sum()))
+        out[0, rows] = np.square(scores, out=scores) @ (1 / ratios).astype(scores.dtype)
+        out[1, rows] = 0 * residuals if complete else residuals
+        return bool(np.isfinite(out[0, rows].sum() + residuals.sum()))
 
     if (
         not exactly
         and source.kind == "dense"
         and source.shape[0] * source.shape[1] > _ROUGH_CELLS
-        and shares.min(initial=1.0) > _ROUGH_SHARE**2
+        and ratios.min(initial=1.0) > _ROUGH_SHARE**2
         and (complete or dropped > 10 * _ROUGH_SHARE)
         and frame.suits_single()
         and all(split_rows(source, frame, store, roughly=True))
@@ -59,27 +59,29 @@ def contributions(model: Model, cells: Array, by_residual: Array, fitted: Array 
     `fitted` says which rows were used in the fit. A missing value contributes nothing.
     """
     real = model.sdev > 0
-    components, shares = model.components[real], model.ratios[real]
+    components, ratios = model.components[real], model.ratios[real]
     missing = np.isnan(cells)
     if missing.any():
-        cells = standard_imputer(model).filled(Source(cells.clip(-1e150, 1e150))).values
+        cells = standard_imputer(model).impute(Source(cells.clip(-1e150, 1e150))).values
     cells = np.nan_to_num(cells)
     sizes = np.maximum(np.abs(cells).max(axis=1, keepdims=True), 1e-300)
     cells = cells / sizes
     scores = cells @ components.T
-    parts = (scores / shares) @ components
+    parts = (scores / ratios) @ components
     rows = np.flatnonzero(by_residual)
-    dropped = model.dropped_ratio or 1e-12 * shares.min(initial=1.0)
+    dropped = model.dropped_ratio or 1e-12 * ratios.min(initial=1.0)
     noise = dropped / max(components.shape[1] - len(components), 1)
     # In wide data a fitted row's residual lies among few directions, each with much variance.
     own_noise = dropped / max(min(components.shape[1], model.count - 1) - len(components), 1)
     noises = np.where(np.broadcast_to(fitted, len(cells))[rows], own_noise, noise)
     squares = np.square(components)
-    precisions = np.maximum(1 - squares.sum(axis=0), 1e-15) + (noise / shares) @ squares
-    surprises = cells[rows] - scores[rows] @ components + noises[:, None] * parts[rows]
+    precisions = np.maximum(1 - squares.sum(axis=0), 1e-15) + (noise / ratios) @ squares
+    errors = cells[rows] - scores[rows] @ components + noises[:, None] * parts[rows]
     usual = 3 * model.column_sdev / model.total_sdev / sizes[rows]
-    mends = np.abs(cells[rows] - surprises / precisions) <= np.maximum(np.abs(cells[rows]), usual)
+    is_plausible = np.abs(cells[rows] - errors / precisions) <= np.maximum(
+        np.abs(cells[rows]), usual
+    )
     parts *= cells
-    parts[rows] = np.square(surprises) / np.where(mends, precisions, 1)
+    parts[rows] = np.square(errors) / np.where(is_plausible, precisions, 1)
     parts[missing] = 0
     return np.maximum(parts, 0, out=parts)

@@ -16,12 +16,12 @@ from eigenlens.diagnostics.decomposition import Decomposition
 from eigenlens.diagnostics.drivers import Driver, are_ordered, drivers, picture_shape
 from eigenlens.diagnostics.outliers import Flagger
 from eigenlens.diagnostics.overview import PIECE_ROWS, Overview, overview_of, texts_of
-from eigenlens.diagnostics.statistics import measured
-from eigenlens.diagnostics.training_outliers import Verdicts, calibrated
+from eigenlens.diagnostics.statistics import row_statistics
+from eigenlens.diagnostics.training_outliers import TrainingOutliers, training_limits
 from eigenlens.diagnostics.whole_spectrum import (
     WholeSpectrum,
+    compare_rules,
     correlations_of,
-    side_by_side,
     whole_spectrum,
 )
 from eigenlens.engine.model import Model
@@ -39,7 +39,7 @@ from eigenlens.support.precision import Array
 from eigenlens.support.text import without_shared_words
 
 if TYPE_CHECKING:
-    from eigenlens.diagnostics.supplementary_columns import Label, Placed
+    from eigenlens.diagnostics.supplementary_columns import Label, SupplementaryStats
 
 
 def diagnose(
@@ -56,14 +56,14 @@ def diagnose(
 
     They read `found.data` and `labelled`, which may lie on a cluster. The study reads `dataset`.
     """
-    parameters, overview, verdicts = found.fitted.parameters, None, None
+    parameters, overview, outliers = found.fitted.parameters, None, None
     once = dataset.source.once
     whole = whole_spectrum(found)
-    rules, noise_line = side_by_side(found, whole, thorough)
+    rules, noise_line = compare_rules(found, whole, thorough)
     if not once:
         rows, select = found.data.count_rows(), found.to_model_columns
         overview = overview_of(found.model, labelled, rows, select, parameters.missing)
-    limits, left_out = calibrated(found, whole, overview)
+    limits, left_out = training_limits(found, whole, overview)
     correlations = correlations_of(found, thorough)
     fitted = replace(found.fitted, limits=limits and limits.table)
     found = found._replace(fitted=fitted, data=dataset.source, product=None)
@@ -72,7 +72,8 @@ def diagnose(
         in_fit = True if found.weights is None else found.weights > 0
         at_alpha = limits_at(limits.table, alpha)
         flagger = Flagger(found.model, at_alpha, fitted.column_names, dataset.id, in_fit)
-        verdicts = Verdicts(found, dataset.labelled or dataset.source, overview, flagger, left_out)
+        table = dataset.labelled or dataset.source
+        outliers = TrainingOutliers(found, table, overview, flagger, left_out)
         text = f"Rows are flagged at alpha = {alpha:g}"
         decisions.append(Decision("alpha", text, (Option("alpha"),)))
         if not (limits.gaussian or parameters.robust):
@@ -100,7 +101,7 @@ def diagnose(
         noise_line,
         overview,
         limits,
-        verdicts,
+        outliers,
         correlations,
         None if rotate is None else rotated(found.model, rotate),
     )
@@ -118,7 +119,7 @@ class Study:
     noise_line: Array | None  # of parallel analysis
     overview: Overview | None  # None for a stream that is read once
     limits: Limits | None
-    verdicts: Verdicts | None
+    outliers: TrainingOutliers | None
     correlation_matrix: Array | None
     rotation: Rotation | None
     intervals: Intervals | None = None
@@ -151,8 +152,8 @@ class Study:
         return without_shared_words(self.columns) if picture is None else picture.pixel_names()
 
     @property
-    def _notes(self) -> Schema:
-        return self.dataset.notes or Schema()
+    def _schema(self) -> Schema:
+        return self.dataset.schema or Schema()
 
     def labelled(self) -> Data:
         if self.once:
@@ -167,12 +168,12 @@ class Study:
     @cached_property
     def adequacy(self) -> Adequacy | None:
         matrix = self.correlation_matrix
-        return None if matrix is None else adequacy(matrix, self.found.evidence)
+        return None if matrix is None else adequacy(matrix, self.found.effective_rows)
 
     @cached_property
     def redundancies(self) -> list[Redundancy]:
         matrix = self.correlation_matrix
-        return [] if matrix is None else redundancies(matrix, self.found.evidence)
+        return [] if matrix is None else redundancies(matrix, self.found.effective_rows)
 
     @cached_property
     def ordered(self) -> bool:
@@ -234,7 +235,7 @@ class Study:
     @cached_property
     def labels(self) -> "dict[str, Label]":
         """The supplementary columns of the overview's rows, without the id."""
-        overview, notes = self.overview, self._notes
+        overview, notes = self.overview, self._schema
         if overview is None or not overview.labels.keys() - {self.dataset.id}:
             return {}
         from eigenlens.diagnostics.supplementary_columns import Label
@@ -243,36 +244,36 @@ class Study:
         return {name: Label.of(overview.labels[name], notes) for name in names}
 
     @cached_property
-    def placed_sample(self) -> "Placed | None":
+    def supplementary_sample(self) -> "SupplementaryStats | None":
         """The supplementary columns on the leading components, estimated from the sample."""
         if not self.labels:
             return None
-        from eigenlens.diagnostics.supplementary_columns import Placing
+        from eigenlens.diagnostics.supplementary_columns import SupplementarySums
 
         assert self.overview is not None
-        placing, overview = Placing(self.labels, self._notes), self.overview
+        sums, overview = SupplementarySums(self.labels, self._schema), self.overview
         weights = self.weights_of(overview.numbers) * overview.sampled()
-        placing.add(overview.labels, overview.lines[2:], weights)
-        return placing.placed(self.model.total_sdev)
+        sums.add(overview.labels, overview.lines[2:], weights)
+        return sums.statistics(self.model.total_sdev)
 
     @cached_property
-    def placed(self) -> "Placed | None":
+    def supplementary(self) -> "SupplementaryStats | None":
         """The supplementary columns on every component, computed from every row."""
         if not self.labels:
             return None
-        from eigenlens.diagnostics.supplementary_columns import Placing
+        from eigenlens.diagnostics.supplementary_columns import SupplementarySums
 
-        placing, count = Placing(self.labels, self._notes), len(self.model.sdev)
+        sums, count = SupplementarySums(self.labels, self._schema), len(self.model.sdev)
 
         def add(place: slice, piece: Source) -> None:
-            scores = measured(self.model, self.found.prepare(piece), count, exactly=True)[2:]
+            scores = row_statistics(self.model, self.found.prepare(piece), count, exactly=True)[2:]
             rows = np.arange(piece.shape[0])
-            texts = texts_of(piece, rows, placing.names)
-            placing.add(texts, scores, self.weights_of(rows + place.start))
+            texts = texts_of(piece, rows, sums.names)
+            sums.add(texts, scores, self.weights_of(rows + place.start))
 
-        if placing.names:
+        if sums.names:
             list(in_order(self.labelled(), min(PIECE_ROWS, DENSE_CELLS // count + 1), add))
-        return placing.placed(self.model.total_sdev)
+        return sums.statistics(self.model.total_sdev)
 
     def bootstrap(self, resamples: int, level: float) -> Intervals:
         self.labelled()

@@ -24,7 +24,7 @@ class Groups(NamedTuple):
     eta2: Array  # the share of each component's variance that lies between the groups
 
 
-class Placed(NamedTuple):
+class SupplementaryStats(NamedTuple):
     groups: dict[str, Groups]
     correlations: dict[str, Array]  # of each numeric column with each component
 
@@ -38,12 +38,12 @@ class Label(NamedTuple):
     dated: bool = False  # its numbers are seconds since 1970
 
     @classmethod
-    def of(cls, cells: Array, notes: Schema) -> "Label":
+    def of(cls, cells: Array, schema: Schema) -> "Label":
         require_polars_threads()
         texts = pl.Series("label", cells.tolist(), pl.String).str.strip_chars()
         texts = texts.scatter((texts == "").arg_true(), None)
         seconds = _seconds(texts)
-        numbers = _numbers(texts, notes) if seconds is None else seconds
+        numbers = _numbers(texts, schema) if seconds is None else seconds
         if numbers is not None:
             texts = texts.clone().scatter(np.flatnonzero(np.isnan(numbers)), None)
         count, levels = texts.count(), texts.drop_nulls().n_unique()
@@ -53,14 +53,14 @@ class Label(NamedTuple):
         return cls(texts, numbers, grouped, seconds is not None)
 
     @classmethod
-    def given(cls, values: Array, notes: Schema | None = None) -> "Label":
+    def given(cls, values: Array, schema: Schema | None = None) -> "Label":
         """Return a column of the user's values, parsing any text as `schema` says."""
-        marks = {"nan", "<na>", "nat", *map(str.lower, notes.na if notes else ())}
+        marks = {"nan", "<na>", "nat", *map(str.lower, schema.na if schema else ())}
         texts = (None if each is None else str(each) for each in values.tolist())
         cells = [None if each and each.strip().lower() in marks else each for each in texts]
-        if notes is None or values.dtype != object:
-            notes = Schema(decimal=".")
-        return cls.of(np.array(cells, object), notes)
+        if schema is None or values.dtype != object:
+            schema = Schema(decimal=".")
+        return cls.of(np.array(cells, object), schema)
 
     def codes(self) -> tuple[list[str], Array]:
         """Return the sorted levels, and each row's index among them, or -1 if it is missing."""
@@ -85,22 +85,22 @@ def _seconds(texts: pl.Series) -> Array | None:
     return (minutes.dt.epoch("s") + seconds).to_numpy() if minutes.count() else None
 
 
-def _numbers(texts: pl.Series, notes: Schema) -> Array | None:
+def _numbers(texts: pl.Series, schema: Schema) -> Array | None:
     if not filled(texts).any():
         return None
-    spelling = Spelling(notes.separator or None, None, notes.decimal or None, notes.na)
+    spelling = Spelling(schema.separator or None, None, schema.decimal or None, schema.na)
     with suppress(InputError):  # a word among the numbers
         for column in parse_numbers(texts.to_frame(), (), spelling, [])[0].values():
-            numbers = without_codes(column, notes.na).cast(pl.Float64).to_numpy()
+            numbers = without_codes(column, schema.na).cast(pl.Float64).to_numpy()
             return np.where(np.isfinite(numbers), numbers, np.nan)
     return None
 
 
-class Placing:
+class SupplementarySums:
     """Sums of scores by supplementary column, over blocks. A sample decides each column's type."""
 
-    def __init__(self, sample: dict[str, Label], notes: Schema) -> None:
-        self._notes = notes
+    def __init__(self, sample: dict[str, Label], schema: Schema) -> None:
+        self._schema = schema
         self._groups: dict[str, dict[str, Array]] = {
             name: {} for name, label in sample.items() if label.grouped
         }
@@ -120,7 +120,7 @@ class Placing:
         scores, weights = scores[:, used], weights[used]
         terms = np.vstack([weights, weights * scores, weights * np.square(scores)])
         for name in self.names if used.any() else ():
-            label = Label.of(texts[name][used], self._notes)
+            label = Label.of(texts[name][used], self._schema)
             if (sums := self._groups.get(name)) is not None:
                 levels, codes = label.codes()
                 own = np.array([np.bincount(codes + 1, line, len(levels) + 1) for line in terms])
@@ -132,14 +132,15 @@ class Placing:
                 powers = np.where(np.isnan(values), 0, values ** np.arange(3)[:, None])
                 self._products[name] = self._products.get(name, 0) + powers @ terms.T
 
-    def placed(self, unit: float) -> Placed:
+    def statistics(self, unit: float) -> SupplementaryStats:
         """Return the group means and the correlations. `unit` is the unit of the scores."""
         groups = {}
         for name, sums in self._groups.items():
             names = [each for each in dict.fromkeys(self._orders[name] + [*sums]) if each in sums]
             if len(names) > 1:
                 groups[name] = _groups(names, np.array([sums[each] for each in names]), unit)
-        return Placed(groups, {name: _correlations(sums) for name, sums in self._products.items()})
+        correlations = {name: _correlations(sums) for name, sums in self._products.items()}
+        return SupplementaryStats(groups, correlations)
 
 
 def _groups(names: list[str], sums: Array, unit: float) -> Groups:

@@ -9,7 +9,7 @@ _TAIL = 30  # values that give the slope beyond them
 _CAPPED_FROM = 200
 _TESTED = np.array([0.5, 0.1, 0.02, 0.005])
 _FAR = 1e-4
-_MOST_ODD = 0.05
+_MOST_OUTLYING = 0.05
 _FEW = 2000
 _BULK = np.array([0.15, 0.6])
 _SHAPE = 1.3
@@ -34,7 +34,7 @@ def curve_of(values: Array) -> Array:
     return np.where(start > LEVELS, beyond, within)
 
 
-def without_strays(values: Array, theory: Array | None) -> Array:
+def without_outliers(values: Array, theory: Array | None) -> Array:
     """Return the values less any beyond a wide gap, which would inflate their own limit.
 
     A large group that stands apart is part of the data, unless `theory` rules it out.
@@ -44,7 +44,7 @@ def without_strays(values: Array, theory: Array | None) -> Array:
         return ordered
     top = ordered[: len(ordered) // 4 + 1]
     reach = top[1:] - np.median(ordered)
-    suspect = np.arange(len(reach)) <= _MOST_ODD * len(ordered)
+    suspect = np.arange(len(reach)) <= _MOST_OUTLYING * len(ordered)
     if theory is not None:
         suspect |= top[:-1] > value_at(theory, _FAR)
     gaps = np.flatnonzero(suspect & (top[:-1] - top[1:] > reach) & (reach > 0))

@@ -10,12 +10,12 @@ from eigenlens.data.chunked import Data
 from eigenlens.diagnostics import control_limits
 from eigenlens.diagnostics.control_limits import Limits, Observed
 from eigenlens.diagnostics.decomposition import Decomposition
-from eigenlens.diagnostics.dominant_cells import hidden_q
-from eigenlens.diagnostics.incomplete_rows import monitored
+from eigenlens.diagnostics.dominant_cells import masked_q
+from eigenlens.diagnostics.incomplete_rows import imputed_statistics
 from eigenlens.diagnostics.leave_one_out import leave_one_out
 from eigenlens.diagnostics.outliers import Flagger, Outlier
 from eigenlens.diagnostics.overview import EXTREMES, Overview, largest
-from eigenlens.diagnostics.whole_spectrum import HELD_OUT_ROWS, WholeSpectrum
+from eigenlens.diagnostics.whole_spectrum import LEAVE_ONE_OUT_ROWS, WholeSpectrum
 from eigenlens.engine.model import Model
 from eigenlens.engine.standard_units import standardised
 from eigenlens.methods import dispatch
@@ -31,7 +31,7 @@ class LeaveOneOut(NamedTuple):
     weights: Array | None
     factors: Array = np.ones(2)
     exact: tuple[Array, Array] | None = None  # the fitted rows' numbers and statistics
-    gains: Array | None = None  # in each row's Q, from `hidden_q`
+    gains: Array | None = None  # in each row's Q, from `masked_q`
 
     def of(self, numbers: Array, statistics: Array) -> Array:
         fitted = True if self.weights is None else self.weights[numbers] > 0
@@ -44,7 +44,7 @@ class LeaveOneOut(NamedTuple):
         return statistics
 
 
-def calibrated(
+def training_limits(
     found: Decomposition, whole: WholeSpectrum | None, overview: Overview | None
 ) -> tuple[Limits | None, LeaveOneOut]:
     """Return the control limits, or None if there is too little data, and the leave-one-out map."""
@@ -62,14 +62,14 @@ def calibrated(
     theory = theory and theory.widened(_cost_of_imputing(found))
     observed = None
     if overview is not None:
-        left_out = left_out._replace(gains=hidden_q(model, found.selected(), found.weights, scale))
+        left_out = left_out._replace(gains=masked_q(model, found.selected(), found.weights, scale))
         fitted = overview.sampled()
         weights = np.ones(1) if found.weights is None else found.weights[overview.numbers]
         fitted &= weights > 0
         numbers, statistics = overview.numbers[fitted], overview.lines[:2, fitted]
-        few = overview.is_complete and len(numbers) <= HELD_OUT_ROWS
-        if whole and few and not model.filled_cells and np.isin(weights, (0, 1)).all():
-            exact = _each_held_out(found, whole, numbers, count)
+        few = overview.is_complete and len(numbers) <= LEAVE_ONE_OUT_ROWS
+        if whole and few and not model.n_imputed and np.isin(weights, (0, 1)).all():
+            exact = _exact_leave_one_out(found, whole, numbers, count)
             left_out = left_out._replace(exact=None if exact is None else (numbers, exact))
         if len(numbers) >= control_limits.LEAST_ROWS:
             if left_out.exact is None:
@@ -100,7 +100,7 @@ def _cost_of_imputing(found: Decomposition) -> float:
     return 1 + parameters * float(shortfalls.mean())
 
 
-def _each_held_out(
+def _exact_leave_one_out(
     found: Decomposition, whole: WholeSpectrum, numbers: Array, count: int
 ) -> Array | None:
     shares, rows = whole.shares.ratios, len(numbers)
@@ -134,10 +134,12 @@ def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
 def _measured_rows(found: Decomposition, model: Model, numbers: Array, leading: int) -> Array:
     blocks = map(found.to_model_columns, chosen_rows(found.data, numbers))
     missing = found.fitted.parameters.missing
-    return np.hstack([monitored(model, block, leading, missing=missing) for block in blocks])
+    return np.hstack(
+        [imputed_statistics(model, block, leading, missing=missing) for block in blocks]
+    )
 
 
-class Verdicts:
+class TrainingOutliers:
     """The training rows' leave-one-out statistics, compared with the control limits."""
 
     def __init__(
@@ -155,9 +157,9 @@ class Verdicts:
         self.ratios = each.max(axis=0)
         self.count = int(np.count_nonzero(self.ratios > 1))
         self.is_exact = overview.is_complete or (each > 1).sum(axis=1).max() < EXTREMES
-        self.measured = overview.rows - overview.incomplete
+        self.checked_rows = overview.rows - overview.incomplete
         if not self.is_exact:
-            self.count = round(self.measured * np.mean(self.ratios[overview.sampled()] > 1))
+            self.count = round(self.checked_rows * np.mean(self.ratios[overview.sampled()] > 1))
 
     @cached_property
     def every(self) -> list[Outlier]:

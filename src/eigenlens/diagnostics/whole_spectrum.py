@@ -16,7 +16,7 @@ from eigenlens.methods.rank_selection import k_by_rule
 from eigenlens.support.linalg import descending_eigh, factorise
 from eigenlens.support.precision import CONTRACTS, PRODUCT_NOISE, Array
 
-HELD_OUT_ROWS = 2000  # training rows, up to which leave-one-out statistics are exact
+LEAVE_ONE_OUT_ROWS = 2000  # training rows, up to which leave-one-out statistics are exact
 # Sizes up to which each optional result is cheap enough to compute by default.
 _EIGENVALUE_ASPECT = 10
 _RESAMPLED_SIDE, _RESAMPLED_CELLS = 100, 50_000
@@ -31,7 +31,7 @@ class WholeSpectrum(NamedTuple):
 def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
     """Return all the variance ratios, if cheap. Dropped ones carry the matrix's rounding."""
     widest, product, plan = found.widest, found.product, found.fitted.plan
-    known = widest.shares._replace(rows=found.evidence)
+    known = widest.shares._replace(rows=found.effective_rows)
     if not widest.dropped_sdev:
         return WholeSpectrum(known)
     if product is None:
@@ -42,7 +42,7 @@ def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
     if costly and matrix_iteration_pays(size, SpectrumEstimate(len(widest.sdev))):
         return None
     vectors = None
-    if plan.route == "gram" and size <= HELD_OUT_ROWS:
+    if plan.route == "gram" and size <= LEAVE_ONE_OUT_ROWS:
         values, vectors = descending_eigh(product)
     else:
         values = factorise(np.linalg.eigvalsh, product)[::-1]
@@ -56,7 +56,7 @@ def whole_spectrum(found: Decomposition) -> WholeSpectrum | None:
     return WholeSpectrum(shares, None if vectors is None else vectors[: len(shares.ratios)])
 
 
-def side_by_side(
+def compare_rules(
     found: Decomposition, whole: WholeSpectrum | None, thorough: bool
 ) -> tuple[dict[str, int], Array | None]:
     """Return the k of each affordable rule, and the thresholds of parallel analysis if it ran."""
@@ -77,7 +77,9 @@ def side_by_side(
         line = noise_line(shares)
         rules["parallel"] = count_above(shares, line)
     if cheap and "cv" not in found.rules and shares.rows >= LEAST_ROWS and not found.data.once:
-        rules["cv"] = k_by_rule("cv", found.model, found.evidence, found.selected(), found.weights)
+        rules["cv"] = k_by_rule(
+            "cv", found.model, found.effective_rows, found.selected(), found.weights
+        )
     return rules | found.rules, line
 
 

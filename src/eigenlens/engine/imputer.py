@@ -49,15 +49,17 @@ class Imputer:
     def precision(self) -> Array:
         """The precision matrix of scaled rows, times the noise variance, for `Batch.impute`."""
         columns = self.components.shape[1]
-        off_axes = np.eye(columns) - self.components.T @ self.components
+        complement = np.eye(columns) - self.components.T @ self.components
         inverses = np.maximum(np.square(self.noise / self.sdev), _LEAST_RATIO)
         # Squaring the projection removes its rounding along the components, which would dominate.
-        return np.pad(off_axes @ off_axes + self.components.T * inverses @ self.components, (0, 1))
+        return np.pad(
+            complement @ complement + self.components.T * inverses @ self.components, (0, 1)
+        )
 
-    def filled(self, source: Source) -> Source:
+    def impute(self, source: Source) -> Source:
         """Return a copy with the missing values imputed. A row with no value at all stays NaN."""
         if source.kind == "sparse":
-            return self._filled_sparse(source)
+            return self._impute_sparse(source)
         extended = source.dtype.itemsize > 8  # as are long integers that have missing cells
         out = new_output(*source.shape, source.dtype if extended else result_type(source.dtype))
         self._write(source, out)
@@ -77,7 +79,7 @@ class Imputer:
         deviations += self.noise * random.standard_normal(cells.shape)
         deviations *= self.scale
         # What the known cells leave unexplained of a random row has just that distribution.
-        imputed = self.filled(Source(cells - deviations)).values + deviations
+        imputed = self.impute(Source(cells - deviations)).values + deviations
         return np.where(np.isnan(cells), imputed, cells)
 
     def _write(self, source: Source, out: Array) -> None:
@@ -114,43 +116,43 @@ class Imputer:
                 out[rows] = source.cells(rows)
                 block = np.ascontiguousarray(block)
                 missing = np.isnan(block)
-                gaps = np.flatnonzero(missing)
-                if len(gaps) == 0:
+                nans = np.flatnonzero(missing)
+                if len(nans) == 0:
                     continue
                 if moves:
                     block -= offset
-                if direct and len(gaps) <= DIRECT_CELLS * len(block):
+                if direct and len(nans) <= DIRECT_CELLS * len(block):
                     for batch in batches(block * factors):
                         batch.impute(self.precision, batch.pairs())
                         block[batch.rows] = batch.cells[:, :-1] * lengths + rebuilding[-1]
                     block[missing.all(axis=1)] = np.nan
                 else:
-                    block.ravel()[gaps] = 0
+                    block.ravel()[nans] = 0
                     scores = np.ones((len(ridge) + 1, len(block)))
-                    system = Regressions(self.components, ridge[:, None], gaps)
+                    system = Regressions(self.components, ridge[:, None], nans)
                     scores[:-1] = system.solved(matrix @ block.T, tolerance, types)
-                    if len(gaps) >= width:
+                    if len(nans) >= width:
                         scores[:, missing.all(axis=1)] = np.nan
                     np.matmul(scores.T, rebuilding, out=block)
-                out[rows].ravel()[gaps] = block.ravel()[gaps] + shift[gaps % width]
+                out[rows].ravel()[nans] = block.ravel()[nans] + shift[nans % width]
 
         lines = (min(256, 2**22 // width + 1), 4096)
         source.scan(
             work, origin, DOUBLE, operations=40 * len(ridge) + 100, lines=lines, writable=True
         )
 
-    def _filled_sparse(self, source: Source) -> Source:
+    def _impute_sparse(self, source: Source) -> Source:
         matrix = source.values.tocsr(copy=True)
-        gaps = np.flatnonzero(np.isnan(matrix.data))
-        gap_rows = np.searchsorted(matrix.indptr, gaps, side="right") - 1
-        rows = np.unique(gap_rows)
+        nans = np.flatnonzero(np.isnan(matrix.data))
+        nan_rows = np.searchsorted(matrix.indptr, nans, side="right") - 1
+        rows = np.unique(nan_rows)
         step = max(1, _DENSE_CELLS // source.shape[1])
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            cells = self.filled(Source(matrix[some].toarray())).values
-            own = slice(*np.searchsorted(gap_rows, [some[0], some[-1] + 1]))
-            places = np.searchsorted(some, gap_rows[own]), matrix.indices[gaps[own]]
-            matrix.data[gaps[own]] = cells[places]
+            cells = self.impute(Source(matrix[some].toarray())).values
+            own = slice(*np.searchsorted(nan_rows, [some[0], some[-1] + 1]))
+            places = np.searchsorted(some, nan_rows[own]), matrix.indices[nans[own]]
+            matrix.data[nans[own]] = cells[places]
         return type(source)(matrix, source.columns.names)
 
 
@@ -167,7 +169,7 @@ class Regressions(NamedTuple):
 
     components: Array
     ridge: Array  # a row for each component, with one entry or one for each data row
-    gaps: Array  # flat indices of the block's missing values
+    nans: Array  # flat indices of the block's missing values
 
     def solved(self, targets: Array, tolerance: float, types: list[DType]) -> Array:
         """Return the coefficients, by iterative refinement in each of `types` in turn."""
@@ -176,18 +178,18 @@ class Regressions(NamedTuple):
         for stage, dtype in enumerate(types):
             if stage:
                 residual = targets - self._times(scores, cells)
-            own = Regressions(self.components.astype(dtype), self.ridge.astype(dtype), self.gaps)
+            own = Regressions(self.components.astype(dtype), self.ridge.astype(dtype), self.nans)
             scratch = cells.ravel().view(dtype)[: cells.size].reshape(cells.shape)
-            step = own._descent(residual.astype(dtype), tolerance, scratch)
+            step = own._conjugate_gradients(residual.astype(dtype), tolerance, scratch)
             scores += step if dtype == DOUBLE else np.where(np.isfinite(step), step, 0)
         return scores
 
     def _times(self, scores: Array, cells: Array) -> Array:
-        np.matmul(scores.T, self.components, out=cells).ravel()[self.gaps] = 0
+        np.matmul(scores.T, self.components, out=cells).ravel()[self.nans] = 0
         return self.components @ cells.T + self.ridge * scores
 
     @np.errstate(invalid="ignore", divide="ignore")  # in rows that have converged
-    def _descent(self, residual: Array, tolerance: float, cells: Array) -> Array:
+    def _conjugate_gradients(self, residual: Array, tolerance: float, cells: Array) -> Array:
         scores, inverse = np.zeros_like(residual), 1 / (1 + self.ridge)
         direction = residual * inverse
         squares = np.einsum("ij,ij->j", residual, direction)

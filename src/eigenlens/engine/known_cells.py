@@ -1,7 +1,8 @@
 """Column statistics of a table with missing values, from one pass over its known cells."""
 
+import math
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -161,14 +162,11 @@ class Known(NamedTuple):
 
 def known_of(data: Data, sample_weight: object) -> Known:
     """Return the statistics of the known cells, in one pass that skips empty rows."""
+    of_block = partial(Known.of, skip_empty=True)
     if isinstance(data, ChunkedSource):
-        return data.weighted(sample_weight).reduce(_skipping_empty, Known.merge)
+        return data.weighted(sample_weight).reduce(of_block, Known.merge)
     rows = data.shape[0]
-    return _skipping_empty(data, Weights.of(checked_weights(sample_weight, rows), rows))
-
-
-def _skipping_empty(source: Source, weights: Weights) -> Known:
-    return Known.of(source, weights, skip_empty=True)
+    return of_block(data, Weights.of(checked_weights(sample_weight, rows), rows))
 
 
 def _known_values(source: Source, weights: Weights) -> Array:
@@ -215,15 +213,14 @@ class FirstPass(NamedTuple):
 
     def merge(self, other: "FirstPass") -> "FirstPass":
         held = None if self.held is None or other.held is None else self.held + other.held
-        if held and sum(_bytes(source) for source, _ in held) > self.request.most_bytes:
+        if (
+            held
+            and 8 * sum(math.prod(source.shape) for source, _ in held) > self.request.most_bytes
+        ):
             held = None
         known = merged(Known.merge, self.known, other.known)
         complete = merged(MomentAccumulator.merge, self.complete, other.complete)
         return FirstPass(self.request, known, complete, held)
-
-
-def _bytes(source: Source) -> int:
-    return 8 * source.shape[0] * source.shape[1]
 
 
 def _rows(source: Source, weights: Weights, chosen: Array) -> tuple[Source, Weights] | None:

@@ -29,7 +29,7 @@ class Model:
     ddof: float
     dtype: DType  # of the results
     imputer: Imputer | None = None  # the model that imputed the training rows, if any needed it
-    filled_cells: int = 0
+    n_imputed: int = 0
 
     @property
     def total_sdev(self) -> float:
@@ -87,7 +87,7 @@ class Model:
         )
 
     def count_for(self, k_or_share: float) -> int:
-        """Return the k that a count or a variance ratio asks for, or k + 1 if the model has too few."""
+        """Return how many components a count or variance ratio needs, or k + 1 if over k."""
         kept, columns = self.components.shape
         if k_or_share is None or isinstance(k_or_share, str):
             raise InputError(f"truncate takes a count or a share of variance, not {k_or_share!r}.")

@@ -176,7 +176,7 @@ def with_imputation(
         if missing != "impute":
             raise
     source.require_finite(allow_nan=True)
-    return work(model, model.any_imputer().filled(source), allow_nan=True)
+    return work(model, model.any_imputer().impute(source), allow_nan=True)
 
 
 def reconstruct(model: Model, whiten: Whiten, scores: Source, *, allow_nan: bool) -> Block:
@@ -254,10 +254,10 @@ def missed_and_kept(model: Model, source: Source, *, allow_nan: bool) -> Array:
     return np.nansum(map_split_rows(model, source, summary, allow_nan=allow_nan), axis=0)
 
 
-def filled_cells(model: Model, source: Source) -> Array:
+def imputed_cells(model: Model, source: Source) -> Array:
     if source.kind == "sparse":
         raise InputError(
             "impute would make sparse data dense. transform imputes it without doing so."
         )
     source.require_finite(allow_nan=True)
-    return model.any_imputer().filled(source).cells()
+    return model.any_imputer().impute(source).cells()

@@ -15,12 +15,14 @@ from eigenlens.support.precision import Array
 
 def imputed_view(model: Model, data: Data) -> Data:
     """Return the training rows, imputed as in the fit. A row with no value at all stays NaN."""
-    return data if model.imputer is None else data.through(partial(filled, model), data.columns)
+    return (
+        data if model.imputer is None else data.through(partial(imputed_block, model), data.columns)
+    )
 
 
-def filled(model: Model, source: Source) -> Source:
+def imputed_block(model: Model, source: Source) -> Source:
     complete = source.require_finite(allow_nan=True).all()
-    return source if complete else model.any_imputer().filled(source)
+    return source if complete else model.any_imputer().impute(source)
 
 
 def standardised(model: Model, source: Source) -> Array:

@@ -22,7 +22,7 @@ from eigenlens.engine.model import Model
 from eigenlens.engine.projection import (
     FEW_CELLS,
     Whiten,
-    filled_cells,
+    imputed_cells,
     missed_and_kept,
     with_imputation,
 )
@@ -147,7 +147,7 @@ class PCA(Transformer):
                 stream = stream.extended(data, aligned_weights(sample_weight, data))
             except NonFiniteError as fault:
                 raise imputation.in_a_stream(fault) if stream.settings.impute else fault from None
-        self._carry_on(stream, data.columns, data.home)
+        self._continue_with(stream, data.columns, data.home)
         return self
 
     def merge(self, other: Self) -> Self:
@@ -191,7 +191,7 @@ class PCA(Transformer):
 
     def impute(self, X: object) -> Any:
         """Return `X` as an array, with each missing value imputed from the rest of its row."""
-        return mapped(self._new_rows(X), partial(filled_cells, self._model), self.n_features_in_)
+        return mapped(self._new_rows(X), partial(imputed_cells, self._model), self.n_features_in_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, whole or not at all. `eigenlens.load` reads it."""
@@ -301,7 +301,7 @@ class PCA(Transformer):
     @property
     def n_imputed_(self) -> int:
         """The number of missing values that were imputed in the training rows."""
-        return self._model.filled_cells
+        return self._model.n_imputed
 
     @property
     def support_(self) -> Array:
@@ -392,9 +392,9 @@ class PCA(Transformer):
         theirs = other._own_stream("merge", columns)
         if self.__sklearn_is_fitted__():
             self._require_columns(columns, "The other model")
-        self._carry_on(self._own_stream("merge", columns).merge(theirs), columns, other._home)
+        self._continue_with(self._own_stream("merge", columns).merge(theirs), columns, other._home)
 
-    def _carry_on(self, stream: Stream, columns: Columns, home: Any) -> None:
+    def _continue_with(self, stream: Stream, columns: Columns, home: Any) -> None:
         if not self.__sklearn_is_fitted__() or self._columns.names is None:
             self._remember_columns(columns, home)
         self._stream, self._outdated = stream, True

@@ -19,7 +19,7 @@ def places_by_id(
     Of the table's `rows`, those wanted have these `numbers`, and these `ids` as text.
     """
     own, index = index_of(given), dataset.index
-    if own is None or (dataset.notes is None and ids is None):  # a bare array has only positions
+    if own is None or (dataset.schema is None and ids is None):  # a bare array has only positions
         return None
     by_index = None if index is None else places_in(own, index)
     # A frame can have an id column beside its index. The Series' name for its own then decides.

@@ -32,7 +32,7 @@ class Roles:
 class Dataset:
     source: Data  # in memory, a table's source carries its labels
     names: list[str]
-    notes: Schema | None = None  # None for a bare array
+    schema: Schema | None = None  # None for a bare array
     weights: Array | None = None
     kept: Sequence[str] = ()  # columns to analyse even if they are constant
     labelled: ChunkedSource | None = None  # a table in parts, with each block's labels
@@ -43,9 +43,9 @@ class Dataset:
     @property
     def id(self) -> str | None:
         """The name of the column that identifies the rows."""
-        if self.notes is None:  # only pictures have labels, of which the first is their file
+        if self.schema is None:  # only pictures have labels, of which the first is their file
             return next(iter(self.source.labels), None)
-        return "id" if self.notes.transposed else self.notes.id or None
+        return "id" if self.schema.transposed else self.schema.id or None
 
 
 def as_names(names: Any) -> tuple[str, ...]:

@@ -13,17 +13,17 @@ from eigenlens.io.schema import Schema, has_names, matching_choice
 from eigenlens.io.table import ReadOptions, Table
 
 
-def options_for(columns: Columns, notes: Schema | None, options: ReadOptions) -> ReadOptions:
+def options_for(columns: Columns, schema: Schema | None, options: ReadOptions) -> ReadOptions:
     """Return the options for new rows, with the training table's names and missing-value codes."""
-    names = tuple(map(str, columns.names or ())) if has_names(columns, notes) else ()
-    known = None if notes and notes.transposed else names
-    return replace(options, names=known, na=(*options.na, *(notes.na if notes else ())))
+    names = tuple(map(str, columns.names or ())) if has_names(columns, schema) else ()
+    known = None if schema and schema.transposed else names
+    return replace(options, names=known, na=(*options.na, *(schema.na if schema else ())))
 
 
 def matched(
     data: Opened,
     columns: Columns,
-    notes: Schema | None,
+    schema: Schema | None,
     options: ReadOptions,
     labels: Sequence[str] = (),
     excluded: Sequence[str] = (),
@@ -39,11 +39,11 @@ def matched(
     if isinstance(data, Table):
         from eigenlens.io.blocks import block_of
 
-        choice = matching_choice(data, columns, notes, options, labels, excluded)
+        choice = matching_choice(data, columns, schema, options, labels, excluded)
         return as_source(block_of(data.frame, choice))
     head = data.head()
     with naming(data.name):
-        return data.parts(matching_choice(head, columns, notes, options, labels, excluded))
+        return data.parts(matching_choice(head, columns, schema, options, labels, excluded))
 
 
 def require_pictures(data: Data, picture: Picture | None) -> Data:

@@ -28,9 +28,9 @@ class Schema:
     id: str = ""
 
     @classmethod
-    def from_json(cls, notes: dict[str, Any]) -> "Schema":
+    def from_json(cls, fields: dict[str, Any]) -> "Schema":
         """Return the schema that a model file describes, or raise TypeError if it is malformed."""
-        found = cls(**notes)
+        found = cls(**fields)
         for name, default in asdict(cls()).items():
             if type(getattr(found, name)) is not type(default):
                 raise TypeError(f"{name} has the wrong type")
@@ -42,10 +42,10 @@ class Schema:
         return found
 
 
-def has_names(columns: Columns, notes: Schema | None) -> bool:
+def has_names(columns: Columns, schema: Schema | None) -> bool:
     """Return whether the columns have real names, and not positions or stand-ins for a header."""
     names = columns.names
-    return names not in (None, tuple(range(columns.width))) and (notes is None or notes.header)
+    return names not in (None, tuple(range(columns.width))) and (schema is None or schema.header)
 
 
 def found_names(wanted: Sequence[Hashable], names: Sequence[str]) -> list[str]:
@@ -63,7 +63,7 @@ def found_names(wanted: Sequence[Hashable], names: Sequence[str]) -> list[str]:
 def matching_choice(
     head: Table,
     columns: Columns,
-    notes: Schema | None,
+    schema: Schema | None,
     options: ReadOptions,
     labels: Sequence[str] = (),
     excluded: Sequence[str] = (),
@@ -71,12 +71,12 @@ def matching_choice(
     """Select the model's columns: by name if both sides have names, and else by position."""
     from eigenlens.io.blocks import numeric_columns
 
-    frame, known = head.frame, notes or Schema()
+    frame, known = head.frame, schema or Schema()
     present = frame.columns
     carried = [*labels, *filter(None, matches(known.labels, present)), *head.row_names]
     left_out = {*excluded, *matches(known.ignored, present)} - {*labels}
     if head.has_header:
-        by_name = has_names(columns, notes)
+        by_name = has_names(columns, schema)
     else:  # two files with no header have the same stand-ins for names
         by_name = not known.header and all(matches(columns.names or [""], present))
     if by_name:
@@ -108,7 +108,7 @@ def matching_choice(
     settled = {*names, *carried, *left_out}
     if by_name:
         _require_no_rivals(names, [name for name in present if name not in settled])
-    carried += [each.name for each in frame if each.name not in settled and _is_label(each, notes)]
+    carried += [each.name for each in frame if each.name not in settled and _is_label(each, schema)]
     used = {*names, *excluded}
     return ColumnSelection(
         [name for name in present if name not in head.row_names],
@@ -131,7 +131,7 @@ def _require_no_rivals(names: list[str], others: list[str]) -> None:
             )
 
 
-def _is_label(column: "pl.Series", notes: Schema | None) -> bool:
+def _is_label(column: "pl.Series", schema: Schema | None) -> bool:
     """Return whether an unknown column is carried as a label. With no schema, any may be the id."""
     import polars as pl
 
@@ -139,7 +139,7 @@ def _is_label(column: "pl.Series", notes: Schema | None) -> bool:
 
     if column.dtype.is_nested() or not column.count():
         return False
-    if notes is None or column.dtype != pl.String:
-        return notes is None or not column.dtype.is_numeric()
+    if schema is None or column.dtype != pl.String:
+        return schema is None or not column.dtype.is_numeric()
     numbers = column.str.replace(",", ".").str.strip_chars().cast(pl.Float64, strict=False)
     return 2 * numbers.count() < column.count() or bool(zero_padded(column.to_frame()))

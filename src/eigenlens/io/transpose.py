@@ -30,7 +30,7 @@ def label_rows(table: Table, options: ReadOptions) -> int:
 
 def transposed(dataset: Dataset, top: pl.DataFrame, decisions: list[Decision]) -> Dataset:
     """Return the dataset transposed: the header names its rows, and the id column its columns."""
-    block, schema = dataset.source, dataset.notes
+    block, schema = dataset.source, dataset.schema
     assert isinstance(block, Source)
     assert schema is not None
     if schema.id:

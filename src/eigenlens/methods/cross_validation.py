@@ -43,7 +43,7 @@ def cross_validated_count(
     rows = sum(map(len, folds)) - max(map(len, folds))
     most = min(rows, len(columns)) - 1
     count = min(_FIRST_TRY, most)
-    known = 1 - min(model.filled_cells / model.count / len(model.scale), 0.9)
+    known = 1 - min(model.n_imputed / model.count / len(model.scale), 0.9)
     optimism = (known**-2 - 1) / model.count
     while count > 0:
         progress.begin(f"Cross-validating up to {count} components", None)

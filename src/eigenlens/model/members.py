@@ -54,7 +54,7 @@ def members_of(fitted: Fitted) -> tuple[Index, dict[str, Array]]:
         "ddof": model.ddof,
         "dropped_spread": model.dropped_sdev,
         "dropped_squares": fitted.dropped_squares,
-        "filled_cells": model.filled_cells,
+        "filled_cells": model.n_imputed,
         "filling": imputer and {"components": len(imputer.components), "noise": imputer.noise},
         "limits": None if fitted.limits is None else fitted.limits.shape[1],
         "columns": fitted.columns.names and [_plain(name) for name in fitted.columns.names],
@@ -144,9 +144,9 @@ def _model(index: Index, read: ReadArray) -> Model:
         return Point(shift, remainder).canonical(), scale, components, sdev
 
     imputer = None
-    if (notes := index["filling"]) is not None:
+    if (entry := index["filling"]) is not None:
         imputer = Imputer.of(
-            *shared("filling/", _count(notes["components"])), _size(notes["noise"])
+            *shared("filling/", _count(entry["components"])), _size(entry["noise"])
         )
     if index["dtype"] not in ("float32", "float64"):
         raise ValueError("its type is unknown")
@@ -158,7 +158,7 @@ def _model(index: Index, read: ReadArray) -> Model:
         ddof=_size(index["ddof"]),
         dtype=np.dtype(index["dtype"]),
         imputer=imputer,
-        filled_cells=_count(index["filled_cells"]),
+        n_imputed=_count(index["filled_cells"]),
     )
     if not (width and model.total_sdev and model.count > model.ddof):
         raise ValueError("it describes no variance")

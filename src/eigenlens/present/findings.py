@@ -117,10 +117,10 @@ def _component(study: Study, at: int) -> str:
 
 def _supplementary_columns(study: Study, at: int) -> list[str]:
     """Name the categorical and numeric supplementary columns that best explain a component."""
-    placed = study.placed_sample
+    placed = study.supplementary_sample
     if placed is None:
         return []
-    rows, sentences = min(study.found.evidence, len(study.fitted_sample())), []
+    rows, sentences = min(study.found.effective_rows, len(study.fitted_sample())), []
 
     def is_significant(r2: float, levels: int) -> bool:
         evidence = -(rows - 1 - levels / 2) * math.log1p(-min(r2, 1 - 1e-15))
@@ -155,7 +155,7 @@ def _supplementary_columns(study: Study, at: int) -> list[str]:
 def _close_variances(study: Study, count: int) -> str:
     """Warn of neighbouring components whose variances are within sampling error."""
     ratios = explained_ratios(study)
-    close = _cannot_be_told_apart(ratios[ratios > 0][: count + 1], study.found.evidence)
+    close = _cannot_be_told_apart(ratios[ratios > 0][: count + 1], study.found.effective_rows)
     spans = []
     for tied, run in groupby(range(len(close)), close.__getitem__):
         places = list(run)
@@ -219,10 +219,10 @@ def _redundant(study: Study) -> str:
 
 
 def _outliers(study: Study) -> str:
-    verdicts = study.verdicts
-    if verdicts is None:
+    flagged = study.outliers
+    if flagged is None:
         return ""
-    count = verdict(verdicts.count, verdicts.measured, study.alpha, exact=verdicts.is_exact)
-    places = verdicts.worst(NAMED)
-    worst = zip(map(study.row_name, places), verdicts.described(places), strict=True)
+    count = verdict(flagged.count, flagged.checked_rows, study.alpha, exact=flagged.is_exact)
+    places = flagged.worst(NAMED)
+    worst = zip(map(study.row_name, places), flagged.described(places), strict=True)
     return " ".join([f"{count}.", *(f"In {short(name)}, {fault(each)}." for name, each in worst)])

@@ -14,7 +14,7 @@ from eigenlens.data.origin import Origin
 from eigenlens.diagnostics.drivers import drivers as drivers_of
 from eigenlens.diagnostics.drivers import name_of, positions
 from eigenlens.diagnostics.overview import SCORED, Overview, largest
-from eigenlens.diagnostics.statistics import measured
+from eigenlens.diagnostics.statistics import row_statistics
 from eigenlens.diagnostics.study import Study
 from eigenlens.engine.rank_rules import hard_threshold
 from eigenlens.errors import InputError
@@ -159,7 +159,9 @@ class Scene:
         rows, found, lines = self.rows, self.study.found, self.rows.lines
         if max(components) >= min(SCORED, self.count):
             blocks = map(found.prepare, chosen_rows(found.data, rows.numbers))
-            lines = np.hstack([measured(self.viewed, each, max(components) + 1) for each in blocks])
+            lines = np.hstack(
+                [row_statistics(self.viewed, each, max(components) + 1) for each in blocks]
+            )
             lines[1] = rows.lines[1]
         points = self.coordinates(components, rows.numbers, lines)
         sizes, fitted = np.abs(points), self.study.weights_of(rows.numbers) > 0
@@ -172,7 +174,7 @@ class Scene:
         return points.clip(-edges, edges), caption
 
     def coordinates(self, components: Sequence[int], numbers: Array, lines: Array) -> Array:
-        """Return the scores among `measured` lines, with `second_axis` beside a lone component."""
+        """Return the scores in `row_statistics`, with `second_axis` beside a lone component."""
         scores = lines[2:][list(components)] * self.unit
         if len(scores) > 1:
             return scores
@@ -201,18 +203,18 @@ class Scene:
     @cached_property
     def outliers(self) -> Array:
         """The places of the outliers among the rows, the most extreme first."""
-        verdicts = self.study.verdicts
-        return np.empty(0, int) if verdicts is None else verdicts.worst(len(verdicts.ratios))
+        flagged = self.study.outliers
+        return np.empty(0, int) if flagged is None else flagged.worst(len(flagged.ratios))
 
     @property
     def leave_one_out_note(self) -> str:
-        verdicts = self.study.verdicts
-        exact = verdicts is not None and verdicts.left_out.exact is not None
+        flagged = self.study.outliers
+        exact = flagged is not None and flagged.left_out.exact is not None
         return "Each row is measured against the fit without it." * exact
 
     def best_label(self) -> str | None:
         """Return the supplementary column whose groups the first two components separate best."""
-        placed = self.study.placed_sample
+        placed = self.study.supplementary_sample
         explained = {
             name: float(
                 (groups.eta2[:2] - len(groups.names) / groups.weights.sum()) @ self.model.ratios[:2]

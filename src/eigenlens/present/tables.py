@@ -10,7 +10,7 @@ import polars as pl
 
 from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.dense import Source
-from eigenlens.diagnostics.statistics import measured
+from eigenlens.diagnostics.statistics import row_statistics
 from eigenlens.diagnostics.study import Study
 from eigenlens.errors import InputError, listed
 from eigenlens.io.table import distinct_names
@@ -46,11 +46,11 @@ def sheets(study: Study) -> dict[str, Callable[[], Sheet]]:
     if not study.once:
         kinds = _BY_ROW if rotation else _BY_ROW[:-1]
         found |= {kind: partial(_by_row, study, kind) for kind in kinds}
-    if (placed := study.placed_sample) and placed.correlations:
+    if (placed := study.supplementary_sample) and placed.correlations:
         found["label_correlations"] = partial(_by_label, study, "correlations")
     if placed and placed.groups:
         found |= {f"label_{kind}": partial(_by_label, study, kind) for kind in ("scores", "eta2")}
-    if study.verdicts is not None:
+    if study.outliers is not None:
         found["outliers"] = partial(_outliers, study)
     return found
 
@@ -123,7 +123,7 @@ def _by_row(study: Study, kind: str) -> Sheet:
     model, count = study.model, len(study.model.sdev)
 
     def rows(place: slice, piece: Source) -> Rows:
-        lines = measured(model, study.found.prepare(piece), count, exactly=True)
+        lines = row_statistics(model, study.found.prepare(piece), count, exactly=True)
         scores, squares = lines[2:].T * model.total_sdev, np.square(lines[2:].T)
         if kind == "row_cos2":
             lengths = squares.sum(axis=1) + lines[1]
@@ -141,8 +141,8 @@ def _by_row(study: Study, kind: str) -> Sheet:
 
 def _by_label(study: Study, kind: str) -> Sheet:
     """Return the supplementary columns' correlations, their eta², or their groups' mean scores."""
-    assert study.placed is not None
-    links, groups = study.placed.correlations, study.placed.groups
+    assert study.supplementary is not None
+    links, groups = study.supplementary.correlations, study.supplementary.groups
     if kind != "scores":
         lines = links if kind == "correlations" else {name: groups[name].eta2 for name in groups}
         return _by_component(study, {"label": list(lines)}, list(lines.values()))
@@ -154,8 +154,8 @@ def _by_label(study: Study, kind: str) -> Sheet:
 
 
 def _outliers(study: Study) -> Sheet:
-    assert study.verdicts is not None
-    every, total = study.verdicts.every, study.model.total_sdev
+    assert study.outliers is not None
+    every, total = study.outliers.every, study.model.total_sdev
     labels = {
         "row": pl.Series("row", [each.row for each in every], pl.Int64),
         "id": [each.id for each in every],

@@ -19,7 +19,7 @@ from eigenlens.data.arrays import on_host
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.engine.model import Model
-from eigenlens.engine.standard_units import filled, standardised
+from eigenlens.engine.standard_units import imputed_block, standardised
 from eigenlens.estimators.pca import PCA
 from eigenlens.support import progress
 from eigenlens.support.precision import Array
@@ -110,7 +110,7 @@ def has_mixed_units(sdev: Array) -> bool:
 
 def _raw(model: Model, units: Array | float, rows: Source, *, centre: bool, fill: bool) -> Any:
     """Scaled as for PCA, then divided by `units`. Sparse rows are never centred."""
-    rows = filled(model, rows) if fill else rows
+    rows = imputed_block(model, rows) if fill else rows
     if rows.kind == "sparse":
         return rows.values.multiply(1 / model.scale / units).tocsr()
     cells = standardised(model, rows) if centre else rows.read(Origin())

@@ -108,7 +108,7 @@ def _label(
             f"{name} has shape {values.shape}, and the data has {source.shape[0]:,} rows. Give one "
             "value a row."
         )
-    schema = dataset.notes or Schema(decimal=".")
+    schema = dataset.schema or Schema(decimal=".")
     return Label.given(values, replace(schema, na=[*schema.na, "NA", "N/A"]))
 
 

@@ -69,7 +69,7 @@ def estimate(
         progress.begin(f"Imputing: iteration {iteration}", None)
         try:
             with np.errstate(all="raise", under="ignore"), progress.muted():
-                moments, sums, to_come = next(steps)
+                moments, sums, remaining = next(steps)
         except _BREAKDOWNS:
             if best is None:
                 raise
@@ -78,7 +78,7 @@ def estimate(
             moments = moments + np.diag([floor] * (len(moments) - 1) + [0])
             steps = _steps(expect, nesting, moments, Prior(prior, floor))
             continue
-        best = Estimate(moments, sums, iteration, to_come <= tolerance)
+        best = Estimate(moments, sums, iteration, remaining <= tolerance)
         if best.converged:
             break
     assert best is not None
@@ -109,11 +109,11 @@ def _steps(
         step, taken = _size(whitening, following - moments), taken + 1
         slow |= taken > 2 and step > _SLOW * last_step
         rate = max(step / last_step, least_rate) if step < last_step else 1.0
-        to_come = np.inf if slow or rate == 1 else step * rate / (1 - rate)
+        remaining = np.inf if slow or rate == 1 else step * rate / (1 - rate)
         if slow and len(history) > 1:
             following = _extrapolated(history)
-            to_come = max(step, _size(whitening, following - moments))
-        yield moments, sums, to_come if step > rounding + 1e-9 else 0.0
+            remaining = max(step, _size(whitening, following - moments))
+        yield moments, sums, remaining if step > rounding + 1e-9 else 0.0
         moments, best_loss, last_step = following, loss, step
 
 

@@ -55,29 +55,29 @@ def fitted_factors(cells: Array, weights: Array, variances: Array) -> Factors:
     weights = weights * weights.sum() / (weights @ weights)  # a repeat is no further evidence
     count, roots = weights.sum(), np.sqrt(weights / weights.sum())
     missing = np.isnan(cells)
-    gaps, gaps_by_column = np.flatnonzero(missing), np.flatnonzero(missing.T)
-    gap_rows, gap_columns = np.divmod(gaps, columns)
-    known = np.maximum(count - np.bincount(gap_columns, weights[gap_rows], columns), 1)
-    coverage = 1 - len(gaps) / cells.size
+    nans, nans_by_column = np.flatnonzero(missing), np.flatnonzero(missing.T)
+    nan_rows, nan_columns = np.divmod(nans, columns)
+    known = np.maximum(count - np.bincount(nan_columns, weights[nan_rows], columns), 1)
+    coverage = 1 - len(nans) / cells.size
     most = min(MOST_FACTORS, int(coverage * min(rows - 1, columns) / _CELLS_A_FACTOR + 0.5))
-    fullest_row = columns - np.bincount(gap_rows, minlength=rows).min()
+    fullest_row = columns - np.bincount(nan_rows, minlength=rows).min()
     edge = _MARGIN * (known.max() ** 0.5 + fullest_row**0.5) ** 2 / count
 
-    cells.ravel()[gaps] = 0
+    cells.ravel()[nans] = 0
     cells *= roots[:, None]  # a row is its cells, and a 1 for the mean, times this
     mean = roots @ cells * count / known
     cells -= roots[:, None] * mean
-    cells.ravel()[gaps] = 0
+    cells.ravel()[nans] = 0
     seen = np.einsum("ij,ij->j", cells, cells) * count / known
     unseen = np.where(2 * seen < variances, variances - seen, 0.0)  # as in a column of rare events
     model = Factors(np.zeros(columns), np.empty((0, columns)), variances, 0, False)
     random, scratch = np.random.default_rng(0), np.empty_like(cells)
     components, rank, last_change = np.empty((0, columns)), 0, np.inf
-    fills = np.zeros(len(gaps))
+    imputations = np.zeros(len(nans))
     for iteration in range(1, MOST_ITERATIONS + 1):
         progress.begin(f"Imputing: iteration {iteration}", None)
         np.copyto(scratch, cells)
-        scratch.ravel()[gaps] = fills
+        scratch.ravel()[nans] = imputations
         spare = min(2 * rank + _SPARE, most) - len(components)
         components = np.vstack([components, random.standard_normal((spare, columns))])
         scores, sizes, components = _leading(
@@ -96,11 +96,11 @@ def fitted_factors(cells: Array, weights: Array, variances: Array) -> Factors:
         basis = np.vstack([roots, scores[:rank]])
         quiet = float(np.sqrt(model.noise / variances).min())
         types = [DOUBLE if quiet < 1e-3 else SINGLE]
-        slopes = Regressions(basis, ridge, gaps_by_column).solved(
+        slopes = Regressions(basis, ridge, nans_by_column).solved(
             basis @ cells / np.sqrt(model.noise), 0.3 * _CONVERGED / count**0.5, types
         ) * np.sqrt(model.noise)
         np.subtract(cells, np.matmul(basis.T, slopes, out=scratch), out=scratch)
-        scratch.ravel()[gaps] = 0
+        scratch.ravel()[nans] = 0
         freedom = np.maximum(known - (1 / (1 + ridge * count / known)).sum(axis=0), 0.5)
         freedom *= np.maximum(1 - np.square(components[:rank]).sum(axis=0) / coverage, 0.1)
         own = np.einsum("ij,ij->j", scratch, scratch) * count / variances
@@ -108,11 +108,11 @@ def fitted_factors(cells: Array, weights: Array, variances: Array) -> Factors:
         noise = variances * np.maximum(noise, _LEAST_NOISE) + unseen
         model = Factors(slopes[0], slopes[1:], noise, iteration, False)
 
-        before, fills = fills, _imputed(model, cells, roots, gaps, scratch, types)
-        moves = np.square(fills - before) @ (1 / noise[gap_columns])
-        change = (moves / max(np.square(roots[gap_rows]).sum(), 1e-300)) ** 0.5
-        to_come = change * min(1, 2 * change / last_change) if iteration > 2 else change
-        if rank <= _MARGIN * last_rank and to_come <= _CONVERGED:
+        before, imputations = imputations, _imputed(model, cells, roots, nans, scratch, types)
+        moves = np.square(imputations - before) @ (1 / noise[nan_columns])
+        change = (moves / max(np.square(roots[nan_rows]).sum(), 1e-300)) ** 0.5
+        remaining = change * min(1, 2 * change / last_change) if iteration > 2 else change
+        if rank <= _MARGIN * last_rank and remaining <= _CONVERGED:
             return model._replace(mean=mean + model.mean, converged=True)
         last_change = change
     return model._replace(mean=mean + model.mean)
@@ -146,17 +146,17 @@ def _leading(
 
 
 def _imputed(
-    model: Factors, cells: Array, roots: Array, gaps: Array, scratch: Array, types: list[DType]
+    model: Factors, cells: Array, roots: Array, nans: Array, scratch: Array, types: list[DType]
 ) -> Array:
     """Return the conditional mean of each missing cell."""
     components, signal = model.whitened()
     deviations = np.sqrt(model.noise)
-    np.subtract(cells, roots[:, None] * model.mean, out=scratch).ravel()[gaps] = 0
+    np.subtract(cells, roots[:, None] * model.mean, out=scratch).ravel()[nans] = 0
     targets = components / deviations @ scratch.T / roots
-    scores = Regressions(components, 1 / signal[:, None], gaps).solved(
+    scores = Regressions(components, 1 / signal[:, None], nans).solved(
         targets, 0.3 * _CONVERGED, types
     )
     scores = np.vstack([scores * roots, roots])
     return np.matmul(
         scores.T, np.vstack([components * deviations, model.mean]), out=scratch
-    ).ravel()[gaps]
+    ).ravel()[nans]

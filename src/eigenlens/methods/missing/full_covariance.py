@@ -27,7 +27,7 @@ def fit(table: Table, reader: Reader, settings: Settings) -> Fit:
     scatter = np.zeros((len(known.cells),) * 2)
     scatter[np.ix_(varying, varying)] = covariance * known.rows
     expected = reader.known._replace(
-        remainder=reader.placed(mean, reader.known.remainder),
+        remainder=reader.expanded(mean, reader.known.remainder),
         squares=scatter.diagonal().copy(),
         scatter=scatter,
     )

@@ -34,7 +34,7 @@ _AFFORDABLE = (3e7, 0.05)  # limits on `Known.cubes`: absolute, and relative to 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     """Fit a table that may have missing values. A complete one costs no more than a plain fit."""
     passes_before = data.passes
-    found = _complete_or_surveyed(data, sample_weight, settings)
+    found = _fit_or_scan(data, sample_weight, settings)
     if isinstance(found, Table):
         with serial_blas(), np.errstate(under="ignore"):
             found = _fit_incomplete(found, sample_weight, settings)
@@ -53,7 +53,7 @@ def in_a_stream(fault: NonFiniteError) -> InputError:
     )
 
 
-def _complete_or_surveyed(data: Data, sample_weight: object, settings: Settings) -> Fit | Table:
+def _fit_or_scan(data: Data, sample_weight: object, settings: Settings) -> Fit | Table:
     if data.stored and not data.once:
         data, weights, *_ = gathered(data, sample_weight, settings)
         if weights is not None:
@@ -63,7 +63,7 @@ def _complete_or_surveyed(data: Data, sample_weight: object, settings: Settings)
             and data.columns.width <= ONE_PASS_COLUMNS
             and settings.route in ("auto", "covariance")
         ):
-            return _surveyed(data, settings)
+            return _fit_or_scan_chunks(data, settings)
     if isinstance(data, ChunkedSource) or data.starts_finite():
         try:
             return classical.fit(data, sample_weight, settings)
@@ -77,7 +77,7 @@ def _complete_or_surveyed(data: Data, sample_weight: object, settings: Settings)
     return Table(source, own, Known.of(source, own, settings.skip_empty), (source, own, None))
 
 
-def _surveyed(parts: ChunkedSource, settings: Settings) -> Fit | Table:
+def _fit_or_scan_chunks(parts: ChunkedSource, settings: Settings) -> Fit | Table:
     request = Request(settings.streamed(), _HELD_BYTES, settings.skip_empty)
     _, known, accumulator, held = parts.reduce(partial(FirstPass.of, request), FirstPass.merge)
     complete = accumulator and accumulator.moments()
@@ -122,5 +122,5 @@ def _fit_incomplete(table: Table, sample_weight: object, settings: Settings) -> 
         found = full_covariance.fit(table, reader, settings)
     else:
         found = low_rank.fit(table, reader, given, settings, tall=tall)
-    model = replace(found.model, filled_cells=int(known.missing.sum()))
+    model = replace(found.model, n_imputed=int(known.missing.sum()))
     return found._replace(model=model, known=known)

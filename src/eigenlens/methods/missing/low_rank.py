@@ -35,7 +35,7 @@ def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall
     imputer = reader.imputer(
         factors.mean, np.sqrt(factors.noise), components, np.sqrt(1 + signal), 1.0
     )
-    imputed = table.data.through(imputer.filled, table.data.columns)
+    imputed = table.data.through(imputer.impute, table.data.columns)
     drop = known.empty_rows > 0 or given is not None  # an empty row may weigh nothing
     moments = weighted_moments(imputed, given, settings.wanted(pairs=tall), drop=drop)
     # With so many columns, the uncertainty of a row's scores is negligible beside the noise.

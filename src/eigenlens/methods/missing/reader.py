@@ -99,7 +99,7 @@ class Reader(NamedTuple):
         share = complete.weights.total / self.known.weights.mean
         return share * em.second_moments(mean[varying], scatter / complete.rows)
 
-    def placed(self, values: Array, others: Array) -> Array:
+    def expanded(self, values: Array, others: Array) -> Array:
         """Return a copy of `others`, with `values` in the columns that vary."""
         whole = others.copy()
         whole[..., self.varying] = values
@@ -111,9 +111,9 @@ class Reader(NamedTuple):
         """Return an imputer of all columns in data units, from a model of the varying ones."""
         known, width = self.known, len(self.known.squares)
         return Imputer.of(
-            known.point(self.placed(mean, known.remainder)),
-            known.in_data_units(self.placed(scale, np.ones(width))),
-            self.placed(components, np.zeros((len(components), width))),
+            known.point(self.expanded(mean, known.remainder)),
+            known.in_data_units(self.expanded(scale, np.ones(width))),
+            self.expanded(components, np.zeros((len(components), width))),
             sdev,
             noise,
         )

@@ -184,9 +184,9 @@ def correlations(ax: Any, scene: Scene, components: list[int], most: int) -> Non
             captions.append(
                 f"Arrows: the {len(columns)} best represented of {lines.shape[1]:,} columns."
             )
-    placed = study.placed_sample
+    placed = study.supplementary_sample
     if placed and max(components) >= len(scene.rows.lines) - 2:
-        placed = study.placed
+        placed = study.supplementary
     for name, values in list(placed.correlations.items() if placed else ())[:most]:
         arrow(ax, names, name, np.zeros(2), values[components], ALARM, "--")
     captions += ["Dashed: supplementary columns."] * bool(placed and placed.correlations)

@@ -147,7 +147,7 @@ def figures(scene: Scene) -> dict[str, Callable[[], Any]]:
         every |= {"scores": plot.scores, "biplot": plot.biplot}
         if scene.depth > 2:
             every["scores-3d"] = lambda: plot.scores((1, 2, 3))
-    if study.verdicts is not None:
+    if study.outliers is not None:
         every["outliers"] = plot.outliers
     return every
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter
 
 from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.dense import Source
-from eigenlens.diagnostics.statistics import measured
+from eigenlens.diagnostics.statistics import row_statistics
 from eigenlens.present.plots.canvas import BESIDE
 from eigenlens.present.plots.fonts import legend, literal
 from eigenlens.present.plots.point_labels import PointLabels
@@ -132,7 +132,7 @@ def density(
 ) -> None:
     """Draw a 2-D histogram of every row, in one pass over the data.
 
-    `place` gives points from row numbers and their `measured` lines. The `known` points span the
+    `place` maps row numbers and their `row_statistics` to points. The `known` points span the
     picture, with bins that are even on the axes' own scales.
     """
     scales = [axis.get_transform() for axis in (ax.xaxis, ax.yaxis)]
@@ -145,7 +145,7 @@ def density(
     lows, spans = lows - 0.01 * spans, 1.02 * spans
 
     def counted(rows: slice, piece: Source) -> Array:
-        lines = measured(
+        lines = row_statistics(
             scene.viewed if leading else scene.model, scene.study.found.prepare(piece), leading
         )
         cells = evened(place(np.arange(rows.start, rows.stop), lines))

@@ -136,23 +136,21 @@ def _frame(ax: Any, places: Array, *, equal: bool) -> None:
 
 
 def outliers(ax: Any, scene: Scene) -> None:
-    rows, verdicts, key = scene.rows, scene.study.verdicts, points.Legend()
-    if verdicts is None:
+    rows, flagged, key = scene.rows, scene.study.outliers, points.Legend()
+    if flagged is None:
         raise InputError(
             "There are no control limits to draw, as the table has too few rows. Give 5 or more."
         )
     units = np.array([[1], [scene.unit**2]])
-    limits = verdicts.flagger.limits[:, None] * units
-    alone = not verdicts.statistics[1].any() or not scene.model.dropped_sdev
-    logarithmic = (
-        verdicts.flagger.ratios(verdicts.statistics).max(axis=1, keepdims=True) > _LOG_FROM
-    )
+    limits = flagged.flagger.limits[:, None] * units
+    alone = not flagged.statistics[1].any() or not scene.model.dropped_sdev
+    logarithmic = flagged.flagger.ratios(flagged.statistics).max(axis=1, keepdims=True) > _LOG_FROM
 
     def placed(numbers: Array, statistics: Array) -> Array:
         values = (statistics * units).clip(limits * 1e-3 * logarithmic, limits * 1e30)
         return np.array([numbers + 1, values[0]]) if alone else values
 
-    places = placed(rows.numbers, verdicts.statistics)
+    places = placed(rows.numbers, flagged.statistics)
     t2 = "T²: distance along the components"
     label_axes(
         ax, *(("Row", t2) if alone else (t2, f"Q: squared distance from them{scene.unit_note}"))
@@ -163,7 +161,7 @@ def outliers(ax: Any, scene: Scene) -> None:
         colouring = scene.colouring("auto")
         points.scatter(ax, places, colouring, np.ones(places.shape[1], bool), key)
     else:
-        adjust = verdicts.left_out.of
+        adjust = flagged.left_out.of
         points.density(ax, scene, places, lambda at, lines: placed(at, adjust(at, lines)), 0, key)
     for line, limit in zip(
         [ax.axhline] if alone else [ax.axvline, ax.axhline], limits, strict=False

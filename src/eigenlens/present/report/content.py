@@ -140,12 +140,12 @@ def _colouring(colouring: Colouring, exact: bool = True) -> dict[str, Any]:
 
 def _map(scene: Scene, rows: Rows) -> dict[str, Any]:
     """Return the outlier map: each row's T² and Q, and its columns' contributions in percent."""
-    verdicts = scene.study.verdicts
-    assert verdicts is not None
+    flagged = scene.study.outliers
+    assert flagged is not None
     names = list(dict.fromkeys(name for each in rows.mapped.values() for name in each.variables))
     codes = {name: at for at, name in enumerate(names)}
     every, units = list(rows.mapped.values()), np.array([1, scene.unit**2])
-    limits = verdicts.flagger.limits
+    limits = flagged.flagger.limits
     statistics = np.minimum([(each.t2, each.q) for each in every], 1e30 * limits)
     return {
         "rows": list(rows.mapped),

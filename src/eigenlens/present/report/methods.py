@@ -44,9 +44,9 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
     ]
     if asked.get("weight"):
         sentences.append(f"Observations were weighted by {asked['weight']}.")
-    if model.filled_cells:
+    if model.n_imputed:
         sentences.append(
-            f"Missing values ({model.filled_cells:,}) were imputed, and the covariance "
+            f"Missing values ({model.n_imputed:,}) were imputed, and the covariance "
             "matrix was estimated, by the EM algorithm (Dempster, Laird and Rubin, 1977)."
         )
     if study.overview and (lost := study.overview.incomplete):
@@ -75,9 +75,9 @@ def paragraph(study: Study, asked: Mapping[str, Any]) -> str:
             f"Bias-corrected {ends.level:.0%} intervals came from {ends.resamples:,} bootstrap "
             "resamples, aligned for sign and order."
         )
-    if study.verdicts is not None and study.limits is not None:
+    if study.outliers is not None and study.limits is not None:
         residual = " and the squared residual Q" * bool(model.dropped_sdev)
-        leave_one_out = ", leaving each out in turn" * (study.verdicts.left_out.exact is not None)
+        leave_one_out = ", leaving each out in turn" * (study.outliers.left_out.exact is not None)
         basis = "Gaussian theory" if study.limits.gaussian else "their observed distribution"
         sentences.append(
             f"Observations were screened by Hotelling's T²{residual}{leave_one_out}, against "

@@ -57,7 +57,7 @@ def write_report(
         columns=len(study.columns),
         alpha=f"{100 * study.alpha:g}%",
         outliers=[(at, each) for at, each in outliers[:_LISTED_ROWS] if each.ratio > 1],
-        more_outliers=bool(study.verdicts and study.verdicts.count > _LISTED_ROWS),
+        more_outliers=bool(study.outliers and study.outliers.count > _LISTED_ROWS),
         missing=missing,
         incomplete_columns=incomplete_columns,
         decisions=decisions(study),

@@ -40,7 +40,7 @@ class Rows(NamedTuple):
 def shown_rows(scene: Scene) -> Rows:
     """Choose the page's rows and columns, and read what it needs of them in one pass."""
     study, overview = scene.study, scene.rows
-    found, verdicts, width = study.found, study.verdicts, len(study.columns)
+    found, flagged, width = study.found, study.outliers, len(study.columns)
     order = np.argsort(overview.keys, kind="stable")
     names = [len(short(study.row_name(at), ID_LENGTH).encode()) for at in order[:200]]
     labels = min(len(study.labels), MOST_LABELS)
@@ -49,13 +49,13 @@ def shown_rows(scene: Scene) -> Rows:
     worst = scene.outliers[:WORST]
     places = np.union1d(order[: len(order) if whole else min(room, _SAMPLED_ROWS)], worst)
     on_map = int(np.clip(_MAPPED_CELLS // width, 50, _MAPPED_ROWS))
-    is_mapped = np.isin(places, np.union1d(order[:on_map], worst[:on_map])) & (verdicts is not None)
+    is_mapped = np.isin(places, np.union1d(order[:on_map], worst[:on_map])) & (flagged is not None)
     count = min(_MOST_COLUMNS, COLUMN_BYTES // len(places) // (4 if study.picture else 1))
     columns = np.sort(largest(np.square(scene.loadings(offered(scene))).sum(axis=0), count))
     cells, missing = np.empty((len(columns), len(places))), np.zeros(width, int)
     mapped: dict[int, Outlier] = {}
     numbers, step = overview.numbers[places], DENSE_CELLS // width + 1
-    has_missing = found.model.filled_cells or overview.incomplete
+    has_missing = found.model.n_imputed or overview.incomplete
 
     drawn = dict.fromkeys([*order[:_PICTURES], *worst[:_PICTURES]] if study.picture else [])
     pictures: dict[int, tuple[Array, Array]] = {}
@@ -71,9 +71,9 @@ def shown_rows(scene: Scene) -> Rows:
             block = piece.take_rows(numbers[part] - rows.start)
             cells[:, part] = scene.cells(block, columns)
             own = np.flatnonzero(is_mapped[part])
-            if verdicts is not None and len(own):
+            if flagged is not None and len(own):
                 scaled = standardised(study.model, found.to_model_columns(block.take_rows(own)))
-                outliers = verdicts.describe(places[part][own], scaled)
+                outliers = flagged.describe(places[part][own], scaled)
                 mapped.update(zip((own + part.start).tolist(), outliers, strict=True))
         incomplete = np.flatnonzero(~piece.finite_rows()) if has_missing else numbers[:0]
         for part in slices(0, len(incomplete), step):
