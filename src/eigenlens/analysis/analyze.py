@@ -34,7 +34,7 @@ _SCALE_WORDS = {
     "mad": "centred and divided by their median absolute deviations",
 }
 _CHECKS = {"scores": checked_output, "model": checked_target, "report": checked_page}
-_NOT_SHAPING = (*_CHECKS, "tables", "plots", "scheduler", "progress")
+_OUTPUT_OPTIONS = (*_CHECKS, "tables", "plots", "scheduler", "progress")
 
 
 def analyze(
@@ -73,16 +73,16 @@ def analyze(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Analysis:
-    """The principal components of one or more files, or of any data that `PCA` fits.
+    """Return the principal component analysis of files, or of any data that `PCA` fits.
 
     The keywords are the options of `eigenlens analyze`. By default, named columns are
-    standardised, a bare array is only centred, missing cells are filled in, and 95% of the
+    standardised, a bare array is only centred, missing values are imputed, and 95% of the
     variance is kept.
     """
     if isinstance(supplementary_rows, Iterator):
         supplementary_rows = list(supplementary_rows)
     scale = _own_copy(scale)
-    asked = _shaping(locals())
+    asked = _changed_options(locals())
     checked_scale_word(scale)
     options = ReadOptions(
         sep, decimal, encoding, header, skip, skip_footer, as_names(na), sheet, key
@@ -151,12 +151,12 @@ def _as_k(part: object) -> object:
     return part
 
 
-def _shaping(given: dict[str, Any]) -> dict[str, Any]:
-    """The options that differ from their defaults, and bear on the findings."""
+def _changed_options(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that differ from their defaults and affect the results."""
     return {
         name: _own_copy(given[name])
         for name, default in (analyze.__kwdefaults__ or {}).items()
-        if name not in _NOT_SHAPING and repr(given[name]) != repr(default)
+        if name not in _OUTPUT_OPTIONS and repr(given[name]) != repr(default)
     }
 
 
@@ -166,7 +166,7 @@ def _own_copy(option: Any) -> Any:
 
 
 def _check_outputs(data: object, files: dict[str, Any], folders: list[Any]) -> None:
-    """Before any work is done."""
+    """Check the output paths, so that a bad one fails before any work is done."""
     taken: dict[object, str] = {}
     for option, path in files.items():
         if path is not None:
@@ -206,7 +206,7 @@ def chosen_scale(
     if scale is not None and not isinstance(scale, str):
         decide("centred and divided by the given divisors", None, asked=True)
         return scale
-    if scale == "auto" and dataset.notes is not None:
+    if scale == "auto" and dataset.schema is not None:
         decide("standardised, as their units may differ", "none", asked=False)
         return "std"
     if scale == "auto":

@@ -37,7 +37,7 @@ from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, joined, percent, short
 
-CAP = 100  # components, where the data is too large for a direct route
+CAP = 100  # components, where the data is too large for a direct solver
 _MOST_IMPUTED = 3  # columns that are named
 _DIRECT_SIZE = 2000  # rows or columns; a whole decomposition of this many takes about a second
 # Up to these, the components that are not kept cost next to nothing.
@@ -47,7 +47,7 @@ _NARROW, _SMALL_SIDE, _SMALL_CELLS = 100, 500, 10**6
 def decompose(
     parameters: Parameters, dataset: Dataset, thorough: bool, decisions: list[Decision]
 ) -> tuple[Decomposition, Callable[[Fitted], PCA]]:
-    """Return the decomposition, and the means to make an estimator that could carry it on."""
+    """Return the decomposition, and a factory for an estimator that can continue the fit."""
     source, k = dataset.source, parameters.n_components
     shape = (_rows(source), source.columns.width)
     wanted = DEFAULT_SHARE if k is None else k
@@ -62,7 +62,7 @@ def decompose(
     small = min(shape) <= _SMALL_SIDE and shape[0] * shape[1] <= _SMALL_CELLS
     whole = thorough or small or shape[1] <= _NARROW or target.rule in RULES
     first = CAP if capped else None if whole else k_to_fit(wanted)
-    # A matrix gives all the variances, so that the findings do not hang on the solver.
+    # A covariance or Gram matrix gives all the variances, so findings do not depend on the solver.
     fitting = settings._replace(
         n_components=first,
         skip_empty=True,
@@ -71,7 +71,7 @@ def decompose(
         wants_matrix=min(shape) <= EIGENVALUE_SIDE,
     )
     try:
-        if settings.drop and dataset.notes and not once:
+        if settings.drop and dataset.schema and not once:
             screen(dataset, known_of(source, None))
         idle, data, given = NONE_IDLE, source, _weights_in_use(dataset, parameters.missing)
         fit = dispatch.fit(data, given, fitting._replace(screen=partial(screen, dataset)))
@@ -87,17 +87,19 @@ def decompose(
         weights = ~fit.set_aside * (1.0 if given is None else given)
     rows = round(rows)
     rank_target(wanted, (rows, shape[1]), rows)
-    evidence = fit.model.count * fit.coverage * (1.0 if weights is None else _evenness(weights))
+    effective_rows = (
+        fit.model.count * fit.coverage * (1.0 if weights is None else _kish_ratio(weights))
+    )
     rules = {}
     if isinstance(wanted, str):
-        rules[wanted] = count = k_by_rule(wanted, fit.model, evidence, data, weights)
+        rules[wanted] = count = k_by_rule(wanted, fit.model, effective_rows, data, weights)
         if not whole and count > 1:
             fit = dispatch.fit(data, given, fitting._replace(n_components=count))
 
     decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
     squares = dropped_squares(fit, None if once else data)
     fitted = Fitted(
-        parameters, source.columns, *fit[:2], dataset.notes, (), None, squares, source.picture
+        parameters, source.columns, *fit[:2], dataset.schema, (), None, squares, source.picture
     )
     fitted, used, select = idle_columns.set_aside(fitted, dataset, idle, decisions)
     every = _rows(data) - len(dataset.supplementary)
@@ -137,7 +139,7 @@ def decompose(
         weights,
         rows,
         set_aside,
-        evidence,
+        effective_rows,
         rules,
         capped,
         fit.product,
@@ -146,13 +148,13 @@ def decompose(
     ), partial(PCA.from_fitted, stream=stream, set_aside=fit.set_aside)
 
 
-def _evenness(weights: Array) -> float:
-    """Kish's effective size of a sample, over the sum of its weights."""
+def _kish_ratio(weights: Array) -> float:
+    """Return Kish's effective sample size, divided by the sum of the weights."""
     return float(weights.sum() / (weights @ weights))
 
 
 def _rows(data: Data) -> int:
-    """An estimate, for parts that have yet to be read."""
+    """Return the number of rows, or an estimate for chunks that have not been read."""
     if not isinstance(data, ChunkedSource):
         return data.shape[0]
     return data.rows or round(data.likely_rows or LIKELY_ROWS)
@@ -169,7 +171,7 @@ def _is_too_large(shape: tuple[int, int], data: Data) -> bool:
 
 
 def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:
-    """They have a mean of 1 over the rows that are left, and are not supplementary."""
+    """Return the weights, rescaled to a mean of 1 over the rows that the fit will use."""
     if missing == "error" or dataset.weights is None:
         return dataset.weights
 
@@ -195,7 +197,7 @@ def _missing_decisions(
         yield Decision("missing", f"{left_out} for missing cells", (drop,), asked=True)
     elif rows < every:
         yield Decision("missing", f"{left_out}, in which every measurement is missing", (error,))
-    if cells := fit.model.filled_cells:
+    if cells := fit.model.n_imputed:
         assert fit.known is not None
         shares = fit.known.missing / fit.known.rows
         most = [at for at in largest(shares, _MOST_IMPUTED) if shares[at]]
@@ -207,5 +209,5 @@ def _missing_decisions(
         )
         yield Decision("imputed", text, (drop, error), tuple(names[at] for at in most))
     if not fit.converged:
-        text = "EM was stopped before it converged, as so little is known of those columns"
+        text = "EM was stopped before it converged, as those columns have so many missing values"
         yield Decision("imputed", text, (Option("exclude"),))

@@ -1,6 +1,6 @@
-"""A saved model on new files: their scores, or their rows rebuilt. It streams."""
+"""Apply a saved model to new files, a block at a time, to write scores or reconstructed rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -43,12 +43,12 @@ class Job(NamedTuple):
     data: Any
     roles: Roles
     options: ReadOptions
-    notes: list[Decision]  # gains each choice that is made
+    notes: list[Decision]  # each decision is appended as it is made
 
 
 @contextmanager
 def new_rows(job: Job, extras: Iterable[str] = ()) -> Iterator[Data]:
-    """The model's columns of the job's data, then any of `extras` that it has. Read them inside."""
+    """Open the job's data as the model's columns, followed by any of `extras` that it has."""
     fitted = job.fitted
     options = options_for(fitted.columns, fitted.schema, job.options)
     found = open_data(job.data, options, job.notes)
@@ -57,7 +57,7 @@ def new_rows(job: Job, extras: Iterable[str] = ()) -> Iterator[Data]:
 
 
 def write_scores(job: Job, output: str, work: Callable[[Source], Array] | None = None) -> int:
-    """Returns the number of rows. `work` takes the place of the model's projection."""
+    """Write the scores, and return the number of rows. `work` replaces the model's projection."""
     with new_rows(job) as data:
         names = job.fitted.score_names
         return _write(
@@ -72,7 +72,7 @@ def _table_writer(output: str, names: list[str]) -> Callable[[Iterator[Rows]], i
 def _rebuilt_writer(
     fitted: Fitted, output: str, names: list[str]
 ) -> Callable[[Iterator[Rows]], int]:
-    """Pictures go to a folder, and keep their shape in NumPy's files."""
+    """Return a writer of reconstructed rows. Images keep their shape in folders and NumPy files."""
     picture = fitted.picture
     if picture is not None and names_folder(output):
         from eigenlens.io.pictures import write_pictures
@@ -92,7 +92,7 @@ def _rebuilt_writer(
 
 
 def write_rebuilt(job: Job, output: str, given: str | None) -> int:
-    """`given` is "scores" or "rows"; None goes by the input's columns."""
+    """Write reconstructed rows, and count them. `given` is "scores", "rows", or None to detect."""
     fitted, table = job.fitted, job.fitted.schema
     options = options_for(fitted.columns, table, job.options)
     found = open_data(job.data, options, job.notes)
@@ -100,8 +100,8 @@ def write_rebuilt(job: Job, output: str, given: str | None) -> int:
     text = f"Rebuilt the rows from {'their scores' if scores else 'raw rows'}"
     job.notes.append(Decision("rebuilt", text, (Option("from"),)))
     if scores:
-        notes = table and Schema([] if table.transposed else table.labels)
-        data = _matched(job, found, scores, notes, replace(options, na=job.options.na))
+        schema = table and Schema([] if table.transposed else table.labels)
+        data = _matched(job, found, scores, schema, replace(options, na=job.options.na))
     else:
         data = _raw_rows(job, found, options)
     names = fitted.table_names
@@ -117,7 +117,7 @@ def write_rebuilt(job: Job, output: str, given: str | None) -> int:
 
 
 def scored_blocks(data: Data, work: Callable[[Source], Array], width: int) -> Iterator[Rows]:
-    """`work` on blocks small enough for `width` numbers a row, each with its labels."""
+    """Yield `work` of each block with its labels, in blocks sized for `width` numbers a row."""
 
     def scored(_: slice, piece: Source) -> Rows:
         with serial_blas():  # its idle threads would spin while Polars reads and writes
@@ -164,7 +164,7 @@ def _raw_rows(job: Job, found: Opened, options: ReadOptions, extras: Iterable[st
     dataset = dataset_of(found, job.roles, options, transpose=True, whole=True, decisions=[])
     source = dataset.source
     assert isinstance(source, Source)
-    if dataset.notes is None:
+    if dataset.schema is None:
         return matched(source, fitted.columns, None, options)
     places = {name: at for at, name in enumerate(dataset.names)}
     names = found_names(fitted.column_names, dataset.names)
@@ -178,7 +178,7 @@ def _matched(
     job: Job,
     found: Opened,
     columns: Columns,
-    notes: Schema | None,
+    schema: Schema | None,
     options: ReadOptions,
     extras: Iterable[str] = (),
 ) -> Data:
@@ -186,15 +186,15 @@ def _matched(
     if head is not None:
         roles = resolved(roles, head.frame.columns)
         job.notes.extend(head.notes)
-        if not (head.has_header and has_names(columns, notes)):
+        if not (head.has_header and has_names(columns, schema)):
             text = "With no names to match, the numeric columns were taken in order"
             job.notes.append(Decision("columns", text))
-        if notes and columns.names and head.has_header == notes.header:
+        if schema and columns.names and head.has_header == schema.header:
             aside = {roles.id, *roles.label, *roles.exclude, None}
             more = [name for name in matches(extras, head.frame.columns) if name not in aside]
             columns = Columns(columns.width + len(more), (*columns.names, *more))
     labels = [*filter(None, [roles.id]), *roles.label]
-    return matched(found, columns, notes, options, labels, roles.exclude)
+    return matched(found, columns, schema, options, labels, roles.exclude)
 
 
 def _head(found: Opened) -> Table | None:
@@ -204,7 +204,7 @@ def _head(found: Opened) -> Table | None:
 
 
 def _score_columns(fitted: Fitted, found: Opened, given: str | None) -> Columns | None:
-    """Those of the input that hold scores, if it holds scores."""
+    """Return the input's score columns, or None if it holds raw rows."""
     if given == "rows":
         return None
     head, count, width = _head(found), len(fitted.score_names), fitted.columns.width
@@ -213,11 +213,11 @@ def _score_columns(fitted: Fitted, found: Opened, given: str | None) -> Columns 
         if (
             given is None
             and has_names(fitted.columns, fitted.schema)
-            and _has(fitted.column_names, present)
+            and all(matches(fitted.column_names, present))
         ):
             return None
         for names in (fitted.score_names, [f"pca{at}" for at in range(count)]):
-            if _has(names[:1], present):
+            if all(matches(names[:1], present)):
                 return Columns(count, tuple(found_names(names, present)))
         if given is None:
             return None
@@ -231,7 +231,3 @@ def _score_columns(fitted: Fitted, found: Opened, given: str | None) -> Columns 
     if given is None and own != count:
         return None
     return fitted.columns if fitted.parameters.whiten == "zca" else Columns(count)
-
-
-def _has(names: Sequence[str], present: Sequence[str]) -> bool:
-    return all(matches(names, present))

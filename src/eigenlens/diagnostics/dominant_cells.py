@@ -1,7 +1,7 @@
-"""A cell that makes its column's scale hides behind it: divided by that, it is at most √m.
+"""Correct Q for masking: an outlying cell inflates its column's divisor, so scales to at most √m.
 
-Leaving its row out of the components does not undo this, and in a wide table so little is lost
-among the other columns' residuals.
+Leave-one-out on the components alone does not undo this, and in a wide table a value of that size
+is lost among the other columns' residuals.
 """
 
 from functools import partial
@@ -24,8 +24,8 @@ _FARTHEST = 1e100  # standard deviations; the square of more could overflow
 _MOST_CELLS = 8 * DENSE_CELLS  # of the columns that are read again
 
 
-def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> Array | None:
-    """Return what each row's Q gains once its columns are scaled without it, if any row's does."""
+def masked_q(model: Model, data: Data, weights: Array | None, scale: object) -> Array | None:
+    """Return the rise in each row's Q when the columns are scaled without it, or None for none."""
     rows, columns = model.count, len(model.scale)
     kept = np.count_nonzero(model.sdev)
     if not isinstance(scale, str) or scale == "mad" or 2 * columns < rows or kept == columns:
@@ -37,7 +37,7 @@ def hidden_q(model: Model, data: Data, weights: Array | None, scale: object) -> 
     with np.errstate(over="ignore"):
         held = np.square(peaks / sizes) * (1 if weights is None else weights.max()) / (rows - 2)
     # A column with missing cells has fewer rows to share its variance.
-    suspects = np.flatnonzero(held >= (1 - 1 / least) / (4 if model.filled_cells else 1))
+    suspects = np.flatnonzero(held >= (1 - 1 / least) / (4 if model.n_imputed else 1))
     if len(suspects) == 0:
         return None
     suspects = suspects[np.argsort(-held[suspects])][: int(_MOST_CELLS / rows) + 1]

@@ -1,4 +1,4 @@
-"""All that is worked out about a fitted table. Sentences, tables and pictures read from it."""
+"""The diagnostics of a fitted table, from which text, tables and plots are made."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -16,12 +16,12 @@ from eigenlens.diagnostics.decomposition import Decomposition
 from eigenlens.diagnostics.drivers import Driver, are_ordered, drivers, picture_shape
 from eigenlens.diagnostics.outliers import Flagger
 from eigenlens.diagnostics.overview import PIECE_ROWS, Overview, overview_of, texts_of
-from eigenlens.diagnostics.statistics import measured
-from eigenlens.diagnostics.training_outliers import Verdicts, calibrated
+from eigenlens.diagnostics.statistics import row_statistics
+from eigenlens.diagnostics.training_outliers import TrainingOutliers, training_limits
 from eigenlens.diagnostics.whole_spectrum import (
     WholeSpectrum,
+    compare_rules,
     correlations_of,
-    side_by_side,
     whole_spectrum,
 )
 from eigenlens.engine.model import Model
@@ -39,7 +39,7 @@ from eigenlens.support.precision import Array
 from eigenlens.support.text import without_shared_words
 
 if TYPE_CHECKING:
-    from eigenlens.diagnostics.supplementary_columns import Label, Placed
+    from eigenlens.diagnostics.supplementary_columns import Label, SupplementaryStats
 
 
 def diagnose(
@@ -52,18 +52,18 @@ def diagnose(
     rotate: str | None,
     thorough: bool,
 ) -> "Study":
-    """Take the passes and the refits that follow a fit.
+    """Compute the control limits, outliers, rules for k and correlations of a fitted table.
 
     They read `found.data` and `labelled`, which may lie on a cluster. The study reads `dataset`.
     """
-    parameters, overview, verdicts = found.fitted.parameters, None, None
+    parameters, overview, outliers = found.fitted.parameters, None, None
     once = dataset.source.once
     whole = whole_spectrum(found)
-    rules, noise_line = side_by_side(found, whole, thorough)
+    rules, noise_line = compare_rules(found, whole, thorough)
     if not once:
         rows, select = found.data.count_rows(), found.to_model_columns
         overview = overview_of(found.model, labelled, rows, select, parameters.missing)
-    limits, left_out = calibrated(found, whole, overview)
+    limits, left_out = training_limits(found, whole, overview)
     correlations = correlations_of(found, thorough)
     fitted = replace(found.fitted, limits=limits and limits.table)
     found = found._replace(fitted=fitted, data=dataset.source, product=None)
@@ -72,12 +72,13 @@ def diagnose(
         in_fit = True if found.weights is None else found.weights > 0
         at_alpha = limits_at(limits.table, alpha)
         flagger = Flagger(found.model, at_alpha, fitted.column_names, dataset.id, in_fit)
-        verdicts = Verdicts(found, dataset.labelled or dataset.source, overview, flagger, left_out)
+        table = dataset.labelled or dataset.source
+        outliers = TrainingOutliers(found, table, overview, flagger, left_out)
         text = f"Rows are flagged at alpha = {alpha:g}"
         decisions.append(Decision("alpha", text, (Option("alpha"),)))
         if not (limits.gaussian or parameters.robust):
             text = (
-                "The control limits follow the rows' own spread, not a Gaussian's, so many "
+                "The control limits are empirical, as the rows are not Gaussian, so many "
                 "outliers could hide each other"
             )
             decisions.append(Decision("limits", text, (Option("robust", True),)))
@@ -100,7 +101,7 @@ def diagnose(
         noise_line,
         overview,
         limits,
-        verdicts,
+        outliers,
         correlations,
         None if rotate is None else rotated(found.model, rotate),
     )
@@ -118,7 +119,7 @@ class Study:
     noise_line: Array | None  # of parallel analysis
     overview: Overview | None  # None for a stream that is read once
     limits: Limits | None
-    verdicts: Verdicts | None
+    outliers: TrainingOutliers | None
     correlation_matrix: Array | None
     rotation: Rotation | None
     intervals: Intervals | None = None
@@ -146,13 +147,13 @@ class Study:
 
     @cached_property
     def captions(self) -> list[str]:
-        """The columns' names as sentences and figures show them."""
+        """The column names, shortened for text and figures."""
         picture = self.fitted.picture
         return without_shared_words(self.columns) if picture is None else picture.pixel_names()
 
     @property
-    def _notes(self) -> Schema:
-        return self.dataset.notes or Schema()
+    def _schema(self) -> Schema:
+        return self.dataset.schema or Schema()
 
     def labelled(self) -> Data:
         if self.once:
@@ -167,12 +168,12 @@ class Study:
     @cached_property
     def adequacy(self) -> Adequacy | None:
         matrix = self.correlation_matrix
-        return None if matrix is None else adequacy(matrix, self.found.evidence)
+        return None if matrix is None else adequacy(matrix, self.found.effective_rows)
 
     @cached_property
     def redundancies(self) -> list[Redundancy]:
         matrix = self.correlation_matrix
-        return [] if matrix is None else redundancies(matrix, self.found.evidence)
+        return [] if matrix is None else redundancies(matrix, self.found.effective_rows)
 
     @cached_property
     def ordered(self) -> bool:
@@ -181,7 +182,7 @@ class Study:
 
     @cached_property
     def picture(self) -> tuple[int, ...] | None:
-        """The shape of the rows, where they are pictures or seem to be."""
+        """The image shape of a row, where the rows are images or seem to be."""
         if self.dataset.source.picture is not None:
             return self.dataset.source.picture.shape
         return picture_shape(self.with_constants(self.correlations(slice(6))))
@@ -191,13 +192,13 @@ class Study:
         return self.ordered or self.picture is not None
 
     def with_constants(self, lines: Array) -> Array:
-        """With zeros for the columns that were set aside as constant."""
+        """Return `lines` with zeros inserted for the columns that were set aside."""
         whole = np.zeros((len(lines), len(self.dataset.names)))
         whole[:, self.found.in_dataset(np.arange(lines.shape[1]))] = lines
         return whole
 
     def drivers(self, component: int) -> list[Driver]:
-        """Return the columns that drive a component. One that is seldom known counts for less."""
+        """Return the columns that drive a component, discounting those with many missing values."""
         entries, known = self.model.components[component], self.found.known
         if known is not None:
             cells = known.cells[self.found.in_dataset(np.arange(len(entries)))]
@@ -207,7 +208,7 @@ class Study:
         return drivers(entries, self.ordered)
 
     def row_name(self, place: int) -> str:
-        """Of a row of the overview."""
+        """Return the id or the number of the overview's row at this index."""
         assert self.overview is not None
         number = f"row {self.overview.numbers[place] + 1:,}"
         ids = self.overview.labels.get(self.dataset.id or "")
@@ -225,7 +226,7 @@ class Study:
         return np.ones(len(numbers)) if weights is None else weights[numbers]
 
     def fitted_sample(self) -> Array:
-        """The places in the overview of a fair sample of the rows that shaped the axes."""
+        """Return the overview's indices of a random sample of the rows used in the fit."""
         assert self.overview is not None
         return np.flatnonzero(
             self.overview.sampled() & (self.weights_of(self.overview.numbers) > 0)
@@ -233,8 +234,8 @@ class Study:
 
     @cached_property
     def labels(self) -> "dict[str, Label]":
-        """Those of the overview's rows, but for the id."""
-        overview, notes = self.overview, self._notes
+        """The supplementary columns of the overview's rows, without the id."""
+        overview, notes = self.overview, self._schema
         if overview is None or not overview.labels.keys() - {self.dataset.id}:
             return {}
         from eigenlens.diagnostics.supplementary_columns import Label
@@ -243,36 +244,36 @@ class Study:
         return {name: Label.of(overview.labels[name], notes) for name in names}
 
     @cached_property
-    def placed_sample(self) -> "Placed | None":
-        """On the leading components. Past the size of the sample, it is an estimate."""
+    def supplementary_sample(self) -> "SupplementaryStats | None":
+        """The supplementary columns on the leading components, estimated from the sample."""
         if not self.labels:
             return None
-        from eigenlens.diagnostics.supplementary_columns import Placing
+        from eigenlens.diagnostics.supplementary_columns import SupplementarySums
 
         assert self.overview is not None
-        placing, overview = Placing(self.labels, self._notes), self.overview
+        sums, overview = SupplementarySums(self.labels, self._schema), self.overview
         weights = self.weights_of(overview.numbers) * overview.sampled()
-        placing.add(overview.labels, overview.lines[2:], weights)
-        return placing.placed(self.model.total_sdev)
+        sums.add(overview.labels, overview.lines[2:], weights)
+        return sums.statistics(self.model.total_sdev)
 
     @cached_property
-    def placed(self) -> "Placed | None":
-        """On every component, from every row."""
+    def supplementary(self) -> "SupplementaryStats | None":
+        """The supplementary columns on every component, computed from every row."""
         if not self.labels:
             return None
-        from eigenlens.diagnostics.supplementary_columns import Placing
+        from eigenlens.diagnostics.supplementary_columns import SupplementarySums
 
-        placing, count = Placing(self.labels, self._notes), len(self.model.sdev)
+        sums, count = SupplementarySums(self.labels, self._schema), len(self.model.sdev)
 
         def add(place: slice, piece: Source) -> None:
-            scores = measured(self.model, self.found.prepare(piece), count, exactly=True)[2:]
+            scores = row_statistics(self.model, self.found.prepare(piece), count, exactly=True)[2:]
             rows = np.arange(piece.shape[0])
-            texts = texts_of(piece, rows, placing.names)
-            placing.add(texts, scores, self.weights_of(rows + place.start))
+            texts = texts_of(piece, rows, sums.names)
+            sums.add(texts, scores, self.weights_of(rows + place.start))
 
-        if placing.names:
+        if sums.names:
             list(in_order(self.labelled(), min(PIECE_ROWS, DENSE_CELLS // count + 1), add))
-        return placing.placed(self.model.total_sdev)
+        return sums.statistics(self.model.total_sdev)
 
     def bootstrap(self, resamples: int, level: float) -> Intervals:
         self.labelled()
