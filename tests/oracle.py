@@ -44,31 +44,44 @@ def with_spectrum(rows, columns, spreads, seed=0):
     return (left * spreads * (rows - 1) ** 0.5) @ axes, axes
 
 
-def prepared(X, scale=None, center=True, weights=None, ddof=1):
-    """(A, size): the covariance matrix is size² A.T @ A. Built in extended precision."""
+def standardised(X, scale=None, center=True, weights=None, ddof=1):
+    """Every row, centred and scaled in extended precision, whatever its own weight."""
     X = np.asarray(X).astype(np.longdouble)
     weights = np.ones(len(X)) if weights is None else np.asarray(weights, float)
-    X, weights = X[weights > 0], weights[weights > 0, None].astype(np.longdouble)
-    deviations = X - X[0]
+    used, weights = weights > 0, weights[:, None].astype(np.longdouble)
+    deviations = X - X[used.argmax()]
     deviations -= (weights * deviations).sum(axis=0) / weights.sum()
-    factors = np.sqrt(weights / (weights.sum() - ddof))
-    std = np.sqrt(((deviations * factors) ** 2).sum(axis=0))
     if isinstance(scale, str):
-        scale = {"std": std, "pareto": np.sqrt(std), "range": np.ptp(X, axis=0)}[scale]
-    A = (deviations if center else X) * factors
-    if scale is not None:
-        A /= np.where(scale > 0, scale, 1)
+        std = np.sqrt((weights * deviations**2).sum(axis=0) / (weights.sum() - ddof))
+        scale = {"std": std, "pareto": np.sqrt(std), "range": np.ptp(X[used], axis=0)}[scale]
+    rows = deviations if center else X
+    return rows if scale is None else rows / np.where(scale > 0, scale, 1)
+
+
+def prepared(X, scale=None, center=True, weights=None, ddof=1):
+    """(A, size): the covariance matrix is size² A.T @ A. Built in extended precision."""
+    rows = standardised(X, scale, center, weights, ddof)
+    weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)
+    rows, weights = rows[weights > 0], weights[weights > 0, None].astype(np.longdouble)
+    A = rows * np.sqrt(weights / (weights.sum() - ddof))
     size = np.abs(A).max()
     return (A / size).astype(float), size
+
+
+def tolerances(X):
+    """The contract for this type: on a variance, on its square root, and on a residual."""
+    single = np.asarray(X).dtype.name in ("float32", "float16")
+    return (1e-4, 1e-6, 1e-4) if single else (1e-8, 1e-13, 1e-6)
 
 
 def assert_contract(pca, X, weights=None, once=False):
     """Variances, orthonormality and residuals are within the accuracy contract.
 
     A stream that is read `once` is held to the accuracy of a float64 covariance matrix.
+    Returns the exact variances, as ratios of their sum.
     """
     single = np.asarray(X).dtype.name in ("float32", "float16")
-    relative, floor, residual = (1e-4, 1e-6, 1e-4) if single else (1e-8, 1e-13, 1e-6)
+    relative, floor, residual = tolerances(X)
     A, size = prepared(X, pca.scale, pca.center, weights, pca.ddof)
     every = np.linalg.svd(A, compute_uv=False)
     k = pca.n_components_
@@ -88,6 +101,29 @@ def assert_contract(pca, X, weights=None, once=False):
     np.testing.assert_allclose(axes @ axes.T, np.eye(k), atol=2e-6 if single else 1e-11)
     misses = (axes @ A.T) @ A - exact[:, None] ** 2 * axes
     assert np.linalg.norm(misses, axis=1).max() <= residual * exact[0] ** 2, pca.plan_
+    return every**2 / (every**2).sum()
+
+
+def assert_scores(scores, pca, X, weights=None):
+    """`scores` are the exact projections of X on components that `assert_contract` has passed.
+
+    Each column may be off by what the contract allows its standard deviation: half the relative
+    error of a variance, or the floor. Single components cannot be compared with an SVD's, as
+    those of equal variances are not unique.
+    """
+    relative, floor, _ = tolerances(X)
+    rows = standardised(X, pca.scale, pca.center, weights, pca.ddof)
+    size = np.abs(rows).max()
+    rows = (rows / size).astype(float)
+    exact = rows @ host(pca.components_).astype(float).T
+    exact[:, host(pca.explained_variance_ratio_) == 0] = 0  # a null component scores 0
+    assert scores.shape == exact.shape
+    lengths = np.linalg.norm(exact, axis=0)
+    # A row of weight 0 can lie far outside the spread of the rest.
+    largest = max(lengths.max(), np.linalg.norm(rows, axis=1).max())
+    errors = np.linalg.norm((scores.astype(np.longdouble) / size).astype(float) - exact, axis=0)
+    excess = errors / np.maximum(relative / 2 * lengths, floor * largest)
+    assert (excess <= 1).all(), (f"scores of PC{excess.argmax() + 1}", excess.max(), pca.plan_)
 
 
 def host(array):

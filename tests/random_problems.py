@@ -1,11 +1,13 @@
 """Seeded random problems, checked against an extended-precision reference."""
 
+import math
+
 import array_api_strict as strict
 import dask.array
 import numpy as np
 import pandas as pd
 import polars as pl
-from oracle import ROUTES, assert_contract, with_spectrum
+from oracle import ROUTES, assert_contract, assert_scores, host, tolerances, with_spectrum
 from scipy import sparse
 
 from eigenlens import PCA
@@ -77,9 +79,35 @@ def random_problem(random, largest):
     return pca, X, weights
 
 
+def right_counts(asked, ratios, X, weights):
+    """The numbers of components that answer `n_components`, given the exact variance ratios.
+
+    There is one, unless a cumulative ratio is within the contract of the one asked for.
+    """
+    if asked is None:
+        rows = len(X) if weights is None else math.ceil(weights.sum())
+        return [min(rows, X.shape[1])]
+    if asked >= 1:
+        return [asked]
+    margin = tolerances(X)[0] * np.array([-1, 1])
+    fewest, most = np.searchsorted(np.cumsum(ratios), asked * (1 + margin)) + 1
+    return range(fewest, most + 1)
+
+
+def check_fit(pca, data, X, weights, once=False):
+    """Fit and transform `data`, which holds X. With `once`, the fit gets an iterator over it."""
+    asked = pca.n_components
+    pca.fit(iter(data) if once else data, sample_weight=weights)
+    counts = right_counts(asked, assert_contract(pca, X, weights, once), X, weights)
+    assert pca.n_components_ in counts, (asked, pca.n_components_, counts)
+    scores = pca.transform(data)
+    scores = scores.compute() if isinstance(scores, dask.array.Array) else host(scores)
+    assert_scores(scores, pca, X, weights)
+
+
 def check_random_problem(seed, largest):
     pca, X, weights = random_problem(np.random.default_rng(seed), largest)
-    assert_contract(pca.fit(X, sample_weight=weights), X, weights)
+    check_fit(pca, X, X, weights)
 
 
 def check_random_container(seed, largest, container):
@@ -107,5 +135,5 @@ def check_random_container(seed, largest, container):
             X, np.maximum(X.shape // random.integers(1, [7, 3]), 1).tolist()
         )
     else:
-        data = iter(blocks) if container == "stream" else blocks
-    assert_contract(pca.fit(data, sample_weight=weights), X, weights, once=container == "stream")
+        data = blocks
+    check_fit(pca, data, X, weights, once=container == "stream")
