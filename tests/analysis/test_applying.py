@@ -18,7 +18,6 @@ from numpy.testing import assert_allclose
 from oracle import aligned
 
 from eigenlens import PCA
-from eigenlens.analysis import transform
 from eigenlens.cli.main import main
 
 RANDOM = np.random.default_rng(0)
@@ -52,10 +51,9 @@ def assert_scores(scores):
 
 
 @pytest.fixture(autouse=True, params=["whole", "in parts"])
-def folder(request, tmp_path, monkeypatch):
+def folder(request, tmp_path, monkeypatch, shrink):
     if request.param == "in parts":
-        request.getfixturevalue("small_blocks")
-        monkeypatch.setattr(transform, "_BLOCK_CELLS", 100)
+        shrink("file blocks", "whole files", "output blocks")
     monkeypatch.chdir(tmp_path)
     FRAME.to_csv("in.csv", index=False)
     run("analyze in.csv -k 2 --label land --model m.pca --scores first.csv")

@@ -32,8 +32,8 @@ def analysed(data, **options):
 
 
 @pytest.fixture
-def never_copied(monkeypatch):
-    monkeypatch.setattr("eigenlens.io.snapshot.COPIED_BYTES", 0)
+def never_copied(shrink):
+    shrink("copied inputs")
 
 
 def test_small_data_may_be_edited():

@@ -17,7 +17,6 @@ from oracle import ROUTES, assert_contract, with_spectrum
 from scipy import sparse
 
 from eigenlens import PCA, analyze
-from eigenlens.data import distributed
 from eigenlens.support import progress
 
 X = with_spectrum(1200, 10, 1 / np.arange(1, 11))[0] + 1.7e9
@@ -89,9 +88,8 @@ def test_every_route_with_weights(route, name):
         pca.fit(make(), sample_weight=weights[1:])
 
 
-def test_tall_column_chunks_are_cut_into_rows(monkeypatch):
-    monkeypatch.setattr(distributed, "_MOST_STRIPE_BYTES", 1000)
-    monkeypatch.setattr(distributed, "BLOCK_BYTES", 8000)
+def test_tall_column_chunks_are_cut_into_rows(shrink):
+    shrink("dask stripes")
     data = da.from_array(X, (1200, 1))
     pca = PCA(3).fit(data)
     assert_contract(pca, X)

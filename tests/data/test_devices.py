@@ -34,8 +34,8 @@ def torch_library(where):
 
 
 @pytest.fixture(params=["strict", "torch", "torch as if on a GPU", "cuda", "cupy"])
-def library(request, monkeypatch):
-    monkeypatch.setattr(device, "_BLOCK_CELLS", 2000)
+def library(request, monkeypatch, shrink):
+    shrink("device blocks")
     if request.param == "strict":  # this device refuses to be read by NumPy
         where = strict.Device("device1")
         return Library(lambda array: strict.asarray(array, device=where), np.from_dlpack)

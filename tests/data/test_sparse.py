@@ -8,7 +8,6 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from eigenlens import PCA, Scaler, analyze, covariance
-from eigenlens.data import sparse as sparse_source
 
 RANDOM = np.random.default_rng(0)
 COUNTS = RANDOM.poisson(np.geomspace(1, 0.01, 30), (200, 30))
@@ -132,10 +131,8 @@ def test_index_outside_the_shape_is_refused():
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("wide", [False, True])
-def test_compiled_products_in_many_blocks_and_threads(monkeypatch, dtype, wide):
-    monkeypatch.setattr(sparse_source, "COMPILED_ENTRIES", 0)
-    monkeypatch.setattr(sparse_source, "_BLOCK_ENTRIES", 5000)
-    monkeypatch.setattr(sparse_source, "THREAD_WORTHY", 1)
+def test_compiled_products_in_many_blocks_and_threads(shrink, dtype, wide):
+    shrink("sparse blocks")
     X = RANDOM.poisson(np.geomspace(2, 0.01, 600), (1200, 600)).astype(dtype)
     X = X.T.copy() if wide else X
     X[:, 9] += 1000

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import ROUTES, assert_contract, with_spectrum
 
 from eigenlens import PCA, analyze
-from eigenlens.methods import training_rows
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 
@@ -106,8 +105,8 @@ def test_few_rows_of_many_columns(tmp_path, kind):
     assert pca.plan_.route == "gram"
 
 
-def test_wide_data_with_too_many_rows_to_gather(monkeypatch):
-    monkeypatch.setattr(training_rows, "BLOCK_BYTES", 0)
+def test_wide_data_with_too_many_rows_to_gather(shrink):
+    shrink("gathered rows")
     table = with_spectrum(400, 6000, 1 / np.arange(1, 100))[0]
     pca = PCA(3).fit(np.split(table, 4))
     assert_contract(pca, table)

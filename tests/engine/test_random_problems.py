@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from random_problems import CONTAINERS, check_random_container, check_random_problem
 
-from eigenlens.engine import accumulator
-
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).eps > 1e-18, reason="the reference needs an extended-precision type"
 )
@@ -23,7 +21,7 @@ def test_problem_on_the_tuned_paths_is_within_the_contract(seed):
 
 @pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize("seed", range(60))
-def test_problem_in_another_container_is_within_the_contract(seed, container, monkeypatch):
+def test_problem_in_another_container_is_within_the_contract(seed, container, shrink):
     if seed % 2:  # each block is measured alone and merged, as large ones are
-        monkeypatch.setattr(accumulator, "_pays", lambda *_: True)
+        shrink("stream batches")
     check_random_container(seed, 200, container)

@@ -147,9 +147,9 @@ def test_flat_spectrum_leaves_the_krylov_route(misled):
     assert_contract(pca, X)
 
 
-def test_iteration_that_cannot_finish_raises(monkeypatch):
+def test_iteration_that_cannot_finish_raises(shrink):
     X = np.random.default_rng(4).standard_normal((2000, 1500))
-    monkeypatch.setattr(classical, "MOST_PRODUCTS", -460)
+    shrink("krylov budget")
     with pytest.raises(ConvergenceError, match="did not converge within 40 vectors"):
         PCA(5, svd_solver="krylov").fit(X)
 

@@ -11,7 +11,6 @@ from PIL import Image
 
 from eigenlens import PCA, EigenlensError, analyze, load
 from eigenlens.cli.main import main
-from eigenlens.io import pictures as picture_files
 
 
 @pytest.fixture(autouse=True)
@@ -44,9 +43,9 @@ def saved(pictures, tmp_path):
 
 @pytest.mark.parametrize("in_parts", [False, True])
 @pytest.mark.parametrize("pictures", [made(6, 9), made(6, 9, 3), made(6, 9, dtype="u2")])
-def test_a_folder_goes_there_and_back(tmp_path, monkeypatch, pictures, in_parts):
+def test_a_folder_goes_there_and_back(tmp_path, shrink, pictures, in_parts):
     if in_parts:
-        monkeypatch.setattr(picture_files, "WHOLE_BYTES", 0)
+        shrink("whole picture folders")
     names = saved(pictures, tmp_path)
     found = json.loads(run("analyze in -k 2 --model m.pca --scores s.csv --json").stdout)
     rows = pictures.reshape(12, -1).astype(float)

@@ -11,7 +11,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from eigenlens import PCA, EigenlensError, analyze
-from eigenlens.io import training_data
 
 CLEAN = """city,people,income,rate
 Zürich,421878,7820.5,-0.25
@@ -257,13 +256,12 @@ def test_names_that_look_like_patterns(read, tmp_path):
     assert list(PCA().fit(tmp_path / "t.csv").mean_) == [1.5, 2, 4]
 
 
-def test_whole_numbers_turn_to_decimals_a_million_rows_down(read, monkeypatch):
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_whole_numbers_turn_to_decimals_a_million_rows_down(read, shrink, in_parts):
     content = "a,b\n" + "2,7\n4,5\n" * 500_000 + "0.5,6.25\n"
-    for whole_bytes in (2**30, 0):
-        monkeypatch.setattr(training_data, "WHOLE_BYTES", whole_bytes)
-        assert_allclose(
-            read(content).pca.mean_ * 1_000_001, [3_000_000.5, 6_000_006.25], rtol=1e-13
-        )
+    if in_parts:
+        shrink("whole files")
+    assert_allclose(read(content).pca.mean_ * 1_000_001, [3_000_000.5, 6_000_006.25], rtol=1e-13)
 
 
 def test_commas_in_the_names_of_a_semicolon_file(read):

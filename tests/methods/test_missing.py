@@ -10,7 +10,6 @@ from oracle import REFERENCE, ROUTES, needs_reference
 from scipy import sparse
 
 from eigenlens import PCA, analyze
-from eigenlens.methods.missing import imputation
 
 NOISE = 0.1
 
@@ -223,9 +222,9 @@ def test_every_route_and_row_order(route):
     assert_allclose(pca.components_, expected, atol=1e-7)
 
 
-def test_parts_with_few_gaps_are_read_once_and_with_many_again(monkeypatch):
+def test_parts_with_few_gaps_are_read_once_and_with_many_again(shrink):
     once = PCA(3, missing="impute").fit(np.split(HOLED, 5))
-    monkeypatch.setattr(imputation, "_HELD_BYTES", 100)
+    shrink("held incomplete rows")
     again = PCA(3, missing="impute").fit(np.split(HOLED, 5))
     assert once.plan_.passes == 1 < again.plan_.passes
     assert_allclose(again.components_, once.components_, atol=1e-7)

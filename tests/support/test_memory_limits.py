@@ -118,8 +118,8 @@ def test_a_system_with_no_control_groups(system):
     assert memory.free_bytes() == MACHINE
 
 
-def test_a_memory_map_that_fills_the_container_is_scored(system, tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+def test_a_memory_map_that_fills_the_container_is_scored(system, tmp_path, shrink):
+    shrink("unchecked memory")
     X = np.random.default_rng(0).standard_normal((2000, 5))
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")

@@ -18,7 +18,6 @@ from oracle import ROUTES
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from eigenlens import PCA, Scaler, covariance
-from eigenlens.data import frames
 from eigenlens.data.arrays import as_source
 from eigenlens.data.dense import Source
 from eigenlens.support import threads
@@ -147,8 +146,8 @@ def test_child_forked_during_a_fit_has_the_users_limits():
 
 @pytest.mark.parametrize("shape", [(18_000, 120), (120, 18_000)])
 @pytest.mark.parametrize("scale", [None, "mad"])
-def test_polars_frame_of_many_columns(shape, scale, monkeypatch):
-    monkeypatch.setattr(frames, "_SMALL_CELLS", 0)
+def test_polars_frame_of_many_columns(shape, scale, shrink):
+    shrink("copied frames")
     table = np.random.default_rng(0).normal(1e4, np.linspace(3, 1, shape[1]), shape)
     table[:, 5], table[7, 9] = 3, np.nan
     frame = pl.concat(map(pl.from_numpy, np.split(table, 3)), rechunk=False).fill_nan(None)
