@@ -6,10 +6,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from oracle import EXAMPLES, with_spectrum
+from oracle import EXAMPLES
+from scipy import sparse
 
 from eigenlens import EigenlensError, analyze
-from eigenlens.analysis import decompose
 
 IRIS = pd.read_csv(EXAMPLES / "iris.csv")
 X = IRIS.iloc[:, :4].to_numpy()
@@ -146,10 +146,12 @@ def test_total_row_is_pointed_out():
 
 
 @pytest.mark.parametrize(("slope", "k"), [(-0.5, 100), (-2, 2)])
-def test_large_data_keeps_at_most_100_components(monkeypatch, slope, k):
-    monkeypatch.setattr(decompose, "_is_too_large", lambda *_: True)
-    result = analyze(with_spectrum(400, 300, np.arange(1.0, 301) ** slope)[0])
+def test_large_data_keeps_at_most_100_components(slope, k):
+    sizes = np.arange(1.0, 3001) ** slope
+    half = sparse.diags_array(sizes)
+    result = analyze(sparse.vstack([half, -half], format="csr"))
     assert result.k == k
+    assert_allclose(result.variances[:k], 2 * sizes[:k] ** 2 / 5999, rtol=1e-8)
     assert ("the cap on k was reached" in result.explain()) == (k == 100)
 
 

@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import M, aligned, assert_contract, known, known_variances, with_spectrum
@@ -14,7 +15,6 @@ from scipy import sparse
 from eigenlens import PCA, Scaler, covariance
 from eigenlens.errors import TooLargeError
 from eigenlens.methods import classical
-from eigenlens.support import memory
 
 X = with_spectrum(3000, 40, 1 / np.arange(1, 41))[0] + 1e6
 WEIGHTS = np.random.default_rng(0).integers(0, 4, 3000) * np.repeat([1e-3, 0, 5], 1000)
@@ -226,7 +226,8 @@ def test_too_few_rows_so_far():
 
 
 def test_wide_stream_is_refused_at_once(monkeypatch):
-    monkeypatch.setattr(memory, "free_bytes", lambda: 10**9)
+    free = psutil.virtual_memory()._replace(available=10**9)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: free)
     blocks = iter([np.ones((2, 50_000))] * 3)
     for attempt in (lambda: PCA(2).fit(blocks), lambda: PCA(2).partial_fit(np.ones((2, 50_000)))):
         with pytest.raises(TooLargeError, match="multi-pass"):

@@ -22,8 +22,6 @@ from oracle import EXAMPLES
 from scipy import sparse
 
 from eigenlens import EigenlensError, analyze
-from eigenlens.io import chunks, workbook
-from eigenlens.support import limits
 
 FRAME = pd.read_csv(EXAMPLES / "usarrests.csv")
 FRAME["Rape"] /= 7  # all its digits count
@@ -216,27 +214,31 @@ def test_table_of_50_000_columns(tmp_path):
         ("a," * 250_001 + "\n1,2", "250,000 columns"),
         ("a,b\n" + "1,2\n" * 100 + "1," + "x" * 131_073, "131,072 characters"),
         ("a,b\n1," + "x" * 131_073, "131,072 characters"),
-        ("a,b\n" + "1,2" * 2**20, "bytes in a line"),
     ],
-    ids=["columns", "late cell", "early cell", "line"],
+    ids=["columns", "late cell", "early cell"],
 )
-def test_limits_of_text(tmp_path, monkeypatch, content, message):
-    monkeypatch.setattr(chunks, "LINE_BYTES", limits.LINE_BYTES._replace(most=2**20))
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**19)
+def test_limits_of_text(tmp_path, content, message):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(content.encode()))
     with pytest.raises(EigenlensError, match=message):
         analyze(tmp_path / "t.csv.gz")
 
 
-def test_limits_of_workbooks(tmp_path, monkeypatch):
+def test_limit_of_a_line(tmp_path):
+    with gzip.open(tmp_path / "t.csv.gz", "wb", compresslevel=1) as file:
+        file.writelines([b"a,b\n", *[b"1,2" * 2**20] * 32])
+    with pytest.raises(EigenlensError, match="67,108,864 bytes in a line"):
+        analyze(tmp_path / "t.csv.gz")
+
+
+def test_limits_of_workbooks(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(EigenlensError, match="cells in a sheet"):
         analyze(tmp_path / "t.xlsx")
-    monkeypatch.setattr(workbook, "WORKBOOK_BYTES", limits.WORKBOOK_BYTES._replace(most=10**5))
     with zipfile.ZipFile(tmp_path / "t.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("padding", bytes(10**6))
+        archive.writestr("padding", b"")
+        archive.getinfo("padding").file_size = 2**30  # as the archive's directory will state it
     with pytest.raises(EigenlensError, match="bytes in a workbook"):
         analyze(tmp_path / "t.xlsx")
 

@@ -12,8 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import EXAMPLES, ROOT, known, with_spectrum
 
 from eigenlens import PCA, EigenlensError, analyze, load
-from eigenlens.model import model_file
-from eigenlens.support import limits
 
 X = with_spectrum(200, 12, 1 / np.arange(1, 13))[0] + 1.7e9
 HOLED = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
@@ -146,7 +144,9 @@ def test_truncated_and_foreign_files(path):
         load(path.with_name("absent"))
 
 
-def test_unpacked_size_is_limited(path, monkeypatch):
-    monkeypatch.setattr(model_file, "MODEL_BYTES", limits.MODEL_BYTES._replace(most=10**5))
-    with pytest.raises(EigenlensError, match="limit is 100,000 bytes in a model file"):
-        load(rewritten(path, lambda _, members: members.update(padding=bytes(10**6))))
+def test_unpacked_size_is_limited(path):
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("padding", b"")
+        archive.getinfo("padding").file_size = 2**33  # as the archive's directory will state it
+    with pytest.raises(EigenlensError, match="8,589,934,592 bytes in a model file"):
+        load(path)
