@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from decisions import columns_decided, decided, options_decided
 from numpy.testing import assert_allclose
 from oracle import EXAMPLES
 from scipy import sparse
@@ -21,7 +22,7 @@ def test_named_columns_are_standardised(data):
     result = analyze(data)
     assert (result.scale, result.k, result.rules["share"]) == ("std", 2, 2)
     assert_allclose(result.variances, STANDARDISED)
-    assert "'Species'" in result.decisions[0]
+    assert columns_decided(result, "labels") == ["Species"]
 
 
 def test_bare_array_is_only_centred():
@@ -75,22 +76,25 @@ def test_measurements_with_odd_names_or_types_are_kept():
 def test_constant_columns_are_set_aside(k):
     frame = IRIS.assign(same=2.5).iloc[:, ::-1]
     result = analyze(frame, k=k)
-    assert "Set aside as constant: 'same' (include= overrides)." in result.decisions
+    assert columns_decided(result, "constant") == ["same"]
+    assert options_decided(result, "constant") == ["include="]
     assert result.columns == list(IRIS.columns[3::-1])
     assert_allclose(result.variances, STANDARDISED)
     assert_allclose(result.scores, analyze(IRIS.iloc[:, ::-1], k=k).scores, atol=1e-12)
     assert_allclose(result.pca.transform(frame), result.scores, atol=1e-12)
     assert analyze(frame, include="same").columns[0] == "same"
-    assert "without effect: 'x4'" in " ".join(analyze(np.c_[X, X[:, 0] * 0]).decisions)
+    bare = analyze(np.c_[X, X[:, 0] * 0])
+    assert (columns_decided(bare, "constant"), len(bare.columns)) == (["x4"], 5)
 
 
 def test_class_codes_are_pointed_out_and_kept():
     result = analyze(IRIS.assign(Species=np.arange(150) // 50))
     assert "Species" in result.columns
-    assert "class codes: 'Species' (label= overrides)" in " ".join(result.decisions)
+    assert columns_decided(result, "classes") == ["Species"]
+    assert options_decided(result, "classes") == ["label="]
     answers = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (80, 6))).add_prefix("q")
-    assert "class codes" not in " ".join(analyze(answers).decisions)
-    assert "class codes: 'group'" in " ".join(analyze(answers.assign(group=answers.q0)).decisions)
+    assert not decided(analyze(answers), "classes")
+    assert columns_decided(analyze(answers.assign(group=answers.q0)), "classes") == ["group"]
 
 
 def test_numbers_that_a_frame_holds_as_text():
@@ -142,7 +146,8 @@ def test_transposed_table_with_a_row_of_labels(tmp_path):
 
 def test_total_row_is_pointed_out():
     frame = pd.DataFrame(np.vstack([X, X.sum(axis=0)]))
-    assert any("sum of the others" in sentence for sentence in analyze(frame).decisions)
+    assert options_decided(analyze(frame), "total") == ["skip_footer=1"]
+    assert not decided(analyze(frame[:-1]), "total")
 
 
 @pytest.mark.parametrize(("slope", "k"), [(-0.5, 100), (-2, 2)])
@@ -152,7 +157,7 @@ def test_large_data_keeps_at_most_100_components(slope, k):
     result = analyze(sparse.vstack([half, -half], format="csr"))
     assert result.k == k
     assert_allclose(result.variances[:k], 2 * sizes[:k] ** 2 / 5999, rtol=1e-8)
-    assert ("the cap on k was reached" in result.explain()) == (k == 100)
+    assert ("cap on k" in result.explain()) == (k == 100)
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_the_smallest_k_that_is_as_good(change):
     for target in (y, np.where(y > 0, "up", "down")):
         result = evaluate(change(X), target)
         assert result.recommended_k == 4
-        assert result.verdict.startswith("Keep 4 components in place of 20 columns")
+        assert "4 components" in result.verdict
 
 
 def test_a_target_in_a_low_variance_direction():
@@ -136,7 +136,7 @@ def test_the_command(tmp_path):
     assert [each["k"] for each in found["results"]] == [None, None, 2]
     assert found["results"][0]["score"] > 0.93
     assert all(each["seconds"] > 0 for each in found["results"])
-    assert "Left out 2 rows with no target, or with no measurement." in found["decisions"]
+    assert any("2 rows with no target" in each for each in found["decisions"])
     assert "ridge regression" in run("--target", "Petal.Width").stdout
     assert "Did you mean 'Species'" in run("--target", "Spesies").stderr
 
@@ -186,7 +186,7 @@ def test_slips_are_pointed_out():
     table = pd.DataFrame(X).assign(copy=y)
     result = evaluate(table, y)
     with flag_wording():
-        assert "Equal to the target: 'copy' (--exclude overrides)." in evaluate(table, y).decisions
-    assert "Equal to the target: 'copy' (exclude= overrides)." in result.decisions
+        assert any("'copy' (--exclude" in each for each in evaluate(table, y).decisions)
+    assert any("'copy' (exclude=" in each for each in result.decisions)
     with pytest.raises(EigenlensError, match="different indexes"):
         evaluate(table, table["copy"][::-1])

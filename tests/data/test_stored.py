@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import zarr
+from decisions import decided
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import ROUTES, assert_contract, with_spectrum
 
@@ -193,7 +194,7 @@ def test_text_in_parts_as_people_save_it(tmp_path, spell, suffix):
     (tmp_path / "in.csv").write_bytes(spell(LABELLED))
     out = tmp_path / f"out{suffix}"
     result = analyze(tmp_path / "in.csv", k=2, scores=out)
-    assert "read in parts" in " ".join(result.decisions)
+    assert decided(result, "parts")
     assert_contract(result.pca, SMALL.to_numpy())
     expected = (SMALL - SMALL.mean()) / SMALL.std() @ result.components.T
     if suffix == ".npy":
@@ -229,7 +230,8 @@ def test_column_that_starts_empty_is_not_lost(tmp_path):
         analyze(tmp_path / "t.csv")
     result = analyze(tmp_path / "t.csv", include="a", missing="drop")
     assert_contract(result.pca, SMALL[2000:].to_numpy())
-    assert "Left out 2,000 of 3,000 rows" in " ".join(result.decisions)
+    assert result.rows == 1000
+    assert "2,000 of 3,000" in decided(result, "missing")[0].text
 
 
 @pytest.mark.parametrize("write", ["to_csv", "to_parquet"])
@@ -245,7 +247,7 @@ def test_weight_column_in_parts(tmp_path, write):
 def test_total_and_notes_at_the_end_of_a_file_in_parts(tmp_path):
     frame = pd.concat([SMALL.abs(), SMALL.abs().sum().to_frame().T])
     (tmp_path / "t.csv").write_text(frame.to_csv(index=False) + "Source: a survey\n")
-    decisions = " ".join(analyze(tmp_path / "t.csv").decisions)
-    assert "sum of the others" in decisions
-    assert "Source: a survey" in decisions
+    result = analyze(tmp_path / "t.csv")
+    assert decided(result, "total")
+    assert "Source: a survey" in decided(result, "footer")[0].text
     assert_contract(analyze(tmp_path / "t.csv", skip_footer=1).pca, SMALL.abs().to_numpy())

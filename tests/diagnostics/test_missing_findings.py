@@ -1,11 +1,13 @@
 """What `analyze` and `check` say of tables with missing values."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from decisions import columns_decided, decided
 from numpy.testing import assert_allclose
 from oracle import REFERENCE, needs_reference
 from sklearn.datasets import load_diabetes
@@ -59,7 +61,8 @@ def test_a_column_with_too_few_cells_is_set_aside_by_name(tmp_path, known, missi
     frame = with_noise_column(known)
     result = analyze(frame, missing=missing, model=tmp_path / "m.pca")
     assert result.columns == list(frame.columns[:6])
-    assert f"too few known cells to be placed: 'noise' ({known})" in " ".join(result.decisions)
+    assert columns_decided(result, "scarce") == ["noise"]
+    assert f"({known})" in decided(result, "scarce")[0].text
     assert (result.rows, result.imputed) == (1000, {})
     assert_allclose(result.variances, np.linalg.eigvalsh(frame.iloc[:, :6].corr())[::-1])
     assert_allclose(load(tmp_path / "m.pca").transform(frame), result.scores, atol=1e-12)
@@ -71,7 +74,7 @@ def test_it_stays_if_asked_for_and_counts_for_nothing_in_an_array():
     assert "noise" in analyze(frame, include="noise").columns
     table = frame.to_numpy() * [1, 1, 1, 1, 1, 1, 1000]
     result = analyze(table, k=2)
-    assert "placed: 'x6' (10)" in " ".join(result.decisions)
+    assert columns_decided(result, "scarce") == ["x6"]
     assert_allclose(result.variances[:6], np.linalg.eigvalsh(np.cov(table[:, :6].T))[::-1])
     assert_allclose(result.pca.transform(table), result.scores, atol=1e-9)
     flagged = {each["row"] - 1 for each in check(result, table).outliers}
@@ -82,9 +85,9 @@ def test_the_most_imputed_columns_are_named():
     frame = named(population(6, 2)(200))
     for at, count in [(4, 60), (1, 20), (0, 10), (2, 2)]:
         frame.iloc[at * 20 : at * 20 + count, at] = np.nan
-    assert "most in 'v4' (30.0%), 'v1' (10.0%) and 'v0' (5.0%)" in " ".join(
-        analyze(frame).decisions
-    )
+    (imputed,) = decided(analyze(frame), "imputed")
+    assert imputed.columns == ("v4", "v1", "v0")
+    assert re.findall(r"[\d.]+%", imputed.text)[-3:] == ["30.0%", "10.0%", "5.0%"]
 
 
 @pytest.mark.parametrize("missing", ["impute", "drop"])

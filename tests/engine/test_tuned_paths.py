@@ -44,7 +44,8 @@ def test_planner_follows_the_shape(shape, k, dtype, route):
 )
 def test_plan_names_the_route_asked_for(name, route):
     plan = PCA(2, svd_solver=name).fit(with_spectrum(30, 9, DECAY[:9])[0]).plan_
-    assert (plan.route, plan.reason) == (route, "svd_solver asked for it")
+    assert plan.route == route
+    assert "svd_solver" in plan.reason
     assert plan.passes >= 1
     assert plan.residual <= 1e-6
 
@@ -71,7 +72,8 @@ def test_polishing_notices_a_spoiled_float32_matrix(misled):
     X += 0.01 * random.standard_normal(X.shape)
     X[[1, 2]] = [[3000], [-3000]]
     pca = PCA(2, svd_solver="covariance").fit(X)
-    assert "too coarse" in pca.plan_.reason
+    assert pca.plan_.products == "float64"
+    assert "coarse" in pca.plan_.reason
     assert_contract(pca, X)
 
 
@@ -91,7 +93,8 @@ def test_repeats_that_converge_before_rounding_reveals_them(dtype):
 def test_steep_spectrum_goes_back_to_float64(misled):
     X = with_spectrum(8000, 700, 0.6 ** np.arange(40))[0]
     pca = PCA(15, svd_solver="covariance").fit(X)
-    assert "too coarse" in pca.plan_.reason
+    assert pca.plan_.products == "float64"
+    assert "coarse" in pca.plan_.reason
     assert_contract(pca, X)
 
 
@@ -143,7 +146,8 @@ def test_krylov_grows_until_the_share_is_reached():
 def test_flat_spectrum_leaves_the_krylov_route(misled):
     X = np.random.default_rng(3).standard_normal((6000, 1000), "f4")
     pca = PCA(5).fit(X)
-    assert "too slowly" in pca.plan_.reason
+    assert pca.plan_.route == "covariance"
+    assert "slowly" in pca.plan_.reason
     assert_contract(pca, X)
 
 

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import scipy.io
+from decisions import decided, options_decided
 from numpy.testing import assert_allclose
 from oracle import EXAMPLES
 from scipy import sparse
@@ -140,7 +141,8 @@ def test_sheets(tmp_path):
     book["Other"].append([2, 3])
     book.save(tmp_path / "t.xlsx")
     result = analyze(tmp_path / "t.xlsx", missing="drop", scores=tmp_path / "s.csv")
-    assert "Read the sheet 'Data', and not 'Blank', 'Other' (sheet= overrides)." in result.decisions
+    assert options_decided(result, "sheet") == ["sheet="]
+    assert decided(result, "sheet")[0].text.split("'")[1::2] == ["Data", "Blank", "Other"]
     assert_allclose(result.pca.mean_, [6.5, 3.5])
     assert (tmp_path / "s.csv").read_text().splitlines()[1].startswith("000,2020-01-01,")
     for sheet in ("other", 3):

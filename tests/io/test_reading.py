@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from decisions import columns_decided, decided, options_decided
 from numpy.testing import assert_allclose
 
 from eigenlens import PCA, EigenlensError, analyze
@@ -98,7 +99,7 @@ def test_fewer_rows_than_columns(read, tmp_path, name, gap):
 def test_no_header(read):
     result = read(CLEAN.split("\n", 1)[1])
     assert_allclose(result.pca.mean_, VALUES.mean(axis=0))
-    assert "header=True overrides" in result.decisions[0]
+    assert options_decided(result, "header") == ["header=True"]
 
 
 @pytest.mark.parametrize("names", ["2000,2010,2020", "0,1,2", "2024,2020,2010", "2023,2024,total"])
@@ -155,7 +156,9 @@ def test_missing_marks(read, mark):
     content = CLEAN.replace("3850", mark)
     with pytest.raises(EigenlensError, match=r"row 3 of column 'income' is missing.*missing=.drop"):
         read(content, missing="error")
-    assert "Filled 1 missing cell (5.6%)" in " ".join(read(content).decisions)
+    filled = read(content)
+    assert (filled.pca.n_imputed_, columns_decided(filled, "imputed")) == (1, ["income"])
+    assert "5.6%" in decided(filled, "imputed")[0].text
     assert_allclose(read(content, missing="drop").pca.mean_, np.delete(VALUES, 2, 0).mean(axis=0))
 
 
@@ -216,8 +219,9 @@ def test_code_pages(read, encoding, names):
     assert named.columns == names
     assert (unnamed.columns == names) == (encoding != "cp1250")
     assert_allclose([named.pca.mean_, unnamed.pca.mean_], [[8 / 3, 11 / 3]] * 2)
-    assert "encoding=" not in " ".join(named.decisions)
-    assert f"as {encoding.replace('1250', '1252')} (encoding=" in " ".join(unnamed.decisions)
+    assert not decided(named, "encoding")
+    assert options_decided(unnamed, "encoding") == ["encoding="]
+    assert encoding.replace("1250", "1252") in decided(unnamed, "encoding")[0].text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32", "cp1252"])
@@ -247,7 +251,7 @@ def test_options_settle_what_cannot_be_seen(read, content, options):
 def test_summary_row_is_pointed_out_and_kept(read):
     result = read(CLEAN + "Average,1,2,3\n")
     assert result.rows == 7
-    assert "skip_footer=1" in " ".join(result.decisions)
+    assert options_decided(result, "total") == ["skip_footer=1"]
 
 
 def test_names_that_look_like_patterns(read, tmp_path):

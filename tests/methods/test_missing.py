@@ -5,6 +5,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from decisions import decided
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import REFERENCE, ROUTES, needs_reference
 from scipy import sparse
@@ -302,9 +303,9 @@ def test_what_cannot_be_filled_is_named(rows, place, value, message):
 def test_empty_row_has_no_scores_and_analyze_leaves_it_out():
     holed = np.vstack([np.full(20, np.nan), HOLED])
     result = analyze(holed, k=3)
-    decisions = " ".join(result.decisions)
-    assert "Left out 1 of 301 rows" in decisions
-    assert f"Filled {GAPS.sum():,} missing cells" in decisions
+    assert (result.rows, result.pca.n_imputed_) == (300, GAPS.sum())
+    assert "1 of 301" in decided(result, "missing")[0].text
+    assert f"{GAPS.sum():,}" in decided(result, "imputed")[0].text
     assert np.isnan(result.scores[0]).all()
     assert_allclose(result.scores[1:], PCA(3, missing="impute").fit_transform(HOLED), atol=1e-6)
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from decisions import decided, options_decided
 from oracle import EXAMPLES, with_spectrum
 from scipy import sparse
 
@@ -35,7 +36,7 @@ def test_noise_has_none(rule, shape):
     assert {PCA(rule).fit(planted(shape, 0, seed)).n_components_ for seed in range(8)} == {0}
     result = analyze(planted(shape, 0), k=rule)
     assert (result.k, result.rules[rule]) == (1, 0)
-    assert any("found no component" in each for each in result.decisions)
+    assert "no component" in decided(result, "k")[0].text
 
 
 def test_kaiser_and_the_broken_stick():
@@ -104,7 +105,7 @@ def test_costly_rules_wait_to_be_asked():
     assert set(result.rules) == {"share", "kaiser", "broken-stick", "gavish-donoho"}
     assert result.rules["gavish-donoho"] == 3
     assert result.adequacy is None
-    assert any("thorough=True" in each for each in result.decisions)
+    assert options_decided(result, "skipped") == ["thorough=True"]
     result = analyze(X, k=3, thorough=True)
     assert [result.rules[name] for name in ("parallel", "mle", "cv")] == [3, 3, 3]
     assert result.adequacy["kmo"] > 0.9
