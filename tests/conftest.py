@@ -48,6 +48,14 @@ def pytest_xdist_setupnodes():
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """A test that uses the fixture `browser` or `cluster` gets the marker of that name."""
+    for item in items:
+        for name in {"browser", "cluster"}.intersection(item.fixturenames):
+            item.add_marker(name)
+
+
 @pytest.fixture(autouse=True)
 def cores(monkeypatch, worker_id):
     """Keep the passes on two threads all the same, so that their shares are still tested."""

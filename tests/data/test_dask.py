@@ -58,7 +58,7 @@ def client(cluster):
         yield client
 
 
-@pytest.fixture(params=["local", "cluster"])
+@pytest.fixture(params=["local", pytest.param("cluster", marks=pytest.mark.cluster)])
 def scheduler(request):
     return request.getfixturevalue("client") if request.param == "cluster" else None
 

@@ -183,6 +183,7 @@ def test_chi_square_tail(freedom):
         assert chi2_tail(stats.chi2.isf(level, freedom), freedom) == pytest.approx(level, rel=1e-8)
 
 
+@pytest.mark.slow
 def test_bootstrap_intervals_cover_the_truth():
     """100 tables, 2 variances and 8 loadings each: 90% intervals hold about 90% of them."""
     random = np.random.default_rng(0)

@@ -127,6 +127,7 @@ def test_series_that_start_late():
     assert "EM converged" in result.pca.plan_.reason
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth():
     covered = []
     for seed in range(12):

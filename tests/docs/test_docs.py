@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if ">>>" in page.read_text("utf-8")], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_python_examples(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
@@ -30,6 +31,7 @@ def test_readme_shows_what_its_command_prints(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_shell_examples_run(monkeypatch, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

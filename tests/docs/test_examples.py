@@ -10,6 +10,7 @@ from examples import compression, denoising, deployment, embeddings, figures, le
 DIGITS = load_digits().images.astype("u1")
 
 
+@pytest.mark.slow
 def test_learning():
     assert learning.main(rows=400).recommended_k in (8, 16, 32)
 
@@ -34,6 +35,7 @@ def test_deployment():
 
 
 @pytest.mark.filterwarnings("ignore")  # those of the model's libraries
+@pytest.mark.slow
 def test_embeddings():
     library = pytest.importorskip("sentence_transformers")
     try:

@@ -15,6 +15,7 @@ def test_small_problem_is_within_the_contract(seed):
 
 
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.slow
 def test_problem_on_the_tuned_paths_is_within_the_contract(seed):
     check_random_problem(seed, 4000)
 

@@ -52,6 +52,7 @@ def test_plan_names_the_route_asked_for(name, route):
 
 @pytest.mark.parametrize(("shape", "route"), [((8000, 700), "covariance"), ((600, 9000), "gram")])
 @pytest.mark.parametrize(("offset", "scale"), [(0, None), (1e6, "std")])
+@pytest.mark.slow
 def test_float64_from_float32_products(shape, route, offset, scale):
     X = with_spectrum(*shape, DECAY)[0] + offset
     pca = PCA(15, scale=scale, svd_solver=route).fit(X)
@@ -59,6 +60,7 @@ def test_float64_from_float32_products(shape, route, offset, scale):
     assert_contract(pca, X)
 
 
+@pytest.mark.slow
 def test_flat_spectrum_near_zero_needs_no_second_start():
     X = np.random.default_rng(6).random((1200, 9000))
     pca = PCA(5, svd_solver="gram").fit(X)
@@ -100,6 +102,7 @@ def test_steep_spectrum_goes_back_to_float64(misled):
 
 @pytest.mark.parametrize("route", ["covariance", "krylov"])
 @pytest.mark.parametrize("size", [300, 3000, 10_000])
+@pytest.mark.slow
 def test_one_huge_row_does_not_swallow_its_neighbours(route, size):
     random = np.random.default_rng(0)
     X = random.standard_normal((60_000, 1)) * np.resize([1, -1], 64)
@@ -143,6 +146,7 @@ def test_krylov_grows_until_the_share_is_reached():
     assert_contract(pca, X)
 
 
+@pytest.mark.slow
 def test_flat_spectrum_leaves_the_krylov_route(misled):
     X = np.random.default_rng(3).standard_normal((6000, 1000), "f4")
     pca = PCA(5).fit(X)

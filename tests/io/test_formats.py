@@ -202,6 +202,7 @@ def test_wide_parquet_with_an_index(tmp_path):
     assert pd.read_csv(tmp_path / "s.csv").patient.tolist() == [7, 3, 9, 12]
 
 
+@pytest.mark.slow
 def test_table_of_50_000_columns(tmp_path):
     table = np.random.default_rng(0).integers(1000, size=(6, 50_000)) / 8
     names = ",".join(f"g{at}" for at in range(50_000))

@@ -115,6 +115,7 @@ def reads_damaged_model(seed, folder):
     "name",
     ["t.csv", "t.csv.gz", "t.jsonl", "t.xlsx", "t.parquet", "t.feather", "t.npy", "t.npz", "t.mtx"],
 )
+@pytest.mark.slow
 def test_table_readers(tmp_path, name):
     path, rows = tmp_path / name, len(X) if name == "t.csv" else 8
     if name == "t.csv":
@@ -127,6 +128,7 @@ def test_table_readers(tmp_path, name):
     assert (seeds // 6 if name == "t.csv" else 1) <= read < seeds
 
 
+@pytest.mark.slow
 def test_model_reader(tmp_path):
     read = sum(reads_damaged_model(seed, tmp_path) for seed in range(300))
     assert 5 <= read < 300

@@ -60,6 +60,7 @@ def test_a_folder_goes_there_and_back(tmp_path, shrink, pictures, in_parts):
     assert "is in use" in run("reconstruct m.pca in -o in", 1).stderr
 
 
+@pytest.mark.slow
 def test_an_array_of_pictures(tmp_path):
     pictures = made(8, 5, 3) / 255
     np.save("x.npy", pictures)

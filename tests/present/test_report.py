@@ -63,6 +63,7 @@ def middle(locator):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+@pytest.mark.slow
 def test_each_control_changes_what_it_should(opened):
     result = analyze(ARRESTS, rotate="varimax")
     with opened(result) as page:
@@ -116,6 +117,7 @@ def test_each_control_changes_what_it_should(opened):
         expect(page.locator("#score-plot .point").first).to_be_visible()
 
 
+@pytest.mark.slow
 def test_by_keyboard_on_a_phone_and_in_print(opened):
     phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True}
     with opened(analyze(ARRESTS, bootstrap=20), **phone) as page:
@@ -147,6 +149,7 @@ def test_by_keyboard_on_a_phone_and_in_print(opened):
         expect(page.locator("#score-plot .point").first).to_be_visible()
 
 
+@pytest.mark.slow
 def test_users_text_stays_text(opened):
     with opened(analyze(awkward_table(), k=3)) as page:
         assert page.locator("script").count() == 3
@@ -165,6 +168,7 @@ def test_users_text_stays_text(opened):
         expect(page.locator("#contributions bdi").first).to_have_text("$a_b$")
 
 
+@pytest.mark.slow
 def test_a_sample_says_so_and_keeps_the_worst(opened):
     X = np.random.default_rng(0).normal(size=(60_000, 4)) * [3, 2, 1, 0.5]
     X[41_234, 3] = 9
@@ -177,6 +181,7 @@ def test_a_sample_says_so_and_keeps_the_worst(opened):
 
 
 @pytest.mark.parametrize("shape", [(60, 50_000), (9000, 400)])
+@pytest.mark.slow
 def test_size_is_bounded(tmp_path, shape):
     X = np.random.default_rng(0).normal(size=shape).cumsum(axis=1)
     analyze(X, k=12, rotate="varimax", report=tmp_path / "r.html")
@@ -193,6 +198,7 @@ def test_size_is_bounded(tmp_path, shape):
     ],
     ids=["k=1", "two columns", "three cells", "huge"],
 )
+@pytest.mark.slow
 def test_small_cases_draw(opened, make):
     result = make()
     with opened(result) as page:
@@ -201,12 +207,14 @@ def test_small_cases_draw(opened, make):
         assert page.locator("#score-plot .point").count() >= result.rows
 
 
+@pytest.mark.slow
 def test_a_stream_gets_the_parts_that_need_no_rows(opened):
     with opened(analyze(iter([pl.read_csv(ARRESTS)]))) as page:
         expect(page.locator("#loading-plot .point")).to_have_count(4)
         expect(page.locator("#rows")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_gaps_methods_and_a_command_that_repeats_the_run(opened, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = pl.read_csv(ARRESTS).rename({"UrbanPop": "-it's $HOME; x"})

@@ -16,6 +16,7 @@ def outcomes(parent, folder):
     return dict(map(json.loads, output.splitlines()))
 
 
+@pytest.mark.slow
 def test_a_child_is_refused_only_once_its_parent_has_used_polars(tmp_path):
     assert outcomes("with_an_unused_pool", tmp_path) == {
         "imported": "works",
@@ -24,6 +25,7 @@ def test_a_child_is_refused_only_once_its_parent_has_used_polars(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_nothing_hangs_after_the_parent_has_used_polars(tmp_path):
     working = [
         "array",

@@ -146,6 +146,7 @@ def test_child_forked_during_a_fit_has_the_users_limits():
 
 @pytest.mark.parametrize("shape", [(18_000, 120), (120, 18_000)])
 @pytest.mark.parametrize("scale", [None, "mad"])
+@pytest.mark.slow
 def test_polars_frame_of_many_columns(shape, scale, shrink):
     shrink("copied frames")
     table = np.random.default_rng(0).normal(1e4, np.linspace(3, 1, shape[1]), shape)
