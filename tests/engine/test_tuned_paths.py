@@ -44,13 +44,15 @@ def test_planner_follows_the_shape(shape, k, dtype, route):
 )
 def test_plan_names_the_route_asked_for(name, route):
     plan = PCA(2, svd_solver=name).fit(with_spectrum(30, 9, DECAY[:9])[0]).plan_
-    assert (plan.route, plan.reason) == (route, "svd_solver asked for it")
+    assert plan.route == route
+    assert "svd_solver" in plan.reason
     assert plan.passes >= 1
     assert plan.residual <= 1e-6
 
 
 @pytest.mark.parametrize(("shape", "route"), [((8000, 700), "covariance"), ((600, 9000), "gram")])
 @pytest.mark.parametrize(("offset", "scale"), [(0, None), (1e6, "std")])
+@pytest.mark.slow
 def test_float64_from_float32_products(shape, route, offset, scale):
     X = with_spectrum(*shape, DECAY)[0] + offset
     pca = PCA(15, scale=scale, svd_solver=route).fit(X)
@@ -58,6 +60,7 @@ def test_float64_from_float32_products(shape, route, offset, scale):
     assert_contract(pca, X)
 
 
+@pytest.mark.slow
 def test_flat_spectrum_near_zero_needs_no_second_start():
     X = np.random.default_rng(6).random((1200, 9000))
     pca = PCA(5, svd_solver="gram").fit(X)
@@ -71,7 +74,8 @@ def test_polishing_notices_a_spoiled_float32_matrix(misled):
     X += 0.01 * random.standard_normal(X.shape)
     X[[1, 2]] = [[3000], [-3000]]
     pca = PCA(2, svd_solver="covariance").fit(X)
-    assert "too coarse" in pca.plan_.reason
+    assert pca.plan_.products == "float64"
+    assert "coarse" in pca.plan_.reason
     assert_contract(pca, X)
 
 
@@ -91,12 +95,14 @@ def test_repeats_that_converge_before_rounding_reveals_them(dtype):
 def test_steep_spectrum_goes_back_to_float64(misled):
     X = with_spectrum(8000, 700, 0.6 ** np.arange(40))[0]
     pca = PCA(15, svd_solver="covariance").fit(X)
-    assert "too coarse" in pca.plan_.reason
+    assert pca.plan_.products == "float64"
+    assert "coarse" in pca.plan_.reason
     assert_contract(pca, X)
 
 
 @pytest.mark.parametrize("route", ["covariance", "krylov"])
 @pytest.mark.parametrize("size", [300, 3000, 10_000])
+@pytest.mark.slow
 def test_one_huge_row_does_not_swallow_its_neighbours(route, size):
     random = np.random.default_rng(0)
     X = random.standard_normal((60_000, 1)) * np.resize([1, -1], 64)
@@ -140,16 +146,18 @@ def test_krylov_grows_until_the_share_is_reached():
     assert_contract(pca, X)
 
 
+@pytest.mark.slow
 def test_flat_spectrum_leaves_the_krylov_route(misled):
     X = np.random.default_rng(3).standard_normal((6000, 1000), "f4")
     pca = PCA(5).fit(X)
-    assert "too slowly" in pca.plan_.reason
+    assert pca.plan_.route == "covariance"
+    assert "slowly" in pca.plan_.reason
     assert_contract(pca, X)
 
 
-def test_iteration_that_cannot_finish_raises(monkeypatch):
+def test_iteration_that_cannot_finish_raises(shrink):
     X = np.random.default_rng(4).standard_normal((2000, 1500))
-    monkeypatch.setattr(classical, "MOST_PRODUCTS", -460)
+    shrink("krylov budget")
     with pytest.raises(ConvergenceError, match="did not converge within 40 vectors"):
         PCA(5, svd_solver="krylov").fit(X)
 

@@ -5,12 +5,12 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from decisions import decided
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import REFERENCE, ROUTES, needs_reference
 from scipy import sparse
 
 from eigenlens import PCA, analyze
-from eigenlens.methods.missing import imputation
 
 NOISE = 0.1
 
@@ -223,9 +223,9 @@ def test_every_route_and_row_order(route):
     assert_allclose(pca.components_, expected, atol=1e-7)
 
 
-def test_parts_with_few_gaps_are_read_once_and_with_many_again(monkeypatch):
+def test_parts_with_few_gaps_are_read_once_and_with_many_again(shrink):
     once = PCA(3, missing="impute").fit(np.split(HOLED, 5))
-    monkeypatch.setattr(imputation, "_HELD_BYTES", 100)
+    shrink("held incomplete rows")
     again = PCA(3, missing="impute").fit(np.split(HOLED, 5))
     assert once.plan_.passes == 1 < again.plan_.passes
     assert_allclose(again.components_, once.components_, atol=1e-7)
@@ -303,9 +303,9 @@ def test_what_cannot_be_filled_is_named(rows, place, value, message):
 def test_empty_row_has_no_scores_and_analyze_leaves_it_out():
     holed = np.vstack([np.full(20, np.nan), HOLED])
     result = analyze(holed, k=3)
-    decisions = " ".join(result.decisions)
-    assert "Left out 1 of 301 rows" in decisions
-    assert f"Filled {GAPS.sum():,} missing cells" in decisions
+    assert (result.rows, result.pca.n_imputed_) == (300, GAPS.sum())
+    assert "1 of 301" in decided(result, "missing")[0].text
+    assert f"{GAPS.sum():,}" in decided(result, "imputed")[0].text
     assert np.isnan(result.scores[0]).all()
     assert_allclose(result.scores[1:], PCA(3, missing="impute").fit_transform(HOLED), atol=1e-6)
 
