@@ -25,7 +25,8 @@ MARGIN = 2**18  # bytes: the longest cell that spans lines, and the longest note
 _HEAD_LINES = 64
 _WIDE_LINES = 256  # a chunk's cost is by the column, so a wide one needs more rows
 _SAMPLE_BYTES = 2**25
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # in which every digit has a zero byte
 _OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gbk", "cp949", "cp950"]
 # Without a whole word outside ASCII, a table's few signs decide nothing: € is a Cyrillic letter.
 _FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
@@ -169,6 +170,7 @@ class _Utf8Reader:
 
             self._undecided = False
             candidates = _ENCODINGS + _OTHER_SCRIPTS * bool(_FOREIGN_WORD.search(data))
+            candidates = _WIDE if b"\0" in data else candidates
             match = charset_normalizer.from_bytes(
                 data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False
             ).best()

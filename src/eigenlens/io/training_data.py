@@ -80,7 +80,8 @@ def dataset_of(
     dataset = assign_roles(rest, roles, options, decisions, transpose=True)[0]
     index = None
     if found.axes is not None and not {*found.row_names}.intersection(dataset.names):
-        index = found.axes[1][np.isin(found.frame.columns[len(found.row_names) :], dataset.names)]
+        kept = np.isin(found.frame.columns[len(found.row_names) :], dataset.names)
+        index = found.axes[1] if kept.all() else found.axes[1][kept]  # a mask changes its type
     return replace(transposed(dataset, found.frame[:count], decisions), index=index)
 
 
