@@ -99,7 +99,13 @@ def decompose(
     decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
     squares = dropped_squares(fit, None if once else data)
     fitted = Fitted(
-        parameters, source.columns, *fit[:2], dataset.schema, (), None, squares, source.picture
+        parameters,
+        source.columns,
+        fit.model,
+        fit.plan,
+        dataset.schema,
+        dropped_squares=squares,
+        picture=source.picture,
     )
     fitted, used, select = idle_columns.set_aside(fitted, dataset, idle, decisions)
     every = _rows(data) - len(dataset.supplementary)

@@ -105,7 +105,8 @@ def set_aside(
         muted = replace(fitted, model=replace(model, scale=scale))
         return muted, None, idle.levelled if idle.values else None
 
-    means, read = model.mean.value(), [name for name in names if name not in {*scarce}]
+    means = model.mean.value()
+    read = [name for at, name in enumerate(names) if at not in idle.scarce]
     step = DropConstants(read, {names[at]: float(means[at]) for at in constant})
     used = np.delete(np.arange(len(names)), [*constant, *idle.scarce])
     analysed = tuple(names[at] for at in used)

@@ -334,8 +334,10 @@ class PCA(Transformer):
         if fitted.parameters.whiten is not self.whiten or fitted.parameters.missing != self.missing:
             fitted = fitted.using(whiten=self.whiten, missing=self.missing)
         self._fitted = fitted
-        if not limits or stream is None:
-            return with_limits(fitted) if limits else fitted
+        if not limits:
+            return fitted
+        if stream is None:
+            return with_limits(fitted)
         ratios = stream.using(stream.settings._replace(n_components=None)).fit().model.ratios
         dropped = ratios[len(fitted.model.sdev) :]
         return with_limits(replace(fitted, dropped_squares=float(dropped @ dropped)), ratios)

@@ -52,8 +52,7 @@ def _estimate(table: Table, reader: Reader, settings: Settings) -> em.Estimate:
     known, (data, weights, complete), varying = table.known, table.held, reader.varying
     columns, count, prior = len(varying), max(known.rows, known.total), _prior(known)
     products = 0.0 if complete is None else reader.products_of(complete)
-    variances = reader.known.squares[varying] / known.rows
-    start = em.second_moments(reader.known.remainder[varying], np.diag(variances))
+    start = em.second_moments(reader.known.remainder[varying], np.diag(reader.variances))
 
     # A sample of this size leaves about the error that is allowed after one pass over all rows.
     cells = max(_SAMPLED, 2 * known.missing.sum() ** 0.5 / _CLOSE_ENOUGH)

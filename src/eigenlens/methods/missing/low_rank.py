@@ -26,9 +26,8 @@ def fit(table: Table, reader: Reader, given: object, settings: Settings, *, tall
     sample = reader.sample(table.data, table.weights, table.sample_share(_SAMPLED))
     if not settings.resampled:
         table.require_linked(sample)
-    variances = reader.known.squares[varying] / known.rows
     with serial_blas(False):
-        factors = fitted_factors(sample.cells, sample.weights, variances)
+        factors = fitted_factors(sample.cells, sample.weights, reader.variances)
     del sample
     factors = factors.shrunk(known.cells[varying], known.rows)
     components, signal = factors.whitened()

@@ -71,11 +71,15 @@ class Reader(NamedTuple):
     def varying(self) -> Array:
         return np.flatnonzero(self.known.squares)
 
+    @property
+    def variances(self) -> Array:
+        return self.known.squares[self.varying] / self.known.rows
+
     def sample(self, data: Data, weights: Weights | None, share: float) -> Sample:
         """Return about `share` of the rows, chosen by a hash of their values and not by order."""
         known, varying = self.known, self.varying
         mixture = np.random.default_rng(0).uniform(1e2, 1e3, len(varying))
-        mixture /= np.sqrt(known.squares[varying] / known.rows)
+        mixture /= np.sqrt(self.variances)
         drawn = partial(_drawn, share, mixture, known.remainder[varying])
         blocks = self._pass(drawn, add, data, weights)
         return Sample(*(np.concatenate(each) for each in zip(*blocks, strict=True)))
