@@ -10,8 +10,8 @@ from eigenlens.data.algebra import DENSE, Algebra, Block
 from eigenlens.data.columns import Columns
 from eigenlens.data.origin import LOW_BITS, Origin, long_integer_shift
 from eigenlens.data.picture import Picture
-from eigenlens.data.weights import Weights
-from eigenlens.errors import NonFiniteError
+from eigenlens.data.weights import Weights, checked_weights
+from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.support import progress
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType, result_type
 from eigenlens.support.threads import THREAD_WORTHY, share_out, slices
@@ -62,6 +62,10 @@ class Source:
     def whole(self) -> "Source":
         return self
 
+    @property
+    def likely_rows(self) -> float | None:
+        return self.shape[0]
+
     def count_rows(self) -> int:
         return self.shape[0]
 
@@ -74,8 +78,53 @@ class Source:
     def flat_map(self, work: Callable[["Source"], Iterable[T]]) -> Iterator[T]:
         yield from work(self)
 
-    def reduce(self, work: Callable[["Source", Weights], T], merge: Callable[[T, T], T]) -> T:
-        return work(self, Weights.of(None, self.shape[0]))
+    def outer_blocks(self) -> list["Source"]:
+        return [self]
+
+    def weighted(self, sample_weight: object, drop: bool = False) -> tuple["Source", Weights]:
+        """Return the rows to fit and their weights. `drop` leaves out the incomplete ones."""
+        rows = self.shape[0]
+        used = self.rows_in_use(checked_weights(sample_weight, rows), drop)
+        if drop and (used is None or used[0].shape[0] < min(2, rows)):
+            raise InputError(
+                f"Only {0 if used is None else 1} of the {rows:,} rows have no missing value and "
+                "count, and PCA needs two. Leave out the columns with the most missing values."
+            )
+        if used is None:
+            raise InputError("Every weight is zero. Give some rows a weight above zero.")
+        return used
+
+    def collected(self, weights: Weights | None, allow_nan: bool) -> tuple["Source", Weights]:
+        self.require_finite(allow_nan=allow_nan)
+        return self, weights or Weights.of(None, self.shape[0])
+
+    def reduce(
+        self,
+        work: Callable[["Source", Weights], T],
+        merge: Callable[[T, T], T],
+        weights: Weights | None = None,
+    ) -> T:
+        return work(self, weights or Weights.of(None, self.shape[0]))
+
+    def rows_in_use(
+        self, given: Array | None, drop: bool = False
+    ) -> tuple["Source", Weights] | None:
+        """Return a block's rows that are not blank and their weights, or None if none counts."""
+        source = self
+        if self.blank and not drop:
+            if self.blank == self.shape[0]:
+                return None
+            rest = slice(self.blank, None)
+            source, given = self.take_rows(rest), None if given is None else given[rest]
+        if drop:
+            complete = self.require_finite(allow_nan=True)
+            if not complete.any():
+                return None
+            if not complete.all():
+                source, given = self.take_rows(complete), None if given is None else given[complete]
+        if given is not None and not given.any():
+            return None
+        return source, Weights.of(given, source.shape[0])
 
     def take_rows(self, rows: Array | slice) -> "Source":
         if isinstance(self.values, list):
