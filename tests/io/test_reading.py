@@ -225,6 +225,23 @@ def test_code_pages(read, encoding, names):
     assert encoding.replace("1250", "1252") in decided(unnamed, "encoding")[0].text
 
 
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        *(("cp1252", ["n", name]) for name in ["price (€)", "£", "µg/m³", "año", "Größe"]),
+        ("utf-8", ["BMI", "price (€)"]),
+        ("cp1253", ["πληθυσμός", "εισόδημα"]),
+        ("cp1255", ["אוכלוסייה", "הכנסה"]),
+        ("cp1256", ["السكان", "الدخل"]),
+        ("gbk", ["人口", "收入"]),
+        ("cp949", ["나이", "몸무게"]),
+    ],
+)
+def test_few_letters_among_many_digits_show_the_encoding(read, encoding, names):
+    rows = "".join(f"{at % 7}.25,{at % 11}.5\n" for at in range(500))
+    assert read(f"{','.join(names)}\n{rows}".encode(encoding)).columns == names
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp932"])
 @pytest.mark.parametrize("shift", range(3))
 def test_chunk_that_ends_within_a_character(read, small_blocks, encoding, shift):

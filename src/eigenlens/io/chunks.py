@@ -7,10 +7,10 @@ import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -25,7 +25,7 @@ MARGIN = 2**18  # bytes: the longest cell that spans lines, and the longest note
 _HEAD_LINES = 64
 _WIDE_LINES = 256  # a chunk's cost is by the column, so a wide one needs more rows
 _SAMPLE_BYTES = 2**25
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # in which every digit has a zero byte
+_USUAL = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gbk", "cp949", "cp950"]
 # Without a whole word outside ASCII, a table's few signs decide nothing: € is a Cyrillic letter.
 _FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
@@ -168,7 +168,7 @@ class _Utf8Reader:
         if self._undecided:
             if data.isascii() and b"\0" not in data:  # the same in UTF-8 and in any code page
                 return data
-            name, self._undecided = _encoding_of(data, ended=self.ended), False
+            name, self._undecided = _encoding_of(data), False
             self._decoder = codecs.getincrementaldecoder(name)("backslashreplace")
             if not name.startswith("utf"):
                 self.notes = (
@@ -187,22 +187,15 @@ class _Utf8Reader:
             ) from None
 
 
-def _encoding_of(data: bytes, *, ended: bool) -> str:
-    """Return the likeliest encoding of bytes that may stop in the middle of a character."""
-    candidates = _WIDE
-    has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not has_mark and 20 * data.count(0) <= len(data):  # a stray zero makes no wide encoding
-        with suppress(UnicodeDecodeError):
-            codecs.utf_8_decode(data, "strict", ended)
-            return "utf_8"
-        data = data if ended else data[: data.rfind(b"\n") + 1]
-        candidates = ["cp1252", *_OTHER_SCRIPTS * bool(_FOREIGN_WORD.search(data))]
-    import charset_normalizer
+def _encoding_of(data: bytes) -> str:
+    """Return the likeliest encoding, by the lines that are not ASCII: digits would drown them."""
+    import chardet
 
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False
-    ).best()
-    return "utf_8" if match is None else match.encoding if data else "cp1252"
+    if b"\0" not in data:  # UTF-16 has no such lines
+        data = b"".join(filterfalse(bytes.isascii, data.splitlines(keepends=True)))
+    allowed = _USUAL + _OTHER_SCRIPTS * bool(_FOREIGN_WORD.search(data))
+    found = chardet.detect(data, include_encodings=allowed, max_bytes=len(data), compat_names=False)
+    return found["encoding"] or "utf-8"  # it names none for a binary file
 
 
 def _has_lines(pieces: list[bytes], count: int) -> bool:
