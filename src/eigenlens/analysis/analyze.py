@@ -4,46 +4,32 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from eigenlens.analysis.borrowed import Lender, lender_of
-from eigenlens.analysis.cell_errors import naming_cells
-from eigenlens.analysis.covariance import check_covariance, of_matrix, refuse_matrix
-from eigenlens.analysis.decompose import Decompose
-from eigenlens.analysis.implied_roles import with_implied_roles
-from eigenlens.analysis.methods import METHODS, Request, chosen_method
+from eigenlens.analysis.borrowed import lender_of
+from eigenlens.analysis.covariance import check_covariance
+from eigenlens.analysis.methods import chosen_method
+from eigenlens.analysis.pipeline import Pipeline
 from eigenlens.analysis.result import Analysis
 from eigenlens.analysis.scaling import checked_scale_word
-from eigenlens.analysis.supplementary_rows import as_typed, with_supplementary
+from eigenlens.analysis.supplementary_rows import as_typed
 from eigenlens.analysis.text_arrays import as_table
-from eigenlens.data.chunked import Data
 from eigenlens.diagnostics.control_limits import checked_alpha
-from eigenlens.diagnostics.decomposition import Decomposition
-from eigenlens.diagnostics.study import Study, diagnose
 from eigenlens.errors import InputError
-from eigenlens.estimators.pca import PCA
-from eigenlens.io.dataset import Dataset, Roles
-from eigenlens.io.provisional import ContradictedError, confirming
-from eigenlens.io.snapshot import snapshot
+from eigenlens.io.dataset import Roles
 from eigenlens.io.table import KEPT, ReadOptions, as_names
-from eigenlens.io.training_data import load, on_cluster
 from eigenlens.io.writers import checked_folder, checked_output, checked_page, checked_target
 from eigenlens.methods.bootstrap import check_request
 from eigenlens.methods.rotation import checked_method
-from eigenlens.model.fitted import Fitted
 from eigenlens.model.parameters import Parameters
 from eigenlens.preprocess.chain import parse, step_words
 from eigenlens.support.drafts import written_together
-from eigenlens.support.messages import Decision, Option, Variable
+from eigenlens.support.messages import Option, Variable
 from eigenlens.support.progress import showing
 
 _CHECKS = {"scores": checked_output, "model": checked_target, "report": checked_page}
 _OBJECTS = ("metadata", "columns", "pca")  # of which the result keeps a path, or else only the name
-_TRANSPOSED = Decision(
-    "transpose", "Each column of the input is one example", (Option("transpose", True),), asked=True
-)
 _OUTPUT_OPTIONS = (*_CHECKS, "report_cells", "tables", "plots", "scheduler", "progress")
 
 
@@ -195,139 +181,51 @@ def analyze(
     k = "auto" if k is None else k
     given = _changed_options(locals())
     k = k if "k" in given else None  # each method has its own default
-    asked = {name: value for name, value in given.items() if name not in _OUTPUT_OPTIONS}
     method = chosen_method(method, given)
     if covariance is not None:
         check_covariance(covariance, given)
     checked_scale_word(scale)
+    keep = KEPT if covariance else keep
     options = ReadOptions(
-        sep,
-        decimal,
-        encoding,
-        header,
-        skip,
-        skip_footer,
-        na,
-        sheet,
-        key,
-        header_rows,
-        quotes,
-        KEPT if covariance else keep,
+        sep, decimal, encoding, header, skip, skip_footer, na, sheet, key, header_rows, quotes, keep
     )
-    files = {"scores": scores, "model": model, "report": report}
-    _check_outputs([data, metadata], files, [tables, plots])
+    _check_outputs([data, metadata], given)
     alpha, rotate = checked_alpha(alpha), None if rotate is None else checked_method(rotate)
     if bootstrap is not None:
         check_request(bootstrap)
-    roles = Roles(id, as_names(label), as_names(exclude), as_names(include), weight, columns)
-    roles = replace(
-        roles, categorical=as_names(categorical), method=method, imputes=missing == "impute"
-    )
-    whole = True if transpose or covariance or (isinstance(scale, str) and scale == "mad") else None
-    parameters = Parameters(
-        k, scale, ddof=ddof, missing=missing, robust=robust, preprocess=preprocess
+    label, exclude, include, categorical = map(as_names, (label, exclude, include, categorical))
+    roles = Roles(
+        id, label, exclude, include, weight, columns, categorical, method, missing == "impute"
     )
     lender, rows = (None, data) if pca is None else lender_of(pca, data, given)
     rows, roles = as_table(rows, roles)
-    whole = whole or (None if scheduler is None else False)
-
-    def studied(options: ReadOptions) -> tuple[Dataset, Study, Callable[[Fitted], Any]]:
-        decisions: list[Decision] = []
-        read = partial(load, rows, options=options, transpose=transpose, whole=whole)
-        dataset = read(roles, decisions=decisions)
-        if lender is not None and (lacking := lender.set_aside_in(dataset)):
-            decisions = []
-            dataset = read(replace(roles, include=(*roles.include, *lacking)), decisions=decisions)
-        if lender is None:
-            dataset = with_implied_roles(dataset, read, roles, preprocess, decisions)
-        name = method or ("famd" if roles.categorical and not dataset.schema else dataset.method)
-        with confirming(dataset.confirm):
-            if covariance:
-                dataset = of_matrix(dataset, covariance, decisions)
-            elif covariance is None and pca is None and name in ("pca", "sparse"):
-                refuse_matrix(dataset)
-            if transpose and not covariance:
-                decisions.append(_TRANSPOSED)
-            if metadata is not None:
-                from eigenlens.analysis.metadata import with_metadata
-
-                dataset = with_metadata(dataset, metadata, decisions)
-            columns = dataset.source.columns
-            labels = dataset.source.labels if transpose else None
-            examples = labels.get("id") if isinstance(labels, dict) else None
-            with naming_cells(columns, transpose, examples):
-                dataset = with_supplementary(dataset, supplementary_rows, decisions)
-                request = Request(parameters, given, decisions)
-                prepare = METHODS[name].prepare if lender is None else partial(_lent, lender)
-                is_plain = name == "pca" and not (preprocess or lender)
-                kept, found, labelled, estimator = _decomposed(
-                    dataset, prepare, request, remote=bool(scheduler), is_plain=is_plain
-                )
-        with naming_cells(columns, transpose):
-            study = diagnose(
-                kept, found, labelled, decisions, alpha=alpha, rotate=rotate, thorough=thorough
-            )
-        return dataset, study, estimator
-
+    pipeline = Pipeline(
+        data=rows,
+        options=options,
+        roles=roles,
+        parameters=Parameters(
+            k, scale, ddof=ddof, missing=missing, robust=robust, preprocess=preprocess
+        ),
+        given=given,
+        lender=lender,
+        metadata=metadata,
+        supplementary_rows=supplementary_rows,
+        covariance=covariance,
+        transpose=transpose,
+        alpha=alpha,
+        rotate=rotate,
+    )
     with showing(progress):
-        with nullcontext() if scheduler is None else _connected(scheduler), _saying_k():
-            try:
-                dataset, study, estimator = studied(replace(options, provisional=True))
-            except ContradictedError:
-                dataset, study, estimator = studied(options)
+        with _connected(scheduler), _saying_k():
+            dataset, study, estimator = pipeline.run()
+        asked = {name: value for name, value in given.items() if name not in _OUTPUT_OPTIONS}
         if hasattr(supplementary_rows, "get_indexer") and len(dataset.supplementary):
             asked["supplementary_rows"] = as_typed(supplementary_rows, dataset)
         result = Analysis(study, data, asked, estimator, metadata)
         if bootstrap is not None:
             result.bootstrap(bootstrap)
-        with written_together():
-            if tables is not None:
-                result.write_tables(tables)
-            if scores is not None:
-                result.write_scores(scores)
-            if model is not None:
-                result.save(model)
-            if plots is not None:
-                result.write_plots(plots)
-            if report is not None:
-                result.report(report, cells=report_cells)
+        _write_outputs(result, given)
     return result
-
-
-def _decomposed(
-    dataset: Dataset,
-    prepare: Callable[[Dataset, Request], tuple[Dataset, Decompose]],
-    request: Request,
-    *,
-    remote: bool,
-    is_plain: bool,
-) -> tuple[Dataset, Decomposition, Data, Callable[[Fitted], Any]]:
-    """Return the dataset that results read later, its fit, its labelled rows, and an estimator."""
-    is_lazy = hasattr(dataset.source, "lazy")
-    if remote and not is_plain:  # steps are learned and applied there too
-        dataset = _on_cluster(dataset)
-    dataset, decompose = prepare(dataset, request)
-    dataset, kept = snapshot(dataset)
-    if not is_lazy:  # the scores of files are an array, wherever the files were read
-        vars(kept.source).pop("lazy", None)
-    dataset = _on_cluster(dataset) if remote else dataset
-    found, estimator = decompose(dataset)
-    return kept, found, dataset.labelled or dataset.source, estimator
-
-
-def _lent(lender: Lender, dataset: Dataset, request: Request) -> tuple[Dataset, Decompose]:
-    asked, given, decisions = request
-
-    def decompose(dataset: Dataset) -> tuple[Decomposition, Callable[[Fitted], PCA]]:
-        k, thorough = asked.n_components, bool(given.get("thorough"))
-        return lender.decomposition(dataset, k, asked.missing, thorough, decisions), PCA.from_fitted
-
-    return lender.in_model_columns(dataset, asked.missing, decisions), decompose
-
-
-def _on_cluster(dataset: Dataset) -> Dataset:
-    labelled = dataset.labelled and on_cluster(dataset.labelled)
-    return replace(dataset, source=on_cluster(dataset.source), labelled=labelled)
 
 
 @contextmanager
@@ -362,25 +260,36 @@ def _own_copy(option: Any) -> Any:
     return copy.deepcopy(option) if hasattr(option, "__setitem__") else option
 
 
-def _check_outputs(inputs: list[object], files: dict[str, Any], folders: list[Any]) -> None:
+def _check_outputs(inputs: list[object], given: dict[str, Any]) -> None:
     """Check the output paths, so that a bad one fails before any work is done."""
     taken: dict[object, str] = {}
-    for option, path in files.items():
-        if path is not None:
-            other = taken.setdefault(_CHECKS[option](path, *inputs).resolve(), option)
-            if other != option:
-                raise InputError(
-                    Option(option),
-                    " and ",
-                    Option(other),
-                    " name the same file. Give each its own.",
-                )
-    for folder in folders:
-        if folder is not None:
-            checked_folder(folder)
+    for option in filter(given.__contains__, _CHECKS):
+        other = taken.setdefault(_CHECKS[option](given[option], *inputs).resolve(), option)
+        if other != option:
+            raise InputError(
+                Option(option), " and ", Option(other), " name the same file. Give each its own."
+            )
+    for option in filter(given.__contains__, ("tables", "plots")):
+        checked_folder(given[option])
 
 
-def _connected(scheduler: str) -> AbstractContextManager[None]:
+def _write_outputs(result: Analysis, given: dict[str, Any]) -> None:
+    """Write all the outputs that were asked for, or none."""
+    writers: dict[str, Callable[[Any], object]] = {
+        "tables": result.write_tables,
+        "scores": result.write_scores,
+        "model": result.save,
+        "plots": result.write_plots,
+        "report": partial(result.report, cells=given.get("report_cells", True)),
+    }
+    with written_together():
+        for option in filter(given.__contains__, writers):
+            writers[option](given[option])
+
+
+def _connected(scheduler: str | None) -> AbstractContextManager[None]:
+    if scheduler is None:
+        return nullcontext()
     from eigenlens.data.distributed import connected
 
     return connected(scheduler)

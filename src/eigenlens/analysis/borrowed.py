@@ -1,11 +1,14 @@
 """`pca=`: findings for an estimator that was fitted elsewhere, and is not fitted again."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from eigenlens.analysis.decompose import Decompose
+from eigenlens.analysis.methods import Request
 from eigenlens.analysis.preprocessing import after
 from eigenlens.data.arrays import on_host
 from eigenlens.data.chunked import ChunkedSource
@@ -51,7 +54,12 @@ class Lender(NamedTuple):
             return []
         return list(filter(None, matches(self.fitted.column_names, dataset.schema.labels)))
 
-    def in_model_columns(
+    def prepare(self, dataset: Dataset, request: Request) -> tuple[Dataset, Decompose]:
+        """Return the dataset in the model's columns and its decomposition, as a `Method` does."""
+        dataset = self._in_model_columns(dataset, request.parameters.missing, request.decisions)
+        return dataset, partial(self._decomposed, request)
+
+    def _in_model_columns(
         self, dataset: Dataset, missing: str, decisions: list[Decision]
     ) -> Dataset:
         """Return the dataset in the columns of the components, after the model's own steps."""
@@ -78,12 +86,13 @@ class Lender(NamedTuple):
             dataset = replace(dataset, source=source, names=names, labelled=labelled)
         return after(fitted.steps_of_new_rows, dataset, missing)
 
-    def decomposition(
-        self, dataset: Dataset, k: Any, missing: str, thorough: bool, decisions: list[Decision]
-    ) -> Decomposition:
+    def _decomposed(
+        self, request: Request, dataset: Dataset
+    ) -> tuple[Decomposition, Callable[[Fitted], PCA]]:
         """Return the model beside the rows, with their covariance matrix if it is their own."""
         data, weights, fitted = dataset.source, dataset.weights, self.fitted
-        set_aside = 0
+        asked, given, decisions = request
+        k, missing, set_aside = asked.n_components, asked.missing, 0
         if self.support is not None and len(self.support) == data.count_rows():
             weights = self.support * (1.0 if weights is None else weights)
             set_aside = int(np.count_nonzero(~self.support))
@@ -98,7 +107,7 @@ class Lender(NamedTuple):
         if self.is_foreign:
             fitted = _completed(fitted, known, dataset, is_own=is_own)
         model, product = fitted.model, None
-        is_cheap = thorough or len(model.scale) <= EIGENVALUE_SIDE
+        is_cheap = given.get("thorough") or len(model.scale) <= EIGENVALUE_SIDE
         if is_own and is_cheap and not known.missing.any():
             moments = weighted_moments(
                 data, weights, MomentSpec(pairs=True), DOUBLE, drop=incomplete
@@ -115,24 +124,24 @@ class Lender(NamedTuple):
             columns = data.columns
         fitted = replace(fitted, model=model, columns=columns).using(whiten=False, missing=missing)
         return Decomposition(
-            fitted if k is None else fitted.truncated(k),
-            model,
-            data,
-            None,
-            None,
-            weights if is_own else dataset.weights,
-            known.rows + set_aside,
-            set_aside * is_own,
-            model.count,
-            {},
-            False,
-            product,
-            "covariance",
-            every if incomplete and missing == "impute" else None,
-            1.0,
+            fitted=fitted if k is None else fitted.truncated(k),
+            widest=model,
+            data=data,
+            used=None,
+            select=None,
+            weights=weights if is_own else dataset.weights,
+            rows=known.rows + set_aside,
+            set_aside=set_aside * is_own,
+            effective_rows=model.count,
+            rules={},
+            capped=False,
+            product=product,
+            solver="covariance",
+            known=every if incomplete and missing == "impute" else None,
+            coverage=1.0,
             borrowed=True,
             new_rows=not is_own,
-        )
+        ), PCA.from_fitted
 
     def _has_names(self, dataset: Dataset) -> bool:
         sides = (self.fitted.columns, self.fitted.schema), (dataset.source.columns, dataset.schema)

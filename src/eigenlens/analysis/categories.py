@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigenlens.analysis.auto_rank import CAP, decided
-from eigenlens.analysis.decompose import Decompose, kish_ratio, rows_of
+from eigenlens.analysis.decompose import Decompose, kish_ratio, rows_of, share_decided
 from eigenlens.analysis.preprocessing import after
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.decomposition import DEFAULT_SHARE, Decomposition
@@ -54,7 +54,6 @@ def prepared(
     found = fit_categorical(kind, raw, dataset.weights, asked, dataset.schema, CAP)
     if isinstance(raw, Source) and raw.density is None and np.prod(raw.shape) > _WHOLE_CELLS:
         dataset = replace(dataset, source=in_blocks(raw))
-    decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
     decisions += _missing_decisions(found, rows_of(raw) - len(dataset.supplementary))
     dataset = after(found.fitted.steps, dataset, asked.missing)
     return dataset, partial(_decomposed, found, k, decisions)
@@ -65,32 +64,28 @@ def _decomposed(
 ) -> tuple[Decomposition, Callable[[Fitted], Any]]:
     (fitted, fit, weights), data = found, dataset.source
     rows = fit.moments.weights.rows
-    effective_rows = rows * 1.0
-    if dataset.weights is not None:
-        given = dataset.weights[dataset.weights > 0]
-        effective_rows *= kish_ratio(given / given.mean())
-        if any(each.kind == "frequencies" for each in decisions):
-            effective_rows = _cases(given) or effective_rows
+    effective_rows = rows * kish_ratio(dataset.weights, rescaled=True)
+    if dataset.weights is not None and any(each.kind == "frequencies" for each in decisions):
+        effective_rows = _cases(dataset.weights[dataset.weights > 0]) or effective_rows
     rules = _rules(fitted, rows, effective_rows)
     count = _count(fitted, k, rules, decisions)
     fitted = replace(fitted, dropped_squares=dropped_squares(fit, None if data.once else data))
-    is_capped = k is None and "auto" not in rules
     return Decomposition(
-        fitted.truncated(count),
-        fit.model,
-        data,
-        None,
-        None,
-        dataset.weights if weights is None else weights,
-        rows,
-        0,
-        effective_rows,
-        rules,
-        is_capped,
-        fit.product,
-        fit.plan.route,
-        None,
-        1.0,
+        fitted=fitted.truncated(count),
+        widest=fit.model,
+        data=data,
+        used=None,
+        select=None,
+        weights=dataset.weights if weights is None else weights,
+        rows=rows,
+        set_aside=0,
+        effective_rows=effective_rows,
+        rules=rules,
+        capped=k is None and "auto" not in rules,
+        product=fit.product,
+        solver=fit.plan.route,
+        known=None,
+        coverage=1.0,
         filled=_filled(fitted, fit),
     ), estimator_of
 
@@ -124,22 +119,22 @@ def _rules(fitted: Fitted, rows: int, evidence: float) -> dict[str, int]:
 
 def _count(fitted: Fitted, k: Any, rules: dict[str, int], decisions: list[Decision]) -> int:
     """Return the number of components to keep, and say why."""
-    found, option = len(fitted.model.sdev), Option("k")
+    found = len(fitted.model.sdev)
     if k is None:
         count = at_least_two(above := rules.get("auto", found), fitted.model)
         decisions.append(decided(above, count, capped="auto" not in rules))
         return count
     if k != "kaiser":
         count = min(fitted.model.count_for(k), found)
-        if isinstance(k, int | np.integer) and count == k:
-            return count
-        said = f"k = {count:,} is the fewest that explains {100 * min(k, 1):g}% of the variance"
-    elif k not in rules:
+        if not (isinstance(k, int | np.integer) and count == k):
+            decisions.append(share_decided(count, min(k, 1)))
+        return count
+    if k not in rules:
         count, said = found, f"Stopped at the cap of {found} components, as the table is large"
     else:
         count = max(rules[k], 1)
         said = f"k = {count:,} by Kaiser's rule, which keeps the variances above the mean"
-    decisions.append(Decision("k", said, (option,)))
+    decisions.append(Decision("k", said, (Option("k"),)))
     return count
 
 
@@ -153,10 +148,8 @@ def _filled(fitted: Fitted, fit: Fit) -> dict[str, int]:
 
 def _missing_decisions(found: Categorical, every: int) -> Iterator[Decision]:
     fitted, fit, _ = found
-    rows, options = (
-        fit.moments.weights.rows,
-        (Option("missing", "drop"), Option("missing", "error")),
-    )
+    rows = fit.moments.weights.rows
+    options = Option("missing", "drop"), Option("missing", "error")
 
     def most(shares: dict[str, float]) -> str:
         names = [[*shares][at] for at in largest(np.array([*shares.values()]), len(shares))]

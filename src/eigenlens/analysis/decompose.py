@@ -99,9 +99,7 @@ def decompose(
         weights = ~fit.set_aside * (1.0 if given is None else given)
     rows = round(rows)
     rank_target(wanted, (rows, shape[1]), rows)
-    effective_rows = (
-        fit.model.count * fit.coverage * (1.0 if weights is None else kish_ratio(weights))
-    )
+    effective_rows = fit.model.count * fit.coverage * kish_ratio(weights)
     rules = {}
     if is_auto:
         leading = fit.model if thorough else fit.model.truncated(auto_rank.CAP)
@@ -111,7 +109,6 @@ def decompose(
         if not whole and count > 1:
             fit = dispatch.fit(data, given, fitting._replace(n_components=count))
 
-    decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
     squares = dropped_squares(fit, None if once else data)
     fitted = Fitted(
         parameters,
@@ -145,31 +142,39 @@ def decompose(
         fitted = fitted.using(n_components=wanted) if first == wanted else fitted.truncated(wanted)
         if target.share or target.rule:
             rules["share"] = count = len(fitted.model.sdev)
-            text = f"k = {count:,} is the fewest that explains {100 * wanted:g}% of the variance"
-            decisions.append(Decision("k", text, (Option("k"),)))
+            decisions.append(share_decided(count, wanted))
     plain = not (select or raw.blank_rows or fitted.model_columns.width != raw.columns.width)
     stream = Stream.left_by(fit, settings, once=once) if plain else None
     return Decomposition(
-        fitted,
-        widest,
-        source,
-        used,
-        select,
-        weights,
-        rows,
-        set_aside,
-        effective_rows,
-        rules,
-        capped,
-        fit.product,
-        fit.plan.route,
-        fit.known,
-        fit.coverage,
+        fitted=fitted,
+        widest=widest,
+        data=source,
+        used=used,
+        select=select,
+        weights=weights,
+        rows=rows,
+        set_aside=set_aside,
+        effective_rows=effective_rows,
+        rules=rules,
+        capped=capped,
+        product=fit.product,
+        solver=fit.plan.route,
+        known=fit.known,
+        coverage=fit.coverage,
     ), partial(PCA.from_fitted, stream=stream, set_aside=fit.set_aside)
 
 
-def kish_ratio(weights: Array) -> float:
-    """Return Kish's effective sample size, divided by the sum of the weights."""
+def share_decided(count: int, share: float) -> Decision:
+    text = f"k = {count:,} is the fewest that explains {100 * share:g}% of the variance"
+    return Decision("k", text, (Option("k"),))
+
+
+def kish_ratio(weights: Array | None, *, rescaled: bool = False) -> float:
+    """Return Kish's effective sample size over the weights' sum, or if `rescaled` their count."""
+    if weights is None:
+        return 1.0
+    if rescaled:
+        weights = weights[weights > 0] / weights[weights > 0].mean()
     return float(weights.sum() / (weights @ weights))
 
 

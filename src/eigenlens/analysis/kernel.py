@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.analysis.decompose import kish_ratio
+from eigenlens.analysis.decompose import kish_ratio, share_decided
 from eigenlens.analysis.idle_columns import constant_step
 from eigenlens.analysis.preprocessing import Raw, after
 from eigenlens.diagnostics.decomposition import DEFAULT_SHARE, Decomposition
@@ -81,7 +81,6 @@ def decomposed(
     )
 
     capped = k is None and count == CAP and 1 - widest.dropped_ratio < DEFAULT_SHARE
-    decisions += [note for note in dict.fromkeys(dataset.late_notes()) if note not in decisions]
     every = (every if weights is None else int(np.count_nonzero(weights))) - raw.blank_rows
     if rows < every:
         said = f"Left out {every - rows:,} of {every:,} rows, as kernel PCA needs complete rows"
@@ -91,9 +90,7 @@ def decomposed(
         said = f"Stopped at the cap of {CAP} components, short of 95% of the variance"
         decisions.append(Decision("k", said, (Option("k"),)))
     elif k is None and count == widest.count_for(DEFAULT_SHARE):
-        said = f"k = {count:,} is the fewest that explains {DEFAULT_SHARE:.0%} of the variance"
-        decisions.append(Decision("k", said, (Option("k"),)))
-    positive = None if weights is None else weights[weights > 0]
+        decisions.append(share_decided(count, DEFAULT_SHARE))
     return Decomposition(
         fitted=fitted,
         widest=widest,
@@ -103,7 +100,7 @@ def decomposed(
         weights=weights,
         rows=rows,
         set_aside=0,
-        effective_rows=rows * (1.0 if positive is None else kish_ratio(positive / positive.mean())),
+        effective_rows=rows * kish_ratio(weights, rescaled=True),
         rules={},
         capped=capped,
         product=None,

@@ -45,7 +45,6 @@ class Dataset:
     weights: Array | None = None
     kept: Sequence[str] = ()  # columns to analyse even if they are constant
     labelled: ChunkedSource | None = None  # a table in parts, with each block's labels
-    late_notes: Callable[[], list[Decision]] = list  # decisions made as the parts were read
     confirm: Callable[[], object] = list  # raises if its rows contradict provisional roles
     supplementary: Array = field(default_factory=lambda: np.empty(0, int))  # rows, from 0
     index: Any = None  # pandas' own names for the rows, where the input was a pandas frame
@@ -107,9 +106,9 @@ def resolved(roles: Roles, columns: Sequence[str]) -> Roles:
     )
 
 
-def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
+def of_bare(data: Data, roles: Roles, transpose: bool, decisions: list[Decision]) -> Dataset:
     """Return the dataset of a matrix, in which every column is a measurement."""
-    grid, index, notes = data.grid, data.index, []
+    grid, index = data.grid, data.index
     if transpose:
         data = _transposed(data)
     if roles.columns is not None:
@@ -130,14 +129,15 @@ def of_bare(data: Data, roles: Roles, transpose: bool) -> Dataset:
     left_out = np.isin(given, excluded) if excluded else np.zeros(width, bool)
     if grid is not None and (masked := data.reduce(_empty_columns, and_)).any():
         said = f"Left out as masked: {np.count_nonzero(masked):,} of {width:,} cells"
-        left_out, notes = left_out | masked, [Decision("masked", said)]
+        decisions.append(Decision("masked", said))
+        left_out |= masked
     if left_out.any():
         places = np.flatnonzero(~left_out)
         if not len(places):
             raise InputError("Every column is masked or excluded. Check the data that was chosen.")
         given = [given[at] for at in places]
         data = chosen(data, places, given)
-    return Dataset(data, given, late_notes=notes.copy, index=index, grid=grid)
+    return Dataset(data, given, index=index, grid=grid)
 
 
 def _transposed(data: Data) -> Data:

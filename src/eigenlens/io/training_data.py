@@ -1,7 +1,7 @@
 """From what the user gave to a `Dataset`: whole where that is cheap, and else in parts."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.errors import InputError
@@ -11,9 +11,6 @@ from eigenlens.io.matrix_totals import without_totals
 from eigenlens.io.paths import names_files
 from eigenlens.io.table import ChangedColumnsError, ReadOptions, Table
 from eigenlens.support.messages import Decision, Option
-
-if TYPE_CHECKING:
-    pass
 
 WHOLE_BYTES = 2**25  # up to here one file is read whole, which is quicker
 _MOST_WHOLE_BYTES = 2**30  # of a file that cannot be read in parts
@@ -55,7 +52,7 @@ def dataset_of(
     decisions: list[Decision],
 ) -> Dataset:
     if isinstance(found, Data):
-        dataset = of_bare(found, roles, transpose)
+        dataset = of_bare(found, roles, transpose, decisions)
     else:
         from eigenlens.io.table_dataset import of_parts, of_table
 
