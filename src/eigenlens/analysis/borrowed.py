@@ -11,7 +11,6 @@ from eigenlens.analysis.decompose import Decompose
 from eigenlens.analysis.methods import Request
 from eigenlens.analysis.preprocessing import after
 from eigenlens.data.arrays import on_host
-from eigenlens.data.chunked import ChunkedSource
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.decomposition import EIGENVALUE_SIDE, Decomposition
@@ -81,7 +80,6 @@ class Lender(NamedTuple):
                 text = f"Left out, as the PCA does not have them: {listed(place)}"
                 decisions.append(Decision("unused", text, (Option("label"),), tuple(place)))
             labelled = dataset.labelled and chosen(dataset.labelled, places, names)
-            assert labelled is None or isinstance(labelled, ChunkedSource)
             source = chosen(dataset.source, places, names)
             dataset = replace(dataset, source=source, names=names, labelled=labelled)
         return after(fitted.steps_of_new_rows, dataset, missing)

@@ -10,7 +10,7 @@ import numpy as np
 from eigenlens.analysis import auto_rank, idle_columns
 from eigenlens.analysis.idle_columns import NONE_IDLE, IdleFound, screen, starts_incomplete
 from eigenlens.analysis.preprocessing import Raw
-from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.diagnostics.covariance_matrix import CovarianceMatrix
@@ -180,9 +180,7 @@ def kish_ratio(weights: Array | None, *, rescaled: bool = False) -> float:
 
 def rows_of(data: Data) -> int:
     """Return the number of rows, or an estimate for chunks that have not been read."""
-    if not isinstance(data, ChunkedSource):
-        return data.shape[0]
-    return data.rows or round(data.likely_rows or LIKELY_ROWS)
+    return round(data.likely_rows or LIKELY_ROWS)
 
 
 def _weights_in_use(dataset: Dataset, missing: str) -> Array | None:

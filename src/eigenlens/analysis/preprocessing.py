@@ -100,7 +100,6 @@ def after(steps: Steps, dataset: Dataset, missing: str, source: Data | None = No
         source = in_time_order(steps, source)
     names = columns_after(steps, Columns(len(dataset.names), tuple(dataset.names))).names
     labelled = dataset.labelled and in_time_order(steps, through(steps, dataset.labelled, missing))
-    assert not isinstance(labelled, Source)
     if isinstance(source, ChunkedSource) and any(step.uses_previous for step in steps):
         labelled = copy.copy(labelled or source)
         labelled.keeps_blank = True

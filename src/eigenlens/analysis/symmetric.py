@@ -33,9 +33,8 @@ class Symmetric(NamedTuple):
 def evident_kind(dataset: Dataset) -> str | None:
     """Return "correlation" or "covariance" if the table is evidently such a matrix."""
     source = dataset.source
-    width = source.columns.width
-    rows = source.shape[0] if isinstance(source, Source) else source.rows or source.likely_rows
-    if source.once or source.density is not None or not width / 2 <= (rows or 0) <= 2 * width:
+    width, rows = source.columns.width, source.likely_rows or 0
+    if source.once or source.density is not None or not width / 2 <= rows <= 2 * width:
         return None
     if width > 4 * _CORNER and not _starts_symmetric(next(source.map(_corner))):
         return None

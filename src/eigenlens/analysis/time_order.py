@@ -1,17 +1,15 @@
 """Steps such as diff take each row from the one before, so dated rows must run forwards."""
 
 from functools import partial
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
-from eigenlens.data.chunked import Data
+from eigenlens.data.chunked import D
 from eigenlens.data.dense import Source
 from eigenlens.errors import InputError, quoted
 from eigenlens.preprocess.chain import Steps
 from eigenlens.support.messages import Option
-
-D = TypeVar("D", bound=Data)
 
 _YEAR, _CLOCK_CHANGE = 365 * 86400, 3600  # seconds
 

@@ -102,27 +102,6 @@ def require_table(shape: tuple[int, ...]) -> None:
         )
 
 
-def rows_in_use(source: Source, given: Array | None, drop: bool) -> tuple[Source, Weights] | None:
-    """Return the rows to fit and their weights, or None if none has weight.
-
-    `drop` leaves out the incomplete ones. Blank ones are always left out.
-    """
-    if source.blank and not drop:
-        if source.blank == source.shape[0]:
-            return None
-        rest = slice(source.blank, None)
-        source, given = source.take_rows(rest), None if given is None else given[rest]
-    if drop:
-        complete = source.require_finite(allow_nan=True)
-        if not complete.any():
-            return None
-        if not complete.all():
-            source, given = source.take_rows(complete), None if given is None else given[complete]
-    if given is not None and not given.any():
-        return None
-    return source, Weights.of(given, source.shape[0])
-
-
 def joined(blocks: Sequence[tuple[Source, Weights]]) -> tuple[Source, Weights]:
     """Return the blocks as one table in main memory."""
     sources = [source for source, _ in blocks]

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import add
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from eigenlens.data.arrays import as_block, rows_in_use
+from eigenlens.data.arrays import as_block, joined
 from eigenlens.data.checksums import checksum
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
@@ -102,7 +103,7 @@ class Reduction(NamedTuple):
             start, rows = rows, rows + source.shape[0]
             if given is not None and rows > len(given):
                 raise InputError("sample_weight ends before the rows do. Give one weight a row.")
-            used = rows_in_use(source, None if given is None else given[start:rows], self.drop)
+            used = source.rows_in_use(None if given is None else given[start:rows], self.drop)
             if source.blank and self.keeps_blank:
                 used = source, Weights.of(None, source.shape[0])
             if advance:
@@ -156,11 +157,16 @@ class ChunkedSource:
         """`first` is any block, with rows or without. `whole` is the table as a memory map."""
         self.pieces = pieces
         self.describe(first)
-        self.counts, self.whole, self.likely_rows = Counts(rows), whole, likely_rows
+        self.counts, self.whole, self._estimate = Counts(rows), whole, likely_rows
 
     @property
     def rows(self) -> int | None:
         return self.counts.rows
+
+    @property
+    def likely_rows(self) -> float | None:
+        """The number of rows or, before they are counted, any estimate of it."""
+        return self.rows or self._estimate
 
     @property
     def passes(self) -> int:
@@ -198,16 +204,36 @@ class ChunkedSource:
         chunked.checksums, chunked.counts = None, replace(self.counts)
         return chunked
 
-    def weighted(self, sample_weight: object, drop: bool = False) -> "ChunkedSource":
-        """Return a view whose reductions weigh the rows, and perhaps leave out incomplete ones."""
+    def weighted(self, sample_weight: object, drop: bool = False) -> tuple["ChunkedSource", None]:
+        """Return a view that weighs and drops rows as it reads them, so it needs no `Weights`."""
         if np.isscalar(sample_weight) and not self.once:
             self.count_rows()
         view = copy.copy(self)
         view.given, view.drop = checked_weights(sample_weight, self.rows), drop
-        return view
+        return view, None
 
-    def reduce(self, work: Work[T], merge: Merge[T]) -> T:
-        """Run `work` on each block and merge the results, in one pass."""
+    def collected(self, weights: Weights | None, allow_nan: bool) -> tuple[Source, Weights]:
+        """Return the rows that count as one table in memory, with their weights."""
+        return joined(self.reduce(partial(_copied, allow_nan), add))
+
+    def outer_blocks(self) -> list[Source]:
+        """Return the first and the last block, where they can be read without the others."""
+        if self.whole is not None:
+            return [self.whole]
+        if not isinstance(self.pieces, list) and self.rows is None:
+            return []
+        view, pieces = copy.copy(self), list(self.pieces)
+        view.pieces = pieces[:: max(1, len(pieces) - 1)]
+        view.counts = replace(self.counts, rows=None)
+        return list(view.map(lambda block: block))
+
+    def reduce(self, work: Work[T], merge: Merge[T], weights: Weights | None = None) -> T:
+        """Run `work` on each block and merge the results, in one pass.
+
+        Given the `weights` of the whole table, those of the blocks have a mean of 1 over it.
+        """
+        if weights is not None:
+            work = partial(_with_mean_weight, work, weights.mean)
         self.counts.passes += 1
         as_read = self.given is None and not self.drop
         keeps_blank = as_read and self.keeps_blank
@@ -243,7 +269,7 @@ class ChunkedSource:
 
     def flat_map(self, work: Callable[[Source], Iterable[T]]) -> Iterator[T]:
         """Yield the results of `work` on every block, in order, in one pass."""
-        advance = progress.begin("Transforming", self.rows or self.likely_rows)
+        advance = progress.begin("Transforming", self.likely_rows)
         columns, rows = Agreement(self.columns), 0
 
         def step(source: Source) -> Iterable[T]:
@@ -271,7 +297,7 @@ class ChunkedSource:
         self.counts.rows = rows
 
     def _reduce(self, reduction: Reduction) -> tuple[int, Any]:
-        advance = progress.begin(f"Pass {self.passes}", self.rows or self.likely_rows)
+        advance = progress.begin(f"Pass {self.passes}", self.likely_rows)
         rows, total = 0, None
         with progress.muted():  # a merge may measure the blocks that have waited
             for piece in self.pieces:
@@ -283,6 +309,7 @@ class ChunkedSource:
 
 
 Data: TypeAlias = Source | ChunkedSource
+D = TypeVar("D", bound=Data)  # for a change that leaves a table in memory, or in chunks, as it was
 
 
 class _Reread:
@@ -321,13 +348,6 @@ def _changed(
     return (source.changed(change) for source in map(as_block, read(*inputs)) if source.shape[0])
 
 
-def over_rows(data: Data, weights: Weights, work: Work[T], merge: Merge[T]) -> T:
-    """Run one pass of `work`, with weights that have a mean of 1 over the whole table."""
-    if isinstance(data, Source):
-        return work(data, weights)
-    return data.reduce(partial(_with_mean_weight, work, weights.mean), merge)
-
-
 @contextmanager
 def naming(name: str | None) -> Iterator[None]:
     """Add the name of a block or file to the errors that are raised inside."""
@@ -347,6 +367,12 @@ def in_piece(name: str, error: InputError | OSError) -> InputError:
 
 def _with_mean_weight(work: Work[T], mean: float, source: Source, weights: Weights) -> T:
     return work(source, weights.among(mean))
+
+
+def _copied(allow_nan: bool, source: Source, weights: Weights) -> list[tuple[Source, Weights]]:
+    """Return a copy of the block, since whoever made it may fill it again."""
+    source.require_finite(allow_nan=allow_nan)
+    return [(source.take_rows(np.arange(source.shape[0])), weights)]
 
 
 def _with_checksum(work: Work[T], source: Source, weights: Weights) -> tuple[list[int], T]:

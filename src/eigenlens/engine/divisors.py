@@ -1,9 +1,10 @@
 """Column scaling: the divisor that `scale` gives each column."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from eigenlens.data.chunked import Data
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Blocks, Source
 from eigenlens.data.origin import Origin
@@ -14,6 +15,7 @@ from eigenlens.support.messages import Option
 from eigenlens.support.precision import DOUBLE, Array
 
 Scale: TypeAlias = str | Array | None
+S = TypeVar("S", bound=Array | None)
 
 METHODS = ("std", "range", "pareto", "mad")
 MAD_TO_STD = 1.4826  # equal on Gaussian data
@@ -59,15 +61,35 @@ def sdev_power(scale: object) -> float:
     return 0.5 if scale == "pareto" else 1.0
 
 
-def divisors(method: str, moments: Moments, ddof: float) -> Array:
-    """Return the divisors for "std", "pareto" or "range". A constant column gets 1."""
-    if method == "range":
+def divisors(
+    scale: str | S,
+    moments: Moments,
+    ddof: float,
+    data: Data | None = None,
+    weights: Weights | None = None,
+) -> Array | S:
+    """Return the divisors that `scale` names or holds. Only "mad" reads `data` and `weights`."""
+    if not isinstance(scale, str):
+        return scale
+    if scale == "mad":
+        if not isinstance(data, Source) or weights is None:
+            raise mad_needs_memory()
+        return _median_divisors(data, weights, moments, ddof)
+    if scale == "range":
         assert moments.bounds is not None
         return _usable(moments.bounds[1] - moments.bounds[0], moments)
-    return _usable(_deviations(moments, ddof), moments) ** sdev_power(method)
+    return _usable(_deviations(moments, ddof), moments) ** sdev_power(scale)
 
 
-def median_divisors(source: Source, weights: Weights, moments: Moments, ddof: float) -> Array:
+def mad_needs_memory() -> InputError:
+    return InputError(
+        Option("scale", "mad"),
+        ' needs all the rows in memory. Use "std", or give one divisor a column, '
+        "such as the scale_ of a fit on a sample.",
+    )
+
+
+def _median_divisors(source: Source, weights: Weights, moments: Moments, ddof: float) -> Array:
     """Return the divisors for "mad". The standard deviation stands in where the MAD is 0."""
     lengths = _deviations(moments, ddof)
     unit = moments.origin.unit

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.data.arrays import rows_in_use
-from eigenlens.data.chunked import ChunkedSource, Data, merged
+from eigenlens.data.chunked import Data, merged
 from eigenlens.data.dense import Blocks, Source
 from eigenlens.data.origin import Origin, units_for
-from eigenlens.data.weights import Weights, checked_weights
+from eigenlens.data.weights import Weights
 from eigenlens.engine.accumulator import MomentAccumulator
 from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Moments, Point
@@ -162,11 +161,8 @@ class Known(NamedTuple):
 
 def known_of(data: Data, sample_weight: object) -> Known:
     """Return the statistics of the known cells, in one pass that skips empty rows."""
-    of_block = partial(Known.of, skip_empty=True)
-    if isinstance(data, ChunkedSource):
-        return data.weighted(sample_weight).reduce(of_block, Known.merge)
-    rows = data.shape[0]
-    return of_block(data, Weights.of(checked_weights(sample_weight, rows), rows))
+    data, weights = data.weighted(sample_weight)
+    return data.reduce(partial(Known.of, skip_empty=True), Known.merge, weights)
 
 
 def _known_values(source: Source, weights: Weights) -> Array:
@@ -227,4 +223,4 @@ def _rows(source: Source, weights: Weights, chosen: Array) -> tuple[Source, Weig
     if not chosen.any():
         return None
     given = None if weights.given is None else weights.given[chosen]
-    return rows_in_use(source.take_rows(np.flatnonzero(chosen)), given, drop=False)
+    return source.take_rows(np.flatnonzero(chosen)).rows_in_use(given)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from eigenlens.data.chunked import Data, Merge, Work, over_rows
+from eigenlens.data.chunked import Data, Merge, Work
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
 from eigenlens.data.weights import Weights
@@ -170,7 +170,7 @@ class Operator:
 
     def _pass(self, work: Work[T], merge: Merge[T]) -> T:
         assert self.data is not None
-        return over_rows(self.data, self._weights, work, merge)
+        return self.data.reduce(work, merge, self._weights)
 
     def _view(self, dtype: DType, *, in_place: bool) -> View:
         origin = self._origin(dtype, in_place=in_place)

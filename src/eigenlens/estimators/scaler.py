@@ -183,7 +183,8 @@ def _measured(data: Data, weights: object, wanted: MomentSpec) -> tuple[Moments,
     """Return the moments, and the statistics of the known cells if any value is missing."""
     if isinstance(data, ChunkedSource):  # it may be read only once
         of_block = partial(FirstPass.of, Request(wanted, most_bytes=0, skip_empty=True))
-        _, known, complete, _ = data.weighted(weights).reduce(of_block, FirstPass.merge)
+        data, _ = data.weighted(weights)
+        _, known, complete, _ = data.reduce(of_block, FirstPass.merge)
         if complete is not None:
             if known is None:
                 return complete.moments(), None

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from eigenlens.data.arrays import rows_in_use
 from eigenlens.data.chunked import ChunkedSource, Data, Seam, in_piece
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
@@ -70,7 +69,7 @@ class Stream(NamedTuple):
             raise fault.inside(fault.within or block_name(self.blocks)) from None
         accumulator, wanted = self.accumulator, self.accumulator.wanted
         if isinstance(data, ChunkedSource):
-            data = data.weighted(sample_weight, settings.drop)
+            data, _ = data.weighted(sample_weight, settings.drop)
             accumulator = accumulator.merge(
                 data.reduce(partial(MomentAccumulator.of, wanted), MomentAccumulator.merge)
             )
@@ -78,7 +77,7 @@ class Stream(NamedTuple):
             name = block_name(self.blocks)
             try:
                 given = checked_weights(sample_weight, data.shape[0])
-                if used := rows_in_use(data, given, settings.drop):
+                if used := data.rows_in_use(given, settings.drop):
                     accumulator = accumulator.plus(*used)
             except NonFiniteError as fault:
                 raise fault.inside(name) from None

@@ -3,12 +3,12 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from eigenlens.data.arrays import as_block, as_source, require_table
-from eigenlens.data.chunked import ChunkedSource, Data, Piece, naming
+from eigenlens.data.chunked import ChunkedSource, D, Data, Piece, naming
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.stores import row_ranges
@@ -99,10 +99,10 @@ def _labelled(
         yield block
 
 
-def chosen(data: Data, places: Array, names: Sequence[Any]) -> Data:
+def chosen(data: D, places: Array, names: Sequence[Any]) -> D:
     """Return the columns at these places, under these names."""
     columns = Columns(len(places), tuple(names))
-    return data.through(partial(_chosen, places, columns), columns)
+    return cast(D, data.through(partial(_chosen, places, columns), columns))
 
 
 def _chosen(places: Array, columns: Columns, block: Source) -> Source:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from eigenlens.data.chunked import Data
 from eigenlens.data.columns import Columns
-from eigenlens.data.dense import Source
+from eigenlens.io.annotated import chosen
 from eigenlens.io.dataset import Roles
 from eigenlens.io.inputs import Opened
 from eigenlens.io.new_rows import matched
@@ -18,16 +20,14 @@ def transposed_rows(
 ) -> Data:
     """Return the input's columns as rows: the model's measurements, then any of `extras`."""
     dataset = dataset_of(found, roles, options, transpose=True, whole=True, decisions=[])
-    source = dataset.source
-    assert isinstance(source, Source)
     if dataset.schema is None:
-        return matched(source, columns, None, options)
+        return matched(dataset.source, columns, None, options)
     places = {name: at for at, name in enumerate(dataset.names)}
     names = found_names(list(map(str, columns.names or ())), dataset.names)
     names += filter(None, matches(extras, dataset.names))
-    chosen = Source(source.cells()[:, [places[name] for name in names]], names)
-    chosen.labels, chosen.index = source.labels, dataset.index
-    return chosen
+    rows = chosen(dataset.source, np.array([places[name] for name in names]), names)
+    rows.index = dataset.index
+    return rows
 
 
 def has_examples_in_columns(found: Opened, columns: Columns) -> bool:

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights
-from eigenlens.engine.divisors import divisors, median_divisors
+from eigenlens.engine.divisors import divisors, mad_needs_memory
 from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Moments
 from eigenlens.engine.operator import Operator
@@ -45,7 +45,6 @@ from eigenlens.methods.training_rows import (
     gathered,
     moments_and_sample,
     moments_of,
-    refuse_mad,
     weighted_moments,
 )
 from eigenlens.support import memory, progress
@@ -79,7 +78,8 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
 
 def stream_wanted(columns: int, settings: Settings) -> MomentSpec:
     """Return the moments that a stream must keep, or refuse at once one that cannot be fitted."""
-    refuse_mad(settings)
+    if settings.scales_by("mad"):
+        raise mad_needs_memory()
     refuse_rereading(settings)
     target = rank_target(settings.n_components, (None, columns))
     memory.require_memory(
@@ -102,7 +102,7 @@ def refuse_rereading(settings: Settings) -> None:
         )
 
 
-def fit_moments(moments: Moments, settings: Settings, data: ChunkedSource | None = None) -> Fit:
+def fit_moments(moments: Moments, settings: Settings, data: Data | None = None) -> Fit:
     """Fit from the scatter matrix. With no `data`, what rounding lost cannot be measured again."""
     target = settings.target((moments.rows, len(moments.squares)), moments.weights)
     reason = (
@@ -118,11 +118,9 @@ def _fit_by_plans(job: Job, settings: Settings, cores: int, passes_before: int) 
     storage = Storage(data.density, data.stored, cores)
     if isinstance(data, Source):
         estimate = sampled_estimate(data, _sought(job.target), settings.scale, settings.center)
+        single = data.product_type(SINGLE) == SINGLE
     else:
-        estimate = default_estimate(_sought(job.target), min(job.shape))
-    single = data.kind in ("dense", "sparse") or (
-        isinstance(data, Source) and data.product_type(SINGLE) == SINGLE
-    )
+        estimate, single = default_estimate(_sought(job.target), min(job.shape)), False
     if settings.keeps_moments:  # polished float32 products would leave no scatter matrix
         single &= result_type(data.dtype) == SINGLE
     iterate = not (settings.wants_matrix or settings.keeps_moments)
@@ -219,11 +217,7 @@ def _solved(
 ) -> Fit:
     """Scale the columns, run the solver, and assemble the model."""
     progress.begin("Decomposing", None)
-    scale = settings.scale
-    if isinstance(data, Source) and settings.scales_by("mad"):
-        scale = median_divisors(data, weights, moments, settings.ddof)
-    elif isinstance(scale, str):
-        scale = divisors(scale, moments, settings.ddof)
+    scale = divisors(settings.scale, moments, settings.ddof, data, weights)
     operator = Operator(
         data, weights, moments, scale, center=settings.center, transposed=transposed
     )

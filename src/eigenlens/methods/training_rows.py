@@ -1,23 +1,22 @@
 """Select the rows that a fit uses, and load a chunked table into memory where that is better."""
 
 from functools import partial
-from operator import add
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from eigenlens.data.arrays import joined, rows_in_use
+from eigenlens.data.arrays import joined
 from eigenlens.data.chunked import BLOCK_BYTES, ChunkedSource, Data
 from eigenlens.data.dense import Source
-from eigenlens.data.weights import Weights, checked_weights
+from eigenlens.data.weights import Weights
 from eigenlens.engine.accumulator import MomentAccumulator
+from eigenlens.engine.divisors import mad_needs_memory
 from eigenlens.engine.moment_pass import MomentSpec, measure
 from eigenlens.engine.moments import Moments
 from eigenlens.engine.rank_target import RankTarget, rank_target
 from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS, likely_basis
 from eigenlens.engine.solvers.sampling import Sampling
 from eigenlens.engine.solvers.spectrum_estimate import default_estimate
-from eigenlens.errors import InputError
 from eigenlens.methods.settings import Settings
 from eigenlens.support import memory
 from eigenlens.support.messages import Option
@@ -39,15 +38,16 @@ class Job(NamedTuple):
 
 def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
     if isinstance(data, Source):
-        return _in_memory(*complete_rows(data, sample_weight, settings.drop), settings)
+        return _in_memory(*data.weighted(sample_weight, settings.drop), settings)
     columns = data.columns.width
     target = rank_target(settings.n_components, (None, columns))
-    data = data.weighted(sample_weight, settings.drop)
+    data, _ = data.weighted(sample_weight, settings.drop)
     rows = data.count_rows() if columns > ONE_PASS_COLUMNS else data.rows or LIKELY_ROWS
     by_columns = settings.route == "gram" or settings.scales_by("mad")
     if data.whole is not None and (by_columns or rows < columns):
         return gathered(data.whole, sample_weight, settings)
-    refuse_mad(settings)
+    if settings.scales_by("mad"):
+        raise mad_needs_memory()
     row_bytes = columns * (data.dtype.itemsize if data.density is None else 16 * data.density)
     basis_bytes = 8 * columns * likely_basis(default_estimate(target, columns).k, stored=True)
     # Few rows take no more room than the Krylov basis would, and need one pass.
@@ -59,33 +59,10 @@ def gathered(data: Data, sample_weight: object, settings: Settings) -> Job:
             Option("svd_solver", "auto"),
             ".",
         )
-        source, weights = joined(data.reduce(partial(_copied, settings.impute), add))
+        source, weights = data.collected(None, allow_nan=settings.impute)
         source.home, source.columns = data.home, data.columns
         return _in_memory(source, weights, settings)._replace(read=data)
     return Job(data, None, (max(rows, columns), columns), target, data)
-
-
-def complete_rows(source: Source, sample_weight: object, drop: bool) -> tuple[Source, Weights]:
-    rows = source.shape[0]
-    given = checked_weights(sample_weight, rows)
-    used = rows_in_use(source, given, drop)
-    if drop and (used is None or used[0].shape[0] < min(2, rows)):
-        raise InputError(
-            f"Only {0 if used is None else 1} of the {rows:,} rows have no missing value and "
-            "count, and PCA needs two. Leave out the columns with the most missing values."
-        )
-    if used is None:
-        raise InputError("Every weight is zero. Give some rows a weight above zero.")
-    return used
-
-
-def refuse_mad(settings: Settings) -> None:
-    if settings.scales_by("mad"):
-        raise InputError(
-            Option("scale", "mad"),
-            ' needs all the rows in memory. Use "std", or give one divisor a column, '
-            "such as the scale_ of a fit on a sample.",
-        )
 
 
 def moments_of(data: Data, weights: Weights | None, dtype: DType, spec: MomentSpec) -> Moments:
@@ -118,9 +95,8 @@ def weighted_moments(
     *,
     drop: bool = False,
 ) -> Moments:
-    if isinstance(data, ChunkedSource):
-        return moments_of(data.weighted(sample_weight, drop), None, dtype, spec)
-    return moments_of(*complete_rows(data, sample_weight, drop), dtype, spec)
+    data, weights = data.weighted(sample_weight, drop)
+    return moments_of(data, weights, dtype, spec)
 
 
 def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:
@@ -129,7 +105,7 @@ def _in_memory(source: Source, weights: Weights, settings: Settings) -> Job:
 
 def _rows_of(source: Source, weights: Weights, rows: Array | slice) -> Weighted | None:
     given = None if weights.given is None else weights.given[rows]
-    return rows_in_use(source.take_rows(rows), given, drop=False)
+    return source.take_rows(rows).rows_in_use(given)
 
 
 def _with_sample(spec: MomentSpec, step: int, source: Source, weights: Weights) -> _Sampled:
@@ -141,9 +117,3 @@ def _merged_samples(most_rows: int, first: _Sampled, second: _Sampled) -> _Sampl
     """Merge two results. Every block gives a row, so short ones would make the sample too large."""
     full = sum(source.shape[0] for source, _ in first[1]) >= most_rows
     return first[0].merge(second[0]), first[1] + ([] if full else second[1])
-
-
-def _copied(allow_nan: bool, source: Source, weights: Weights) -> list[tuple[Source, Weights]]:
-    """Return a copy of the block, since whoever made it may fill it again."""
-    source.require_finite(allow_nan=allow_nan)
-    return [(source.take_rows(np.arange(source.shape[0])), weights)]

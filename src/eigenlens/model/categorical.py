@@ -12,11 +12,10 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from operator import add
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from eigenlens.data.arrays import rows_in_use
 from eigenlens.data.chunked import ChunkedSource, Data
 from eigenlens.data.coded import Coded, level_order
 from eigenlens.data.dense import Source
@@ -48,9 +47,7 @@ OfRank: TypeAlias = Callable[[int, int], Settings]  # from the rank and the numb
 _STREAM_COLUMNS = 8000  # their matrix takes half a gigabyte
 _ID_ROWS = 20  # fewer may well all differ
 _ID_BLOCK_ROWS = 50_000  # so many that all differ settle it, before the other blocks are read
-_ENTRY_BYTES = (
-    64  # four times what one takes as a sparse block is built: smaller blocks are quicker
-)
+_ENTRY_BYTES = 64  # four times what one takes in a sparse block: smaller blocks are quicker
 _FAINT = 1e-5  # a variance this far below what centring cancelled is measured again, on the rows
 _FAINT_INERTIA = 1e-10
 _COUNTED = "one pass over the rows counts the pairs of levels, which gives the covariance matrix"
@@ -149,8 +146,8 @@ def _fit_indicators(rows: Training, of_rank: OfRank, missing: str, kind: str) ->
         fit = classical.fit_moments(moments, settings)
         variances = np.square(fit.model.sdev)
         if not raw.once and (variances < _FAINT * (variances[:1] + len(levels))).any():
-            again = cast(ChunkedSource, through([step], in_blocks(raw), missing))
-            again = again.weighted(rows.sample_weight, rows.drop)
+            again = through([step], in_blocks(raw), missing)
+            again, _ = again.weighted(rows.sample_weight, rows.drop)
             before, fit = again.passes, classical.fit_moments(moments, settings, again)
             passes += again.passes - before
         plan = replace(fit.plan, reason=_COUNTED, passes=passes)
@@ -240,7 +237,7 @@ def _totals(missing: str, block: Source, weights: Weights) -> list[Array]:
 def _profile_moments(spec: MomentSpec, block: Source, weights: Weights) -> MomentAccumulator:
     (totals,) = _totals("error", block, weights)
     totals *= 1.0 if weights.given is None else weights.given
-    used = rows_in_use(Profiles()(block), totals, drop=False)
+    used = Profiles()(block).rows_in_use(totals)
     return MomentAccumulator.of(spec, *used) if used else MomentAccumulator(spec)
 
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import dropwhile
 from operator import attrgetter
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
 from eigenlens.data.algebra import Block
 from eigenlens.data.arrays import as_block, on_host
-from eigenlens.data.chunked import Data
+from eigenlens.data.chunked import D
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.picture import Picture
@@ -26,7 +26,6 @@ from eigenlens.preprocess.constants import DropConstants
 from eigenlens.support.precision import Array
 
 KINDS = ("pca", "famd", "mca", "ca", "sparse", "kernel")
-D = TypeVar("D", bound=Data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,11 +117,11 @@ class Fitted:
         return replace(self, steps=self.steps[:-1]) if self.kind == "kernel" else self
 
     def through_kernel(self, rows: Source) -> Source:
-        return cast(Source, through(self.steps[-1:], rows, self.parameters.missing))
+        return through(self.steps[-1:], rows, self.parameters.missing)
 
     def preprocessed(self, rows: D) -> D:
         """Return a whole table of new rows in the model's columns: diff links its blocks."""
-        return cast(D, through(self.steps_of_new_rows, rows, self.parameters.missing))
+        return through(self.steps_of_new_rows, rows, self.parameters.missing)
 
     def scores(self, rows: Source) -> Block:
         return self.projector(self.preprocessed(rows))

@@ -14,7 +14,7 @@ from eigenlens.data.blockwise import chosen_rows
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights, checked_weights
-from eigenlens.engine.divisors import divisors, median_divisors
+from eigenlens.engine.divisors import divisors
 from eigenlens.engine.kernels import NAMES, Kernel, KernelRows, cells_of, median_gamma
 from eigenlens.engine.model import Model
 from eigenlens.engine.moments import Point
@@ -23,7 +23,7 @@ from eigenlens.errors import InputError, NonFiniteError, StepError, listed
 from eigenlens.methods.kernel_pca import KernelFit, fit_exact
 from eigenlens.methods.nystrom import fit_landmarks
 from eigenlens.methods.settings import Settings
-from eigenlens.methods.training_rows import complete_rows, refuse_mad, weighted_moments
+from eigenlens.methods.training_rows import moments_of
 from eigenlens.model.fitted import Fitted
 from eigenlens.model.parameters import Parameters
 from eigenlens.preprocess.kernel_scores import KernelScores, distances
@@ -182,12 +182,8 @@ def _in_memory(
     data: Data, sample_weight: object, settings: Settings, options: KernelOptions
 ) -> tuple[Source, Weights, Array | None]:
     """Return the rows that count, their weights, and the columns of a precomputed kernel in use."""
-    if isinstance(data, Source):
-        source, weights = complete_rows(data, sample_weight, settings.drop)
-    else:
-        blocks = Training(data, sample_weight, settings.drop).reduce(_copied, list.__add__)
-        source, weights = joined(blocks)
-    source.require_finite()
+    data, given_weights = data.weighted(sample_weight, settings.drop)
+    source, weights = data.collected(given_weights, allow_nan=False)
     precomputed = options.kernel == "precomputed"
     if precomputed:
         _require_symmetric(source)
@@ -195,16 +191,9 @@ def _in_memory(
         return source, weights, None
     kept = np.flatnonzero(weights.given)
     given = weights.given[kept]
-    source, weights = (
-        source.take_rows(kept),
-        Weights.of(None if (given == 1).all() else given, len(kept)),
-    )
+    source = source.take_rows(kept)
+    weights = Weights.of(None if (given == 1).all() else given, len(kept))
     return (source.take_columns(kept), weights, kept) if precomputed else (source, weights, None)
-
-
-def _copied(block: Source, weights: Weights) -> list[tuple[Source, Weights]]:
-    block.require_finite()
-    return [(block.take_rows(np.arange(block.shape[0])), weights)]
 
 
 def _require_symmetric(matrix: Source) -> None:
@@ -232,18 +221,14 @@ def _drawn(
     usable = rows if chances is None else int(np.count_nonzero(chances))
     if not usable:
         raise InputError("No row is complete and has a weight above zero. Give more rows.")
-    random, p = (
-        np.random.default_rng(options.seed),
-        None if chances is None else chances / chances.sum(),
-    )
+    random = np.random.default_rng(options.seed)
+    p = None if chances is None else chances / chances.sum()
     draws = [
         np.sort(random.choice(rows, min(count, usable), replace=False, p=p))
         for count in (options.landmarks, _SAMPLE_ROWS)
     ]
     both = np.union1d(*draws)
-    source = joined([(each, Weights.of(None, each.shape[0])) for each in chosen_rows(data, both)])[
-        0
-    ]
+    source, _ = joined([each.weighted(None) for each in chosen_rows(data, both)])
     if not source.finite_rows().all():
         list(data.map(lambda block: block.require_finite()))  # which names the cell
     cells = _held(source, settings)
@@ -264,15 +249,10 @@ def _kernel(
 ) -> Kernel:
     """Return the kernel, with the scale of `data` and any median distance of `rows`."""
     kernel = Kernel(options.kernel, 1 / rows.shape[1], float(options.degree), float(options.coef0))
-    if (scale := settings.scale) is not None:
-        wanted = settings.wanted(pairs=False)
-        moments = weighted_moments(data, sample_weight, wanted, drop=settings.drop)
-        if isinstance(data, Source) and settings.scales_by("mad"):
-            used = complete_rows(data, sample_weight, settings.drop)
-            scale = median_divisors(*used, moments, 1)
-        elif isinstance(scale, str):
-            refuse_mad(settings)
-            scale = divisors(scale, moments, 1)
+    if settings.scale is not None:
+        data, weights = data.weighted(sample_weight, settings.drop)
+        moments = moments_of(data, weights, DOUBLE, settings.wanted(pairs=False))
+        scale = divisors(settings.scale, moments, 1, data, weights)
         kernel = kernel._replace(mean=moments.point(moments.remainder).value(), scale=scale)
     if isinstance(options.gamma, str) and options.kernel != "precomputed":
         sample = np.random.default_rng(0).permutation(rows.shape[0])[:_MEDIAN_ROWS]

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from typing import cast
 
 import numpy as np
 
-from eigenlens.data.chunked import ChunkedSource, Data, Seam
+from eigenlens.data.chunked import ChunkedSource, D, Data, Seam
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.errors import InputError, NonFiniteError, StepError, listed, quoted
@@ -51,11 +52,11 @@ def _parsed(word: str) -> Step:
 
 def learn(
     steps: Sequence[Step],
-    data: Data,
+    data: D,
     sample_weight: object = None,
     missing: str = "error",
     seams: Sequence[Seam] = (),
-) -> tuple[Steps, Data]:
+) -> tuple[Steps, D]:
     """Return the steps as learned from the rows that have weight, and the table after them."""
     if data.once:
         refuse_first_pass(steps)
@@ -76,13 +77,14 @@ def refuse_first_pass(steps: Sequence[Step]) -> None:
 
 
 def through(
-    steps: Sequence[Step], data: Data, missing: str = "error", seams: Sequence[Seam] = ()
-) -> Data:
+    steps: Sequence[Step], table: D, missing: str = "error", seams: Sequence[Seam] = ()
+) -> D:
     """Return the table after the steps, with the same rows and labels.
 
     One in parts is changed a block at a time, as it is read. `seams`, one for each step, join it
     to the rows of an earlier call.
     """
+    data: Data = table
     for at, step in enumerate(steps):
         columns, change = step.columns_after(data.columns), partial(_changed, step, missing)
         seam = seams[at] if seams else Seam()
@@ -96,7 +98,7 @@ def through(
             data, seam.last = change(data, seam.first), data.last_row() or seam.first
         else:
             data = change(data)
-    return data
+    return cast(D, data)
 
 
 def _changed(step: Step, missing: str, block: Source, *previous: Source | None) -> Source:

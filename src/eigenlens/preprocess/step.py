@@ -6,11 +6,9 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
-from eigenlens.data.arrays import rows_in_use
-from eigenlens.data.chunked import ChunkedSource, Data, Merge, Work
+from eigenlens.data.chunked import Data, Merge, Work
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
-from eigenlens.data.weights import checked_weights
 from eigenlens.errors import InputError
 from eigenlens.support.precision import Array
 
@@ -35,16 +33,8 @@ class Training(NamedTuple):
 
     def reduce(self, work: Work[T], merge: Merge[T]) -> T:
         """Run `work(block, weights)` on the rows that count, in one pass, and merge the results."""
-        data = self.data
-        if isinstance(data, ChunkedSource):
-            return data.weighted(self.sample_weight, self.drop).reduce(work, merge)
-        used = rows_in_use(data, checked_weights(self.sample_weight, data.shape[0]), self.drop)
-        if used is None:
-            raise InputError(
-                "No row is complete and has a weight above zero. Leave out the columns with the "
-                "most missing values, or check the weights."
-            )
-        return work(*used)
+        data, weights = self.data.weighted(self.sample_weight, self.drop)
+        return data.reduce(work, merge, weights)
 
 
 class Step(ABC):

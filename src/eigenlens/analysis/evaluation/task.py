@@ -10,7 +10,6 @@ from sklearn.base import is_classifier, is_regressor
 from eigenlens.data.arrays import joined, on_host
 from eigenlens.data.dense import Source
 from eigenlens.data.origin import Origin
-from eigenlens.data.weights import Weights
 from eigenlens.diagnostics.overview import texts_of
 from eigenlens.diagnostics.supplementary_columns import Label
 from eigenlens.errors import InputError, listed
@@ -48,9 +47,7 @@ class Task(NamedTuple):
 
 def _learned(steps: Steps, table: Source, weights: Array | None) -> tuple[Steps, Source]:
     missing = "drop" if any(step.across_row for step in steps) else "impute"
-    steps, after = learn(steps, table, weights, missing)
-    assert isinstance(after, Source)
-    return steps, after
+    return learn(steps, table, weights, missing)
 
 
 def task_of(
@@ -108,15 +105,13 @@ def _in_memory(dataset: Dataset) -> tuple[Source, dict[str, Array]]:
     def with_texts(block: Source) -> tuple[Source, dict[str, Array]]:
         return block, texts_of(block, np.arange(block.shape[0]))
 
-    if isinstance(dataset.source, Source):
-        return with_texts(dataset.source)
     if dataset.source.whole is not None:
         return with_texts(dataset.source.whole)
     blocks = [
         (block.take_rows(np.arange(block.shape[0])), texts)  # its maker may fill it again
         for block, texts in dataset.source.map(with_texts)
     ]
-    source = joined([(block, Weights.of(None, block.shape[0])) for block, _ in blocks])[0]
+    source, _ = joined([block.weighted(None) for block, _ in blocks])
     return source, {
         name: np.concatenate([each[name] for _, each in blocks]) for name in blocks[0][1]
     }

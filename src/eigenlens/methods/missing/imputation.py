@@ -13,8 +13,7 @@ import numpy as np
 
 from eigenlens.data.arrays import joined
 from eigenlens.data.chunked import BLOCK_BYTES, ChunkedSource, Data
-from eigenlens.data.dense import Source
-from eigenlens.engine.divisors import divisors, median_divisors
+from eigenlens.engine.divisors import divisors
 from eigenlens.engine.known_cells import FirstPass, Known, Request
 from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS
 from eigenlens.errors import InputError, NonFiniteError
@@ -23,7 +22,7 @@ from eigenlens.methods.assembly import Fit
 from eigenlens.methods.missing import full_covariance, low_rank
 from eigenlens.methods.missing.reader import Reader, Table
 from eigenlens.methods.settings import Settings
-from eigenlens.methods.training_rows import complete_rows, gathered
+from eigenlens.methods.training_rows import gathered
 from eigenlens.support.threads import serial_blas
 
 _HELD_BYTES = 2 * BLOCK_BYTES
@@ -58,11 +57,7 @@ def _fit_or_scan(data: Data, sample_weight: object, settings: Settings) -> Fit |
         data, weights, *_ = gathered(data, sample_weight, settings)
         if weights is not None:
             sample_weight = weights.given
-        elif (
-            isinstance(data, ChunkedSource)
-            and data.columns.width <= ONE_PASS_COLUMNS
-            and settings.route in ("auto", "covariance")
-        ):
+        elif data.columns.width <= ONE_PASS_COLUMNS and settings.route in ("auto", "covariance"):
             return _fit_or_scan_chunks(data, settings)
     if isinstance(data, ChunkedSource) or data.starts_finite():
         try:
@@ -70,14 +65,12 @@ def _fit_or_scan(data: Data, sample_weight: object, settings: Settings) -> Fit |
         except NonFiniteError as fault:
             if data.once:
                 raise in_a_stream(fault) from None
-    if isinstance(data, ChunkedSource):
-        known = data.reduce(partial(Known.of, skip_empty=settings.skip_empty), Known.merge)
-        return Table(data, None, known, (data, None, None))
-    source, own = complete_rows(data, sample_weight, drop=False)
-    return Table(source, own, Known.of(source, own, settings.skip_empty), (source, own, None))
+    data, own = data.weighted(sample_weight)
+    known = data.reduce(partial(Known.of, skip_empty=settings.skip_empty), Known.merge, own)
+    return Table(data, own, known, (data, own, None))
 
 
-def _fit_or_scan_chunks(parts: ChunkedSource, settings: Settings) -> Fit | Table:
+def _fit_or_scan_chunks(parts: Data, settings: Settings) -> Fit | Table:
     request = Request(settings.streamed(), _HELD_BYTES, settings.skip_empty)
     _, known, accumulator, held = parts.reduce(partial(FirstPass.of, request), FirstPass.merge)
     complete = accumulator and accumulator.moments()
@@ -106,14 +99,9 @@ def _fit_incomplete(table: Table, sample_weight: object, settings: Settings) -> 
     settings.target((known.rows, columns), moments.weights)
     if not known.sdev.any():
         raise classical.no_variance(center=True)
-    if settings.scales_by("mad"):
-        assert isinstance(data, Source)
-        assert table.weights is not None
-        settings = settings._replace(
-            scale=median_divisors(data, table.weights, moments, settings.ddof)
-        )
-    elif settings.scales_by("range"):
-        settings = settings._replace(scale=divisors("range", moments, settings.ddof))
+    if settings.scales_by("mad") or settings.scales_by("range"):  # EM gives the other divisors
+        scale = divisors(settings.scale, moments, settings.ddof, data, table.weights)
+        settings = settings._replace(scale=scale)
 
     reader = Reader(moments)
     affordable = max(_AFFORDABLE[0], _AFFORDABLE[1] * known.rows * columns**2)

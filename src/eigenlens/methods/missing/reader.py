@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from eigenlens.data.chunked import ChunkedSource, Data, Merge
-from eigenlens.data.dense import Blocks
+from eigenlens.data.chunked import Data, Merge
+from eigenlens.data.dense import Blocks, Source
 from eigenlens.data.weights import Weights
 from eigenlens.engine.imputer import Imputer
 from eigenlens.engine.known_cells import Known
@@ -30,9 +30,7 @@ class Table(NamedTuple):
     data: Data
     weights: Weights | None  # None for chunks, which carry their own
     known: Known
-    held: tuple[
-        Data, Weights | None, Moments | None
-    ]  # rows for the E step, and the others' moments
+    held: tuple[Data, Weights | None, Moments | None]  # rows for the E step; the others' moments
 
     def require_linked(self, sample: "Sample") -> None:
         """Fail if the columns fall into groups that no row joins, as two stacked tables do."""
@@ -81,14 +79,15 @@ class Reader(NamedTuple):
         mixture = np.random.default_rng(0).uniform(1e2, 1e3, len(varying))
         mixture /= np.sqrt(self.variances)
         drawn = partial(_drawn, share, mixture, known.remainder[varying])
-        blocks = self._pass(drawn, add, data, weights)
+        blocks = data.reduce(partial(self._scanned, drawn, add), add, weights)
         return Sample(*(np.concatenate(each) for each in zip(*blocks, strict=True)))
 
     def expected(
         self, data: Data, weights: Weights | None, nesting: Nesting, precision: Array
     ) -> Sums:
         """Take the E step, in one pass."""
-        return self._pass(partial(_expected, nesting, precision), Sums.merge, data, weights)
+        work = partial(self._scanned, partial(_expected, nesting, precision), Sums.merge)
+        return data.reduce(work, Sums.merge, weights)
 
     def products_of(self, complete: Moments) -> Array:
         """Return the sums of products of the rows that these moments describe."""
@@ -122,16 +121,13 @@ class Reader(NamedTuple):
             noise,
         )
 
-    def _pass(
+    def _scanned(
         self,
         work: Callable[[Array, Array | None], T],
         merge: Merge[T],
-        data: Data,
-        weights: Weights | None,
+        data: Source,
+        weights: Weights,
     ) -> T:
-        if isinstance(data, ChunkedSource):
-            return data.reduce(partial(self._pass, work, merge), merge)
-        assert weights is not None
         given, varying = weights.given, self.varying
 
         def of_block(part: slice, block: Array) -> T:
