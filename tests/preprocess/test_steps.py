@@ -230,6 +230,19 @@ def test_the_first_row_of_a_series_is_in_no_fit(settings, blocks):
         assert_array_equal(pca.support_[1:], plain.support_)
 
 
+@pytest.mark.parametrize("step", ["diff", "log-returns", "clr", "snv", "hellinger"])
+def test_float32_cells_far_from_zero_are_rounded_once(step):
+    data = np.random.default_rng(1).normal(1e4, 1, (9000, 40)).astype("f4")  # for two threads
+    cells = learn(parse(step), as_source(data))[1].cells()
+    assert_allclose(cells, after_steps([step], data)[0], rtol=2.0**-23, atol=1e-14)
+
+
+@pytest.mark.parametrize("size", [1e-300, 1e-160, 1e160, 1e304])
+def test_snv_takes_any_magnitude(size):
+    cells = learn(parse("snv"), as_source(np.vstack([X * size, X])))[1].cells()
+    assert_allclose(cells, np.tile(after_steps(["snv"], X)[0], (2, 1)), atol=1e-13)
+
+
 def test_differences_of_long_integers_are_exact():
     steps = np.rint(X).astype("u8")
     pca = PCA(3, preprocess="diff").fit(steps + np.uint64(2**63))

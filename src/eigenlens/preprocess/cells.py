@@ -31,7 +31,7 @@ class DenseRows(NamedTuple):
     values: Array  # which may be overwritten
 
     def totals(self) -> Array:
-        return self.values.sum(axis=1)
+        return np.einsum("ij->i", self.values)
 
     def spread(self, each: Array) -> Array:
         """Return one number a row, in a shape that matches `values`."""
@@ -109,23 +109,30 @@ def map_entries(block: Any, work: Callable[[Rows], Array]) -> Source:
     matrix = block.matrix("csr")
     out = np.empty(matrix.nnz, result_type(block.dtype))
 
-    def fill(parts: Iterable[slice]) -> StepError | None:
+    def fill(part: slice) -> None:
+        starts = matrix.indptr[part.start : part.stop + 1]
+        own = slice(starts[0], starts[-1])
+        values = matrix.data[own].astype(DOUBLE)
+        out[own] = work(SparseRows(values, matrix.indices[own], starts - own.start))
+
+    in_parts(block, fill, 1 + _CACHED_ENTRIES * block.shape[0] // max(1, matrix.nnz), matrix.nnz)
+    return block.with_entries(out)
+
+
+def in_parts(block: Source, work: Callable[[slice], None], step: int, entries: int) -> None:
+    """Call `work` on `step` rows at a time, in threads. It may raise `Undefined`."""
+
+    def run(parts: Iterable[slice]) -> StepError | None:
         for part in parts:
-            starts = matrix.indptr[part.start : part.stop + 1]
-            own = slice(starts[0], starts[-1])
-            values = matrix.data[own].astype(DOUBLE)
             try:
                 with np.errstate(all="ignore"):
-                    out[own] = work(SparseRows(values, matrix.indices[own], starts - own.start))
+                    work(part)
             except Undefined as fault:
                 return fault.in_block(block, part.start)
         return None
 
-    rows = block.shape[0]
-    step = 1 + _CACHED_ENTRIES * rows // max(1, matrix.nnz)
-    workers = 1 + int(matrix.nnz * _OPERATIONS // THREAD_WORTHY)
-    _raise_first(share_out(fill, rows, step, workers, blas_helps=False))
-    return block.with_entries(out)
+    workers = 1 + int(entries * _OPERATIONS // THREAD_WORTHY)
+    _raise_first(share_out(run, block.shape[0], step, workers, blas_helps=False))
 
 
 def _raise_first(faults: list[StepError | None]) -> None:

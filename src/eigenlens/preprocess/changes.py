@@ -8,10 +8,9 @@ import numpy as np
 
 from eigenlens.data.arrays import as_block
 from eigenlens.data.dense import Source
-from eigenlens.preprocess.cells import DenseRows, Undefined, dense_output
+from eigenlens.preprocess.cells import DenseRows, dense_output, in_parts
 from eigenlens.preprocess.step import Step
 from eigenlens.support.precision import DOUBLE, Array, result_type
-from eigenlens.support.threads import slices
 
 _CACHED_CELLS = 2**17
 
@@ -27,23 +26,22 @@ class _Change(Step):
 
     def _of_block(self, block: Source, before: Array) -> Source:
         out = dense_output(block)
-        for part in slices(0, len(out), max(256, _CACHED_CELLS // block.shape[1])):
-            cells = block.cells(part)
-            try:
-                self._check(cells)
-            except Undefined as fault:
-                raise fault.in_block(block, part.start) from None
-            with np.errstate(all="ignore"):
-                out[part][:1] = self._change(cells[:1], before)
-                out[part][1:] = self._change(cells[1:], cells[:-1])
-            before = cells[-1:]
+
+        def fill(part: slice) -> None:
+            cells, start = block.cells(part), part.start
+            self._check(cells)
+            last = block.cells(slice(start - 1, start)) if start else before
+            self._change(cells[:1], last, out[part][:1])
+            self._change(cells[1:], cells[:-1], out[part][1:])
+
+        in_parts(block, fill, max(256, _CACHED_CELLS // block.shape[1]), out.size)
         return Source(out)
 
     def _check(self, cells: Array) -> None:
         """Raise `Undefined` for a cell that the step cannot take."""
 
     @abstractmethod
-    def _change(self, cells: Array, before: Array) -> Array: ...
+    def _change(self, cells: Array, before: Array, out: Array) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -60,9 +58,11 @@ class Difference(_Change):
         earlier = sparse.vstack([sparse.csr_array(before.astype(dtype)), matrix[:-1]], "csr")
         return as_block(matrix - earlier)
 
-    def _change(self, cells: Array, before: Array) -> Array:
+    def _change(self, cells: Array, before: Array, out: Array) -> None:
         long = cells.dtype.kind in "iu" and cells.itemsize == 8  # more digits than float64 has
-        return np.subtract(cells, before, dtype=np.longdouble if long else DOUBLE)
+        # A difference is rounded only once in any type that holds both its terms.
+        dtype = np.longdouble if long else np.result_type(out, before)
+        np.subtract(cells, before, out=out, dtype=dtype)
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,10 @@ class LogReturns(_Change):
     kind = "log-returns"
 
     def _check(self, cells: Array) -> None:
-        DenseRows(cells.astype(DOUBLE, copy=False)).require_above(
+        DenseRows(cells.astype(result_type(cells.dtype), copy=False)).require_above(
             0, "and the step 'log-returns' needs values above 0. Use 'diff', which takes any."
         )
 
-    def _change(self, cells: Array, before: Array) -> Array:
-        return np.log(np.divide(cells, before, dtype=DOUBLE))
+    def _change(self, cells: Array, before: Array, out: Array) -> None:
+        ratios = np.divide(cells, before, dtype=DOUBLE)
+        out[:] = np.log(ratios, out=ratios)

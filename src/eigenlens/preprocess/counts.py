@@ -11,11 +11,10 @@ from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Blocks, Source
 from eigenlens.data.origin import Origin
 from eigenlens.data.weights import Weights
-from eigenlens.engine.moment_pass import extremes
 from eigenlens.preprocess.cells import DenseRows, Rows, Undefined, map_entries, map_rows
 from eigenlens.preprocess.logarithms import onnx_log1p
 from eigenlens.preprocess.step import Graph, Step, Training
-from eigenlens.support.precision import DOUBLE, Array
+from eigenlens.support.precision import DOUBLE, Array, result_type
 
 _PRIOR = 2.0  # edgeR's prior count, in a row of the mean total
 _TARGET = 1e4  # scanpy's usual total
@@ -146,18 +145,19 @@ class CentredLogRatio(_OfCounts):
 
     def __call__(self, block: Source) -> Source:
         def work(rows: DenseRows) -> Array:
-            self._totals(rows)
             cells = rows.values
             if self.pseudocount:
+                self._totals(rows)
                 cells += self.pseudocount
-            else:
+            elif not cells.min() > 0:
+                self._totals(rows)
                 rows.require_above(
                     0,
                     "and the step 'clr' was fitted with no pseudocount. Fit with 'clr:1', which "
                     "adds 1 to every cell, or with another number after the colon.",
                 )
             np.log(cells, out=cells)
-            cells -= cells.mean(axis=1, keepdims=True)
+            cells -= rows.spread(rows.totals() / cells.shape[1])
             return cells
 
         return map_rows(block, work)
@@ -183,4 +183,9 @@ def _total_and_weight(block: Source, weights: Weights) -> Array:
 
 
 def _has_zero(block: Source, weights: Weights) -> bool:
-    return bool((extremes(block, weights, Origin())[0] == 0).any())
+    counted = np.ones(block.shape[0], bool) if weights.given is None else weights.given > 0
+
+    def work(blocks: Blocks) -> bool:
+        return not all(cells.min() > 0 or cells[counted[rows]].all() for rows, cells in blocks)
+
+    return any(block.scan(work, Origin(), result_type(block.dtype)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
+from eigenlens.data.origin import units_for
 from eigenlens.errors import InputError
 from eigenlens.preprocess.cells import DenseRows, Undefined, map_rows
 from eigenlens.preprocess.step import Graph, Step
@@ -22,20 +23,25 @@ class StandardNormalVariate(Step):
     across_row = shares_unit = True
 
     def __call__(self, block: Source) -> Source:
+        shares = np.full(block.shape[1], 1 / block.shape[1])
+
         def work(rows: DenseRows) -> Array:
             cells = rows.values
-            lowest, highest = cells.min(axis=1), cells.max(axis=1)
-            if (flat := lowest == highest).any():
-                raise Undefined(
-                    int(flat.argmax()),
-                    None,
-                    "has one value in every column, so the step 'snv' cannot standardise it. "
-                    "Remove the row, or use 'derivative'.",
-                )
-            cells -= lowest[:, None]
-            cells /= (highest - lowest)[:, None]  # so that no square leaves the range
-            cells -= cells.mean(axis=1, keepdims=True)
-            cells *= np.sqrt((cells.shape[1] - 1) / np.einsum("ij,ij->i", cells, cells))[:, None]
+            cells -= cells[:, :1].copy()  # an offset would cost the mean digits
+            cells -= np.einsum("ij,j->i", cells, shares)[:, None]
+            squares = np.einsum("ij,ij->i", cells, cells)
+            if not 1e-200 < squares.min() <= squares.max() < 1e200:
+                sizes = np.abs(cells).max(axis=1)
+                if not sizes.all():
+                    raise Undefined(
+                        int(np.argmax(sizes == 0)),
+                        None,
+                        "has one value in every column, so the step 'snv' cannot standardise it. "
+                        "Remove the row, or use 'derivative'.",
+                    )
+                cells /= units_for(sizes)[:, None]  # so that no square leaves the range
+                squares = np.einsum("ij,ij->i", cells, cells)
+            cells *= np.sqrt((cells.shape[1] - 1) / squares)[:, None]
             return cells
 
         return map_rows(block, work)
@@ -81,11 +87,13 @@ class Derivative(Step):
         fit, terms = self._fit, self._terms()
 
         def work(rows: DenseRows) -> Array:
-            cells = rows.values
-            out = _filtered(cells, terms[half] @ fit)
-            out[:, :half] = cells[:, :window] @ fit.T @ terms[:half].T
-            out[:, -half:] = cells[:, -window:] @ fit.T @ terms[-half:].T
-            return out
+            # The system would take back arrays as large as the block, and clear them each time.
+            for cells in np.array_split(rows.values, min(4, len(rows.values))):
+                first = cells[:, :window] @ fit.T @ terms[:half].T
+                last = cells[:, -window:] @ fit.T @ terms[-half:].T
+                cells[:] = _filtered(cells, terms[half] @ fit)
+                cells[:, :half], cells[:, -half:] = first, last
+            return rows.values
 
         return map_rows(block, work)
 
