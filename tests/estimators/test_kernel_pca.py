@@ -109,6 +109,23 @@ def test_tiles_that_are_computed_again_give_the_same(kept, dtype, monkeypatch):
     assert_exact(model, kernel_matrix(data, data, "rbf", 0.2), model.transform(data))
 
 
+@needs_long
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "cosine"])
+@pytest.mark.parametrize("scale", [None, "std"])
+def test_few_long_rows_from_their_gram_matrix(kernel, dtype, scale, monkeypatch):
+    monkeypatch.setattr("eigenlens.methods.kernel_pca._FEW_ROWS", 0)
+    data = cloud(90) @ np.random.default_rng(1).standard_normal((6, 200))
+    data += 1e4 * (kernel in ("rbf", "linear"))
+    data[:2] += 1e3 * (kernel == "rbf")  # close to each other, and far from the rest
+    rows = (data := data.astype(dtype)).astype(np.longdouble)
+    if scale:
+        rows = (rows - rows.mean(axis=0)) / rows.std(axis=0, ddof=1)
+    model = KernelPCA(2, kernel=kernel, gamma=2e-3, scale=scale)
+    for scores in model.fit_transform(data), model.transform(data):
+        assert_exact(model, kernel_matrix(rows, rows, kernel, 2e-3), scores)
+
+
 def test_long_float32_rows_in_larger_tiles():
     data = cloud(900, 300).astype("f4")
     model = KernelPCA(4, kernel="rbf", gamma=0.2).fit(data)

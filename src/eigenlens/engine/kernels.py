@@ -9,6 +9,8 @@ import numpy as np
 
 from eigenlens.data.arrays import is_sparse
 from eigenlens.data.dense import Source
+from eigenlens.data.origin import Origin
+from eigenlens.engine.products import self_product
 from eigenlens.errors import InputError
 from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType
 from eigenlens.support.thin_products import multiply
@@ -19,7 +21,8 @@ T = TypeVar("T")
 NAMES = ("linear", "poly", "rbf", "sigmoid", "cosine", "precomputed")
 TILE = 384  # rows and columns; a tile stays in cache while it is multiplied
 
-_CENTRE_ROWS = 255
+_TYPICAL_ROWS = (15, 255)  # the fewest and the most that give the centre
+_TYPICAL_CELLS = 2**17
 _ENTRY_OPERATIONS = 60  # what an entry costs beyond its product
 _MOST_WORKERS = 16  # each keeps sums of its own
 # Squared distances from the centre, in the kernel's widths. Expanding ‖x - y‖² into products
@@ -45,7 +48,7 @@ class Points(NamedTuple):
     """Rows that are ready for a kernel."""
 
     rows: Any  # as given: an array or a CSR matrix
-    factors: Any  # whose products the kernel is a function of
+    factors: Any  # whose products the kernel is a function of, or else those products
     squares: Array  # the squared length of each row of those, before any was appended
 
 
@@ -53,33 +56,52 @@ class KernelRows:
     """The kernel between any rows and these, up to terms that centring in feature space removes.
 
     Dropping those terms keeps the digits of rows that lie far from zero. `literal` keeps them.
+    With `only_own`, it will be evaluated between these rows alone.
     """
 
     def __init__(
-        self, kernel: Kernel, rows: Any, dtype: DType = DOUBLE, *, literal: bool = False
+        self,
+        kernel: Kernel,
+        rows: Any,
+        dtype: DType = DOUBLE,
+        *,
+        literal: bool = False,
+        only_own: bool = False,
     ) -> None:
         self.kernel, self.rows, self.dtype, self.size = kernel, rows, dtype, rows.shape[0]
         self._name = kernel.function if isinstance(kernel.function, str) else None
         self._sparse = is_sparse(rows)
+        # Few long rows make few tiles. Their Gram matrix takes half the operations, and no copy.
+        wide = self._name is not None and not self._sparse and 2 * self.size <= rows.shape[1]
+        self._from_gram = only_own and wide
         self._centre: Any = None
         movable = self._name == "rbf" or (self._name in ("linear", "cosine") and not literal)
         if movable:
-            self._centre = _median(self._moved(rows[:: self.size // _CENTRE_ROWS + 1]))
-        self.own = self.points(rows)
-        self._less_one = self._name == "rbf" and not literal and self._reach < _NEAR
+            self._centre = _median(self._moved(self._typical))
+        self.less_one = self._name == "rbf" and not literal and self._reach < _NEAR
+
+    @cached_property
+    def own(self) -> Points:
+        if not self._from_gram:
+            return self.points(self.rows)
+        origin = Origin(None if self._centre is None else self._centre.astype(DOUBLE))
+        stretch = np.broadcast_to(self._stretch, self.rows.shape[1])
+        with np.errstate(all="ignore"):
+            source = Source(self._moved(self.rows))
+            gram, _ = self_product(source, origin, self.dtype, stretch, None, transposed=True)
+            return Points(self.rows, gram, gram.diagonal().astype(self.dtype))
 
     @property
     def suits_single(self) -> bool:
         """Whether float32 has the range and the digits for the entries."""
-        squares = self.own.squares
         if self._name == "rbf":
             return 1e-12 < self._reach < _FAR[SINGLE]
-        return self._name == "precomputed" or bool(1e-12 < squares.max() < 1e12)
+        return self._name == "precomputed" or bool(1e-12 < self.own.squares.max() < 1e12)
 
     @property
     def width(self) -> int:
         """The terms of the dense product that gives an entry."""
-        return 0 if self._sparse else int(self._right.shape[1])
+        return 0 if self._sparse or self._from_gram else int(self._right.shape[1])
 
     def points(self, rows: Any) -> Points:
         if self._name == "precomputed":
@@ -95,7 +117,7 @@ class KernelRows:
                 return Points(rows, factors, _squares(factors))
             # With its squared length and a 1 beside each row, one product gives the exponents.
             count, width = moved.shape
-            factors = np.ones((count, width + 2 * (self._name == "rbf")), self.dtype)
+            factors = np.empty((count, width + 2 * (self._name == "rbf")), self.dtype)
             own = factors[:, :width]
             if self._centre is None:
                 own[:] = moved
@@ -104,7 +126,7 @@ class KernelRows:
                 np.subtract(moved, self._centre, out=own, dtype=wide)
             own *= np.asarray(self._stretch, self.dtype)
             squares = _squares(own)
-            factors[:, width : width + 1] = squares[:, None]
+            factors[:, width : width + 1], factors[:, width + 1 :] = squares[:, None], 1
             return Points(rows, factors, squares)
 
     def tile(self, points: Points, rows: slice, columns: slice, out: Array) -> Array:
@@ -118,6 +140,8 @@ class KernelRows:
         else:
             if self._sparse:
                 (left @ self._right[columns].T).toarray(out=out)
+            elif self._from_gram:
+                np.multiply(left[:, columns], 2 if function == "rbf" else 1, out=out)
             else:
                 np.matmul(left, self._right[columns].T, out=out)
             if function == "rbf":
@@ -131,10 +155,10 @@ class KernelRows:
         function = self.kernel.function
         if not isinstance(function, str):
             return np.array([function(x, x) for x in _each(points.factors)], DOUBLE)
-        if function == "precomputed" and points is self.own:
+        if function == "precomputed" and points.rows is self.rows:
             return np.array(points.rows.diagonal(), DOUBLE)
         if function in ("precomputed", "rbf"):
-            value = float(not self._less_one) if function == "rbf" else -np.inf
+            value = float(not self.less_one) if function == "rbf" else -np.inf
             return np.full(len(points.squares), value)
         with np.errstate(all="ignore"):
             return self._of_products(points.squares.astype(DOUBLE))
@@ -150,24 +174,26 @@ class KernelRows:
         return out
 
     def times(
-        self, points: Points, vectors: Array, advance: Callable[[float], None] | None = None
-    ) -> Array:
-        """Return `matrix(points) @ vectors`, without forming the matrix."""
-        out = np.zeros((len(points.squares), vectors.shape[1]))
+        self, block: Source, vectors: Array, advance: Callable[[float], None] | None = None
+    ) -> tuple[Array, Array]:
+        """Return the block's kernel matrix times `vectors`, without forming it, and `diagonal`."""
+        out, diagonal = np.zeros((block.shape[0], vectors.shape[1])), np.empty(block.shape[0])
         vectors = np.ascontiguousarray(vectors, self.dtype)
         step = max(TILE, TILE**2 // max(len(out), 1))
 
         def work(parts: Iterable[slice]) -> None:
             buffer = np.empty(min(TILE**2, len(out) * self.size), self.dtype)
             for part in parts:
+                points = self.points(cells_of(block, part))
+                diagonal[part] = self.diagonal(points)
                 for columns in slices(0, self.size, step):
-                    tile = self.tile(points, part, columns, shaped(buffer, part, columns))
+                    tile = self.tile(points, slice(None), columns, shaped(buffer, part, columns))
                     out[part] += multiply(tile, vectors[columns])
                 if advance:
                     advance(part.stop - part.start)
 
         self.shared(work, len(out), TILE, len(out) * self.size)
-        return out
+        return out, diagonal
 
     def shared(
         self, work: Callable[[Iterable[slice]], T], length: int, step: int, entries: float
@@ -186,7 +212,12 @@ class KernelRows:
 
     @cached_property
     def _reach(self) -> float:
-        return float(np.median(self.own.squares))
+        return float(np.median(self.points(self._typical).squares))
+
+    @property
+    def _typical(self) -> Any:
+        count = np.clip(_TYPICAL_CELLS * self.size // (self.rows.size + 1), *_TYPICAL_ROWS)
+        return self.rows[:: self.size // count + 1]
 
     @cached_property
     def _stretch(self) -> Any:
@@ -229,14 +260,14 @@ class KernelRows:
 
     def _exponentiate(self, out: Array, points: Points, rows: slice, columns: slice) -> None:
         left, right = points.squares[rows], self.own.squares[columns]
-        if self._sparse:
+        if self._sparse or self._from_gram:
             out -= left[:, None]
             out -= right
         if not min(left.max(), right.max()) <= _FAR[self.dtype]:
             self._measure_close_pairs(out, points.rows[rows], self.rows[columns], left, right)
         if not 2 * (left.max() + right.max()) <= _NEGLIGIBLE * self.dtype.itemsize / 2:
             np.fmax(out, -_NEGLIGIBLE, out=out)
-        (np.expm1 if self._less_one else np.exp)(out, out=out)
+        (np.expm1 if self.less_one else np.exp)(out, out=out)
 
     def _measure_close_pairs(
         self, out: Array, rows: Any, others: Any, left: Array, right: Array

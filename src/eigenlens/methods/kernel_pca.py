@@ -1,6 +1,7 @@
 """Exact kernel PCA (Schölkopf, Smola and Müller, 1998)."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,13 +65,11 @@ def fit_exact(
     contract, size = CONTRACTS[dtype], rows.shape[0]
     divisor = weights.divisor(1, size)
     few = target.share is not None or target.count * _ROWS_A_COMPONENT < size
-    found = None
+    found, among = None, partial(KernelRows, kernel, rows, only_own=True)
     if few and size > _FEW_ROWS and not dense:
         if dtype == SINGLE:
-            found = _in_single(KernelRows(kernel, rows, SINGLE), weights, target)
-        found = found or _iterated(
-            KernelMatrix(KernelRows(kernel, rows), weights), target, contract
-        )
+            found = _in_single(among(SINGLE), weights, target)
+        found = found or _iterated(KernelMatrix(among(), weights), target, contract)
     if found is None:
         memory.require_memory(
             bytes_for_every_pair(size),
@@ -79,7 +78,7 @@ def fit_exact(
             Option("landmarks", 1000),
             ".",
         )
-        matrix = KernelMatrix(KernelRows(kernel, rows), weights)
+        matrix = KernelMatrix(among(), weights)
         found = matrix, matrix.every_pair(), "gram", "every eigenpair of the kernel matrix is found"
     matrix, (values, vectors, residual), route, reason = found
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.data.arrays import is_sparse
+from eigenlens.data.arrays import as_block, is_sparse
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights
 from eigenlens.engine.kernel_matrix import ROUNDING
@@ -140,12 +140,12 @@ def _sums(rows: KernelRows, centre: Array, block: Source, weights: Weights) -> A
 
 def _shortfalls(kernel: Kernel, sample: Any, features: Array, scores: Array, count: float) -> Array:
     """Estimate what each variance lacks: to first order, the missed kernel's mean along it."""
-    rows, size = KernelRows(kernel, sample), len(scores)
-    missed = rows.matrix(rows.own) - features @ features.T
-    missed -= missed.mean(axis=0)
-    missed -= missed.mean(axis=1, keepdims=True)
-    units = scores - scores.mean(axis=0)
+    size, units = len(scores), scores - scores.mean(axis=0)
     units /= np.maximum(units.std(axis=0), 1e-300)
-    alone = missed.diagonal() @ np.square(units)
-    pairs = np.einsum("ij,ij->j", units, missed @ units) - alone
+    vectors = np.column_stack([units, np.full(size, 1 / size)])
+    missed, diagonal = KernelRows(kernel, sample).times(as_block(sample), vectors)
+    missed -= features @ (features.T @ vectors)
+    diagonal -= np.einsum("ij,ij->i", features, features) + 2 * missed[:, -1] - missed[:, -1].mean()
+    alone = diagonal @ np.square(units)
+    pairs = np.einsum("ij,ij->j", units, missed[:, :-1]) - alone
     return np.maximum(pairs / (size * (size - 1)) + alone / (size * (count - 1)), 0)

@@ -11,14 +11,7 @@ import numpy as np
 from eigenlens.data.blockwise import DENSE_CELLS
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
-from eigenlens.engine.kernels import (
-    NAMES,
-    TILE,
-    Kernel,
-    KernelRows,
-    cells_of,
-    require_finite_kernel,
-)
+from eigenlens.engine.kernels import NAMES, Kernel, KernelRows, require_finite_kernel
 from eigenlens.errors import InputError
 from eigenlens.preprocess.step import Step
 from eigenlens.support import progress
@@ -102,15 +95,11 @@ class KernelScores(Step):
         return Columns(len(names), names)
 
     def __call__(self, block: Source) -> Source:
-        rows, complete = self.kernel_rows, block.finite_rows()
-        out = np.empty((block.shape[0], len(self.offsets)))
-        advance = progress.begin("Kernel", len(out))
-        for part in slices(0, len(out), max(16 * TILE, DENSE_CELLS // self.width)):
-            points = rows.points(cells_of(block, part))
-            out[part] = rows.times(points, self.coefficients, advance) - self.offsets
-            require_finite_kernel(out[part][complete[part]])
-            squares = rows.diagonal(points) - 2 * out[part, -1] - self.offsets[-1]
-            out[part, -1] = distances(out[part, :-1], squares)
+        complete, advance = block.finite_rows(), progress.begin("Kernel", block.shape[0])
+        out, diagonal = self.kernel_rows.times(block, self.coefficients, advance)
+        out -= self.offsets
+        require_finite_kernel(out if complete.all() else out[complete])
+        out[:, -1] = distances(out[:, :-1], diagonal - 2 * out[:, -1] - self.offsets[-1])
         out[~complete] = np.nan
         return Source(out.astype(result_type(block.dtype), copy=False))
 
@@ -150,9 +139,9 @@ class KernelScores(Step):
 
     def remote(self) -> Array:
         """Return what the step gives, under "rbf", for a row that is far from all others."""
-        rows, scores = self.kernel_rows, -self.offsets[None, :-1]
-        own = rows.diagonal(rows.own)[:1]  # its kernel with any other row is 1 less
-        return np.append(scores, distances(scores, 2 - own + self.offsets[-1]))[None]
+        scores = -self.offsets[None, :-1]
+        squares = 1 + self.kernel_rows.less_one + self.offsets[-1:]
+        return np.append(scores, distances(scores, squares))[None]
 
     @property
     def has_inverse(self) -> bool:
@@ -163,7 +152,7 @@ class KernelScores(Step):
         assert self.dual_coef is not None
         kernel = Kernel(self.function, self.gamma, self.degree, self.coef0)
         known = KernelRows(kernel, self.row_scores, literal=True)
-        rows = known.times(known.points(cells[:, :-1].astype(DOUBLE)), self.dual_coef)
+        rows, _ = known.times(Source(cells[:, :-1].astype(DOUBLE)), self.dual_coef)
         rows = rows if self.scale is None else rows * self.scale + self.mean
         return rows.astype(result_type(cells.dtype), copy=False)
 
