@@ -1,7 +1,6 @@
 """A checksum of a block's cells and labels, which tells whether it has been edited."""
 
 import mmap
-import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,7 +17,7 @@ _THREAD_BYTES = 2**23  # that pay for starting a thread
 
 
 def checksum(source: Source) -> int:
-    """Return the CRC-32 of a block's cells and labels, whatever the number of threads.
+    """Return a 64-bit hash of a block's cells and labels, whatever the number of threads.
 
     A sum would be quicker, but misses rows that swap places and signs that flip in pairs.
     """
@@ -33,10 +32,20 @@ def checksum(source: Source) -> int:
         arrays = source.take_columns(np.arange(source.shape[1])).values
     else:
         arrays = [source.cells()]
-    total = _of_arrays(arrays)
-    for column in source.labels.values():
-        total = zlib.crc32(_label_bytes(column), total)
-    return total
+    return _hash_of_hashes(
+        [_of_arrays(arrays), *map(_hash, map(_label_bytes, source.labels.values()))]
+    )
+
+
+def _hash(content: bytes | memoryview) -> int:
+    """Return the XXH3 hash, which keeps up with main memory as a CRC does not."""
+    from xxhash import xxh3_64
+
+    return xxh3_64(content).intdigest()
+
+
+def _hash_of_hashes(hashes: list[int]) -> int:
+    return _hash(np.array(hashes, np.uint64).tobytes())
 
 
 def _of_arrays(arrays: list[Any]) -> int:
@@ -55,7 +64,7 @@ def _of_arrays(arrays: list[Any]) -> int:
         shares = [work(slices(0, len(chunks), 1))]
     else:
         shares = share_out(work, len(chunks), 1, size // _THREAD_BYTES, blas_helps=False)
-    return zlib.crc32(np.array([each for share in shares for each in share], np.uint32).data)
+    return _hash_of_hashes([each for share in shares for each in share])
 
 
 def _of_cells(cells: Array) -> int:
@@ -63,7 +72,7 @@ def _of_cells(cells: Array) -> int:
         with np.errstate(all="ignore"):
             rounded = cells.astype(DOUBLE)
             cells = np.array([rounded, cells - rounded], DOUBLE)
-    return zlib.crc32(np.ascontiguousarray(cells).view(np.uint8).data)
+    return _hash(np.ascontiguousarray(cells).view(np.uint8).data)
 
 
 def _label_bytes(column: Any) -> bytes:
