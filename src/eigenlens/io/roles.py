@@ -113,7 +113,7 @@ def _kinds(
     *,
     transpose: bool,
 ) -> _Kinds:
-    names, types = profile.names, head.frame.schema
+    names, types = profile.names, zip(head.frame.columns, head.frame.dtypes, strict=True)
     left = ~mask([roles.id, roles.weight, *roles.label, *roles.include])
 
     def taken(chosen: Array) -> Array:
@@ -123,7 +123,7 @@ def _kinds(
         return chosen
 
     empty = taken(profile.cells == 0)
-    lists = taken(mask(name for name in names if types[name].is_nested()))
+    lists = taken(mask(name for name, kind in types if kind.is_nested()))
     annotations = taken(mask(_annotations(names, transpose=transpose)))
     text = taken(~profile.are_numeric | (mask(text_codes(head)) & profile.are_whole))
     is_axis = roles.id is None and _starts_with_axis(profile, left, transpose=transpose)

@@ -29,7 +29,6 @@ from eigenlens.io.table import (
     ColumnSelection,
     ReadOptions,
     Table,
-    by_name,
     picked,
 )
 from eigenlens.io.totals import LAST_ROWS, Totals, find_totals
@@ -105,9 +104,10 @@ def of_table(
     choice, dropped, found, notes = _settled(profile, table, choice, roles, options, transpose)
     decisions += [*table.notes, *notes]
     numbers = parsed.checked([*choice.numbers, *filter(None, [roles.weight])], rows.start)
-    columns = by_name(table.frame[rows] if dropped else table.frame) | numbers
+    frame = table.frame[rows] if dropped else table.frame
+    labels = {name: frame.get_column(name) for name in choice.labels}
     plain = choice if choice.variables else choice._replace(na=(), codes=())  # numbers have none
-    block = block_of(pl.DataFrame(list(columns.values())), plain)
+    block = block_of(pl.DataFrame(list((labels | numbers).values())), plain)
     dataset = _dataset(block, table, choice, found, roles)
     if roles.weight is not None:
         weights = rescaled_weights(numbers[roles.weight].cast(pl.Float64).to_numpy(), roles.weight)

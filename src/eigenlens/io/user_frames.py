@@ -1,5 +1,6 @@
 """Users' data frames as tables: one in memory, or many from an iterable, a query or Dask."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
@@ -21,7 +22,6 @@ from eigenlens.io.lists import expanded, expanded_like
 from eigenlens.io.table import ColumnSelection, Table, distinct_names
 from eigenlens.support.forks import require_polars_threads
 from eigenlens.support.messages import Decision
-from eigenlens.support.precision import Array
 
 _SHORT_COLUMN = 4096
 
@@ -90,28 +90,30 @@ def _as_stored(data: Any, *, is_part: bool) -> Table:
         if any(isinstance(kind, pl.BaseExtension) for kind in frame.dtypes):
             frame = pl.DataFrame(list(map(_without_extension, frame)))
         return Table(frame)
-    columns: list[tuple[object, object]] = []
-    has_header, axes = True, None
-    if nw.dependencies.is_pandas_dataframe(data):
+    keys: dict[object, pl.Series] = {}
+    has_header, axes, is_pandas = True, None, nw.dependencies.is_pandas_dataframe(data)
+    own = data.columns.tolist() if is_pandas else nw.from_native(data, eager_only=True).columns
+    if is_pandas:
         index = data.index
         axes = None if is_part else (index.copy(deep=True), data.columns.copy(deep=True))
         counts = (
             index.dtype.kind in "iu" if is_part else index.equals(data.reset_index(drop=True).index)
         )
         if list(index.names) != [None] or not counts:
-            columns.append(
-                (index.name or "index", pl.Series([str(key) for key in index], dtype=pl.String))
-            )
-        has_header = list(data.columns) != list(range(data.shape[1]))
-        data = data.set_axis(distinct_names(data.columns), axis=1)
-    indexed = len(columns)
-    frame = nw.from_native(data, eager_only=True)
-    plain = _plain_columns(data) if nw.dependencies.is_pandas_dataframe(data) else {}
-    for name in frame.columns:
-        columns.append((name, plain[name] if name in plain else _cells_of(frame[name], is_part)))
-    names = distinct_names(name for name, _ in columns)
-    table = pl.DataFrame(dict(zip(names, (cells for _, cells in columns), strict=True)))
-    return Table(table, row_names=names[:indexed], has_header=has_header, axes=axes)
+            keys[index.name or "index"] = pl.Series(list(map(str, index)), dtype=pl.String)
+        has_header, own = own != list(range(len(own))), distinct_names(own)
+    names = distinct_names([*keys, *own])
+    row_names, names = names[: len(keys)], names[len(keys) :]
+    columns = _plain_columns(data, names) if is_pandas else {}
+    if len(columns) < len(names):
+        frame = nw.from_native(data.set_axis(own, axis=1) if is_pandas else data, eager_only=True)
+        for stored, name in zip(own, names, strict=True):
+            if name not in columns:
+                columns[name] = pl.Series(name, _cells_of(frame[stored], is_part))
+    table = pl.DataFrame(
+        [*map(pl.Series.alias, keys.values(), row_names), *map(columns.get, names)]
+    )
+    return Table(table, row_names=row_names, has_header=has_header, axes=axes)
 
 
 def _without_extension(column: pl.Series) -> pl.Series:
@@ -123,18 +125,22 @@ def _without_extension(column: pl.Series) -> pl.Series:
     return converters(table.schema)[column.name](table[0]).alias(column.name)
 
 
-def _plain_columns(data: Any) -> dict[str, Array]:
+def _plain_columns(data: Any, names: list[str]) -> dict[str, pl.Series]:
     """Return a short pandas frame's NumPy columns, taken by type: far quicker than singly."""
-    found: dict[str, Array] = {}
-    types = data.dtypes.to_numpy()
-    for kind in set(types) if len(data) < _SHORT_COLUMN else ():
+    places, rows = defaultdict(list), len(data)
+    for at, kind in enumerate(data.dtypes.tolist() if rows < _SHORT_COLUMN else ()):
         if is_plain(kind):
-            own = data.loc[:, [is_plain(each) and each == kind for each in types]]
-            found |= zip(own.columns, np.ascontiguousarray(own.to_numpy().T), strict=True)
+            places[kind].append(at)
+    found = {}
+    for own in places.values():
+        alike = data if len(own) == len(names) else data.take(own, axis=1)
+        joined = pl.Series(alike.to_numpy().ravel("F"))
+        for count, at in enumerate(own):
+            found[names[at]] = joined.slice(count * rows, rows).alias(names[at])
     return found
 
 
-def _cells_of(column: Any, is_part: bool) -> object:
+def _cells_of(column: Any, is_part: bool) -> Any:
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         values = column_values(column)
         if values.itemsize <= 8 or not column.dtype.is_integer():
