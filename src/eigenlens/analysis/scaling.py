@@ -1,6 +1,7 @@
 """What `scale="auto"` means for a dataset, and the decision that says how it is scaled."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -72,12 +73,15 @@ def _are_spectra(dataset: Dataset) -> bool:
         blocks.append(block)
         if sum(map(len, blocks)) >= _FIRST_ROWS:
             break
-    cells = np.vstack(blocks)[:_FIRST_ROWS]
+    cells = (np.vstack(blocks) if blocks[1:] else blocks[0])[:_FIRST_ROWS]
     with np.errstate(all="ignore"):
-        cells -= np.nansum(cells, axis=0) / np.isfinite(cells).sum(axis=0)
-        cells /= np.fmax.reduce(np.abs(cells), None)
-        left, right = cells[:, :-1], cells[:, 1:]
-        squares = np.square(left) + np.square(right)
+        known = ~np.isnan(cells)
+        cells[~known] = 0
+        np.subtract(cells, cells.sum(axis=0) / known.sum(axis=0), cells, where=known)
+        cells /= max(cells.max(), -cells.min())
+        left, right, dot = cells[:, :-1], cells[:, 1:], partial(np.einsum, "ij,ij->i")
+        if not known.all():
+            left, right = left * known[:, 1:], right * known[:, :-1]
         # Each row has one vote, so that a spike in a few does not decide.
-        links = 2 * np.nansum(left * right, axis=1) / np.nansum(squares, axis=1)
+        links = 2 * dot(left, right) / (dot(left, left) + dot(right, right))
     return bool(2 * np.count_nonzero(links > _ALIKE) > np.count_nonzero(np.isfinite(links)))

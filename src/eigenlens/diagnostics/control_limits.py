@@ -1,7 +1,8 @@
 """Control limits for T² and Q, which a clean new row exceeds with probability alpha."""
 
+from functools import lru_cache
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from eigenlens.diagnostics.tails import (
     curve_of,
     level_at,
     log_spread,
+    quantiles,
     student_curve,
     student_freedom,
     value_at,
@@ -24,6 +26,7 @@ from eigenlens.engine.model import Model
 from eigenlens.errors import InputError
 from eigenlens.support.distributions import squares_limits
 from eigenlens.support.precision import DOUBLE, SINGLE, Array
+from eigenlens.support.threads import serial_blas
 
 LEAST_ROWS = 5
 ALPHAS = np.append(10 ** np.linspace(-6, -0.4, 57), 0.5)
@@ -80,28 +83,36 @@ def limits_at(table: Array, alpha: float) -> Array:
 def rescaled(statistics: Array, rows: float, scale: object) -> Array:
     """Correct leave-one-out statistics for each row's influence on the columns' divisors."""
     strength = 2 * sdev_power(scale)
-    unexplained = min(float(np.median(statistics[1])), 1.0)
+    unexplained = min(float(quantiles(statistics[1], 0.5)), 1.0)
     return statistics * [[1], [1 + strength * unexplained / (rows - 3)]]
 
 
+@lru_cache(1)  # they take most of a small table's time, and depend only on its width
+def _squared_normals(size: int) -> tuple[Array, Any]:
+    """Return rows of `size` squared normal variables, and the generator's state after them."""
+    random = np.random.default_rng(0)
+    draws = int(np.clip(_DRAWN_CELLS // size, *_DRAWS))
+    normals = random.standard_normal((draws, size), np.float32)
+    return np.square(normals, dtype=float), random.bit_generator.state
+
+
+@serial_blas()  # waking its threads would take longer than these products
 def gaussian(ratios: Array, rows: float, count: int, scale: object) -> Gaussian:
     """Simulate the distributions of T² and Q for Gaussian rows with these variance ratios."""
     # Given their scatter matrix, whitened Gaussian rows are uniform on a sphere.
     size = len(ratios)
     rows = max(rows, size + 1)
     random = np.random.default_rng(0)
-    draws = int(np.clip(_DRAWN_CELLS // size, *_DRAWS))
-    squares = np.square(random.standard_normal((draws, size), np.float32), dtype=float)
-    weights = np.array([np.arange(size) < count, (np.arange(size) >= count) * ratios])
-    plain = weights @ squares.T
-    lengths = squares.sum(axis=1) + 2 * random.standard_gamma((rows - 1 - size) / 2, draws)
+    squares, random.bit_generator.state = _squared_normals(size)
+    if squares.size > _DRAWN_CELLS:  # too much memory to keep
+        _squared_normals.cache_clear()
+    draws, is_kept = len(squares), np.arange(size) < count
+    weights = np.array([is_kept, ~is_kept * ratios])
+    sums = np.vstack([weights, np.ones(size)]) @ squares.T
+    plain, lengths = sums[:2], sums[2] + 2 * random.standard_gamma((rows - 1 - size) / 2, draws)
     stretch = (rows - 1) ** 2 / rows / lengths
-    squares *= ratios
-    squares *= stretch[:, None]
-    fitted, new = (
-        plain * stretch,
-        rescaled(leave_one_out(squares, ratios, rows, count), rows, scale),
-    )
+    fitted = plain * stretch
+    new = rescaled(leave_one_out(squares, ratios, rows, count, stretch), rows, scale)
     top = np.sort([fitted, new])[:, :, -draws // 10 :].sum(axis=2)
     degrees = 2 * new.mean(axis=1) ** 2 / np.maximum(new.var(axis=1), 1e-300)
     spread = log_spread(new, degrees)
@@ -113,10 +124,15 @@ def gaussian(ratios: Array, rows: float, count: int, scale: object) -> Gaussian:
         # A control variate: the plain sums' exact curve is known, so their error divides out.
         error = curve_of(plain[line]) / np.maximum(squares_limits(weights[line], LEVELS), 1e-300)
         for curve, values in zip(curves[:, line], (fitted[line], new[line]), strict=True):
-            alike = np.corrcoef(plain[line], values)[0, 1] if np.ptp(values) else 0.0
+            alike = _correlation(plain[line], values) if values.max() > values.min() else 0.0
             curve[:] = np.minimum.accumulate(curve_of(values) / error ** (max(alike, 0) ** 4))
     factors = np.divide(top[1], top[0], np.ones(2), where=top[0] > 0)
     return Gaussian(curves[0], curves[1], factors, degrees, spread)
+
+
+def _correlation(first: Array, second: Array) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    return float(first @ second / (first @ first) ** 0.5 / (second @ second) ** 0.5)
 
 
 def limits_of(

@@ -16,20 +16,37 @@ _STEP = 0.8  # between nodes, in the log of the tangent of half the angle; it gi
 _BLOCK = 512  # rows whose values at every node stay in cache
 
 
-def leave_one_out(squares: Array, ratios: Array, rows: float, count: int) -> Array:
-    """Return leave-one-out T² and Q, from squared scores and variance ratios of all components."""
+def leave_one_out(
+    squares: Array, ratios: Array, rows: float, count: int, stretch: Array | None = None
+) -> Array:
+    """Return leave-one-out T² and Q, from squared scores and variance ratios of all components.
+
+    With `stretch`, the squares are those of whitened scores, each row's still to be multiplied.
+    """
     count = min(count, round(rows) - 2)
     radius = ratios[count] if count < len(ratios) else ratios[-1] * 1e-6
     tangents = np.exp(np.arange(math.log(1e-4 / rows), math.log(1e5), _STEP))
     nodes = (1 + 1j * tangents) / (1 - 1j * tangents)
     weights = 2 * _STEP / math.pi * tangents / (1 + tangents**2)
-    kernel = 1 / ((ratios[:, None] - radius * nodes) * (rows - 1))
-    sums = np.column_stack([weights * (rows - 2), -weights * nodes * radius * (rows - 1)])
     rho = rows / (rows - 1)
+    kernel = rho / ((ratios - radius * nodes[:, None]) * (rows - 1))
+    kernel *= 1 if stretch is None else ratios
+    sums = np.array([weights * (rows - 2), -weights * nodes * radius * (rows - 1)])
+    # Real and imaginary parts are kept apart, as NumPy divides complex numbers slowly.
+    kernel, sums = np.vstack([kernel.real, kernel.imag]), np.hstack([sums.real, -sums.imag])
     statistics = np.empty((2, len(squares)))
     for start in range(0, len(squares), _BLOCK):
-        forms = (squares[start : start + _BLOCK] @ kernel.view(float)).view(complex)
-        forms /= 1 - rho * forms
-        statistics[:, start : start + _BLOCK] = (forms @ sums).real.T
+        block = slice(start, start + _BLOCK)
+        forms = kernel @ squares[block].T
+        if stretch is not None:
+            forms *= stretch[block]
+        real, imaginary = forms[: len(nodes)], forms[len(nodes) :]
+        rest, divisors = 1 - real, np.square(imaginary)
+        real *= rest
+        real -= divisors
+        divisors += np.square(rest, out=rest)
+        real /= divisors
+        imaginary /= divisors
+        statistics[:, block] = sums @ forms
     statistics[1] *= count < len(ratios)
-    return np.maximum(statistics * rho**2, 0)
+    return np.maximum(statistics * rho, 0)

@@ -24,6 +24,7 @@ DESCRIBED = 5  # components whose extreme scores are found
 SCORED = 10  # components whose scores are kept
 _CELLS, _ROWS = 2**18, (16, 2000)  # in the part of the sample whose cells are kept
 PIECE_ROWS = 2**19
+_THINNING = 16
 
 
 def described_rows(columns: int) -> int:
@@ -174,6 +175,10 @@ def _above(values: Array, count: int) -> Array:
     """Return the indices of the `count` largest values, unsorted."""
     if len(values) <= count:
         return np.arange(len(values))
+    if len(values) > _THINNING**2 * count:  # every so many values give a bound that most are under
+        places = np.flatnonzero(values >= np.partition(values[::_THINNING], -count)[-count])
+        if count <= len(places) < len(values) // 2:
+            return places[_above(values[places], count)]
     bound = np.partition(values, -count)[-count]
     places = np.flatnonzero(values >= bound)
     if len(places) == count:

@@ -27,12 +27,7 @@ def dates_of(study: Study) -> Dates | None:
     overview = study.overview
     if overview is None or not overview.labels:
         return None
-    from eigenlens.diagnostics.supplementary_columns import Label
-    from eigenlens.io.schema import Schema
-
-    labels, id = study.labels, study.dataset.id
-    if id in overview.labels:
-        labels = {str(id): Label.of(overview.labels[id], Schema())} | labels
+    labels = study.id_label | study.labels
     found = [(name, each) for name, each in labels.items() if each.numbers is not None]
     for name, label in sorted(found, key=lambda each: not each[1].dated):
         numbers = label.numbers

@@ -326,6 +326,15 @@ class Study:
             for name in names
         }
 
+    @cached_property
+    def id_label(self) -> "dict[str, Label]":
+        """The id of the overview's rows, read as a label is, if they have one."""
+        if self.overview is None or (id := self.dataset.id or "") not in self.overview.labels:
+            return {}
+        from eigenlens.diagnostics.supplementary_columns import Label
+
+        return {id: Label.of(self.overview.labels[id], Schema())}
+
     @property
     def _unfitted_labels(self) -> "dict[str, Label]":
         """The labels, without the categories that shaped the components."""

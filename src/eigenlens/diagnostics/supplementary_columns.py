@@ -78,7 +78,7 @@ class Label(NamedTuple):
 
 
 def _numbers(texts: pl.Series, schema: Schema) -> Array | None:
-    if not filled(texts).any():
+    if not texts.str.contains(r"(?i)\d|inf|nan").any() or not filled(texts).any():
         return None
     spelling = Spelling(schema.separator or None, None, schema.decimal or None, schema.na)
     with suppress(InputError):  # a word among the numbers

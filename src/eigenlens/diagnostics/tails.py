@@ -6,6 +6,7 @@ from eigenlens.support.distributions import squares_limits
 from eigenlens.support.precision import Array
 
 LEVELS = np.geomspace(1e-7, 0.6, 90)
+_LOG_LEVELS = np.log(LEVELS)
 _TAIL = 30  # values that give the slope beyond them
 _CAPPED_FROM = 200
 _TESTED = np.array([0.5, 0.1, 0.02, 0.005])
@@ -19,12 +20,17 @@ _LEAST_FREEDOM = 4
 _UNCERTAIN = 1.2  # a tail that is judged too light costs more false alarms than the opposite saves
 
 
+def quantiles(values: Array, levels: Array | float) -> Array:
+    """Return `np.quantile` of a vector, in a fraction of its time where the vector is short."""
+    return np.interp(levels * (len(values) - 1), np.arange(len(values)), np.sort(values))
+
+
 def value_at(curve: Array, levels: Array | float) -> Array:
-    return np.interp(np.log(levels), np.log(LEVELS), curve)
+    return np.interp(np.log(levels), _LOG_LEVELS, curve)
 
 
 def level_at(curve: Array, values: Array) -> Array:
-    return np.exp(np.interp(-values, -curve, np.log(LEVELS)))
+    return np.exp(np.interp(-values, -curve, _LOG_LEVELS))
 
 
 def curve_of(values: Array) -> Array:
@@ -47,7 +53,7 @@ def without_outliers(values: Array, theory: Array | None) -> Array:
     if are_discrete(ordered):
         return ordered
     top = ordered[: len(ordered) // 4 + 1]
-    reach = top[1:] - np.median(ordered)
+    reach = top[1:] - quantiles(ordered, 0.5)
     suspect = np.arange(len(reach)) <= _MOST_OUTLYING * len(ordered)
     if theory is not None:
         suspect |= top[:-1] > value_at(theory, _FAR)
@@ -76,7 +82,7 @@ def agrees(values: Array, curve: Array) -> bool:
     if len(values) < _FEW and _is_heavier(values, curve):
         return False
     near = values[values <= value_at(curve, _FAR)]
-    found = (near[:, None] > value_at(curve, _TESTED)).sum(axis=0)
+    found = (near > value_at(curve, _TESTED)[:, None]).sum(axis=1)
     due = len(near) * _TESTED
     allowed = 3 * np.sqrt(due * (1 - _TESTED)) + 0.1 * due + 0.5
     return 2 * len(near) > len(values) and bool((np.abs(found - due) <= allowed).all())
@@ -88,7 +94,7 @@ def _is_heavier(values: Array, curve: Array) -> bool:
     weight = np.log(0.1 / level_at(curve, values).clip(_FAR, 0.1)).sum()
     if weight <= 0.1 * count + 1.5 * (0.19 * count) ** 0.5:
         return False
-    wide, narrow = np.quantile(values, 1 - _BULK)
+    wide, narrow = quantiles(values, 1 - _BULK)
     # Their ratio, were the wider one a standard error further out.
     least = value_at(curve, _BULK * [np.exp(-_SHAPE / (count * _BULK[0]) ** 0.5), 1])
     return bool(wide * least[1] > narrow * least[0])
@@ -96,10 +102,10 @@ def _is_heavier(values: Array, curve: Array) -> bool:
 
 def log_spread(statistics: Array, freedom: Array) -> float:
     """Return a robust standard deviation of the log of the rows' distances, from T² and Q both."""
-    medians = np.median(statistics, axis=1)
+    medians = np.array([quantiles(line, 0.5) for line in statistics])
     distances = np.divide(freedom, medians, np.zeros(2), where=medians > 0) @ statistics
     logs = np.log(distances.clip(1e-30, 1e30))
-    width = np.quantile(logs, _UPPER).mean() - np.quantile(logs, _LOWER).mean()
+    width = quantiles(logs, _UPPER).mean() - quantiles(logs, _LOWER).mean()
     return float(width / 1.8)  # the same width of a standard normal variable
 
 
@@ -123,5 +129,5 @@ def student_curve(values: Array, freedom: float, student: float) -> Array:
     below = (np.cumsum(density) - density / 2) / density.sum()
     ratios = np.log(above.mean()) + np.linspace(-2, 12, 280)
     levels = np.interp(np.log(above) - ratios[:, None], logs, below).mean(axis=1)
-    curve = np.exp(np.interp(-np.log(LEVELS), -np.log(levels), ratios))
+    curve = np.exp(np.interp(-_LOG_LEVELS, -np.log(levels), ratios))
     return curve * (np.median(values) / value_at(curve, 0.5))

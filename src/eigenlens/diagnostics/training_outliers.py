@@ -1,5 +1,6 @@
 """Set control limits from the training rows, and test each of those by leave-one-out."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from eigenlens.data.blockwise import chosen_rows
 from eigenlens.data.chunked import Data
+from eigenlens.data.dense import Source
 from eigenlens.diagnostics import control_limits
 from eigenlens.diagnostics.control_limits import Limits, Observed
 from eigenlens.diagnostics.decomposition import Decomposition
@@ -17,7 +19,7 @@ from eigenlens.diagnostics.leave_one_out import leave_one_out
 from eigenlens.diagnostics.outliers import Flagger, Outlier
 from eigenlens.diagnostics.overview import EXTREMES, Overview, largest
 from eigenlens.diagnostics.whole_spectrum import LEAVE_ONE_OUT_ROWS, WholeSpectrum
-from eigenlens.engine.model import Model
+from eigenlens.engine.standard_units import standardised
 from eigenlens.methods import dispatch
 from eigenlens.support.precision import Array
 
@@ -37,7 +39,7 @@ class LeaveOneOut(NamedTuple):
         fitted = True if self.weights is None else self.weights[numbers] > 0
         statistics = statistics[:2] * np.where(fitted, self.factors[:, None], 1.0)
         if self.exact is not None:
-            _, own, known = np.intersect1d(numbers, self.exact[0], return_indices=True)
+            _, own, known = np.intersect1d(numbers, self.exact[0], True, return_indices=True)
             statistics[:, own] = self.exact[1][:, known]
         if self.gains is not None:
             statistics[1] += self.gains[numbers]
@@ -117,7 +119,9 @@ def _exact_leave_one_out(
     if whole.vectors is not None:
         squares = np.square(whole.vectors.T) * (shares * (rows - 1))
     elif not found.widest.dropped_sdev:
-        squares = np.square(_measured_rows(found, found.widest, numbers, len(shares))[2:].T)
+        axes = found.widest.components[: len(shares)].T
+        blocks = _rows(found, numbers)
+        squares = np.square(np.vstack([standardised(found.widest, each) @ axes for each in blocks]))
     else:
         return None
     return control_limits.rescaled(
@@ -138,17 +142,16 @@ def _by_refit(found: Decomposition, overview: Overview, fitted: Array) -> Array:
     most = int(np.count_nonzero(weights)) - 1
     settings = found.settings()._replace(n_components=min(len(found.model.sdev), most))
     model = dispatch.fit(found.selected(), weights, settings).model
-    new, old = _measured_rows(found, model, numbers, 0), overview.lines[:2, places]
+    missing, old = found.fitted.parameters.missing, overview.lines[:2, places]
+    new = np.hstack(
+        [imputed_statistics(model, each, missing=missing) for each in _rows(found, numbers)]
+    )
     new[1] *= (model.total_sdev / found.model.total_sdev) ** 2
     return np.median(np.divide(new, old, np.ones_like(new), where=old > 0), axis=1)
 
 
-def _measured_rows(found: Decomposition, model: Model, numbers: Array, leading: int) -> Array:
-    blocks = map(found.to_model_columns, chosen_rows(found.data, numbers))
-    missing = found.fitted.parameters.missing
-    return np.hstack(
-        [imputed_statistics(model, block, leading, missing=missing) for block in blocks]
-    )
+def _rows(found: Decomposition, numbers: Array) -> Iterator[Source]:
+    return map(found.to_model_columns, chosen_rows(found.data, numbers))
 
 
 class TrainingOutliers:

@@ -8,7 +8,13 @@ import numpy as np
 
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.decomposition import DEFAULT_SHARE, EIGENVALUE_SIDE, Decomposition
-from eigenlens.engine.rank_rules import RULES, VarianceRatios, count_above, noise_line
+from eigenlens.engine.rank_rules import (
+    RULES,
+    VarianceRatios,
+    count_above,
+    gavish_donoho,
+    noise_line,
+)
 from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers.costs import matrix_iteration_pays
 from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS
@@ -95,6 +101,15 @@ class Rules(Mapping[str, int]):
     def noise_line(self) -> Array | None:
         """The thresholds of parallel analysis, if it is affordable."""
         return noise_line(self._shares) if self._shares and "parallel" in self else None
+
+    def find_only_noise(self) -> bool:
+        """Return whether rules that test against noise are at hand, and none keeps a component."""
+        if "auto" in self:
+            return not self["auto"]
+        if self._shares is None:
+            return {self.get("parallel"), self.get("gavish-donoho")} - {None} == {0}
+        # Whether Gavish and Donoho keep any does not depend on their costly rescaling.
+        return not (gavish_donoho(self._shares._replace(components=None)) or self.get("parallel"))
 
     def _parallel(self) -> int:
         assert self._shares is not None

@@ -76,9 +76,8 @@ class Model:
         shares = VarianceRatios.of(self.sdev, self.column_sdev, self.count)
         if self.dropped_sdev or (self.scale == self.scale[0]).all():
             return shares
-        return shares._replace(
-            components=self.components[np.ix_(self.sdev > 0, self.column_sdev > 0)]
-        )
+        components, live = self.components[: len(shares.ratios)], self.column_sdev > 0
+        return shares._replace(components=components if live.all() else components[:, live])
 
     @property
     def dropped_ratio(self) -> float:

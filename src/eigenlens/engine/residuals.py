@@ -86,7 +86,7 @@ def _rough_split(frame: Frame) -> Split:
     weights = np.square(factors).astype(SINGLE)
 
     def split(block: Block) -> tuple[Array, Array]:
-        lines = multiply(matrix, block.T)
+        lines = np.ascontiguousarray(multiply(matrix, block.T))  # long rows are quick to work on
         lines -= drift
         scores = lines[:-1]
         q = np.dot(np.square(block, out=block), weights) - lines[-1]

@@ -51,14 +51,14 @@ def redundancies(correlations: Array, rows: float) -> list[Redundancy]:
 
 def _with_sources(correlations: Array, column: int, free: list[int], share: float) -> Redundancy:
     """Find the few columns that predict a redundant one, taking the most important first."""
-    inverse = np.linalg.inv(correlations[np.ix_(free, free)])
-    worth = np.square(inverse @ correlations[free, column]) / inverse.diagonal()
-    order = np.array(free)[np.argsort(-worth, kind="stable")]
+    inverse = np.linalg.inv(correlations[free][:, free])
+    worth = np.square(inverse @ correlations[column, free]) / inverse.diagonal()
+    order = np.array(free)[np.argsort(-worth, kind="stable")[:_MOST_NAMED]]
+    # One Cholesky factor gives what each further column adds to R².
+    factor = np.linalg.cholesky(correlations[order][:, order])
+    shares = np.cumsum(np.square(np.linalg.solve(factor, correlations[column, order])))
     enough = max(REDUNDANT, 1 - 2 * (1 - share) - 1e-9)
-    for count in range(1, min(len(free), _MOST_NAMED) + 1):
-        others = np.sort(order[:count])
-        links = correlations[others, column]
-        own = float(links @ np.linalg.solve(correlations[np.ix_(others, others)], links))
+    for count, own in enumerate(shares.tolist(), 1):
         if own >= enough:
-            return Redundancy(column, others.tolist(), min(own, 1.0))
+            return Redundancy(column, sorted(order[:count].tolist()), min(own, 1.0))
     return Redundancy(column, [], share)

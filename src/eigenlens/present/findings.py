@@ -86,10 +86,8 @@ def _lack_of_structure(study: Study) -> str:
             f"would (Bartlett's test p = {tests.bartlett_p:.2f}{also}). The components "
             f"reflect {cause}."
         )
-    names = ["auto"] if "auto" in study.rules else ["parallel", "gavish-donoho"]
-    counts = [study.rules[name] for name in names if name in study.rules]
     unopposed = tests is None or tests.bartlett_p > _BY_CHANCE
-    if counts and not any(counts) and unopposed and len(study.columns) > 1:
+    if unopposed and len(study.columns) > 1 and study.rules.find_only_noise():
         return "No component stands above noise, so there may be no structure to find."
     return ""
 
