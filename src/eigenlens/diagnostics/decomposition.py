@@ -26,18 +26,18 @@ class Decomposition(NamedTuple):
     fitted: Fitted
     widest: Model  # before truncation to k components
     data: Data
-    used: Array | None  # the dataset's columns that the model has, if not all
-    select: Callable[[Source], Source] | None  # takes those columns from a block, if needed
     weights: Array | None  # of the fit: 0 for a supplementary row, or one that was set aside
     rows: int  # used in the fit, including those set aside
-    set_aside: int
     effective_rows: float  # the effective sample size, given weights and missing values
     rules: dict[str, int]  # the k of the rule that chose it
-    capped: bool
     product: Array | None  # as in `Fit`, as are `known` and `coverage`
     solver: str  # that formed the product
-    known: Known | None
-    coverage: float
+    used: Array | None = None  # the dataset's columns that the model has, if not all
+    select: Callable[[Source], Source] | None = None  # takes those columns from a block, if needed
+    set_aside: int = 0
+    capped: bool = False
+    known: Known | None = None
+    coverage: float = 1.0
     borrowed: bool = False  # the model was fitted elsewhere, and is not fitted again
     new_rows: bool = False  # the data is not what it was fitted on
     filled: Mapping[str, int] | None = None  # cells by column, where a step has imputed them

@@ -37,8 +37,7 @@ def sketched_count(data: Data, weights: Array | None, settings: Settings) -> int
             moments = moments_of(job.data, job.weights, dtype, settings.wanted(pairs=False))
         except NonFiniteError:
             return None
-        scale = settings.scale
-        scale = divisors(scale, moments, settings.ddof) if isinstance(scale, str) else scale
+        scale = divisors(settings.scale, moments, settings.ddof)
         own = job.weights or moments.weights
         operator = Operator(job.data, own, moments, scale, center=True, transposed=False)
         if operator.rank_bound <= 2 * _WIDTH * _MOST:
