@@ -14,6 +14,7 @@ from eigenlens.support.precision import Array
 _SAFETY = 4  # on the estimate of an eigenvalue's error
 _BULK_EDGE = 4  # white noise has no eigenvalue above this many times their mean
 _LOCKABLE = 1e-3  # of the largest eigenvalue
+_CHEAP_CHECK = 1 / 3  # of the cost of a step
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ def _converge(search: Search, basis: _Basis) -> Found:
     limit = basis_limit(wanted, basis.width)
     # A residual means little until the random start has been multiplied a few times.
     check_at = max(3 * basis.width, wanted + 2 * basis.width)
-    if not _checks_are_cheap(search, basis.width, check_at):
+    if _check_cost(search, basis.width, check_at) > _CHEAP_CHECK:
         check_at *= 2
     while True:
         if basis.products >= search.most_vectors:
@@ -143,7 +144,7 @@ def _converge(search: Search, basis: _Basis) -> Found:
         values, coordinates, residuals = basis.ritz()
         wanted = search.needed(values)
         limit = basis_limit(wanted, basis.width)
-        converged = 0
+        converged, steps = 0, 0.0
         if basis.exhausted or wanted + basis.width <= basis.count:
             complete = values[wanted - 1] >= search.resolution * values[0] or bool(
                 values[0] <= search.allowed(values[:1], abs(values[0]))[0]
@@ -154,6 +155,7 @@ def _converge(search: Search, basis: _Basis) -> Found:
                 converged = _converged(
                     search, values, residuals, wanted, basis.width, complete
                 ).sum()
+                steps = _steps_left(search, values, residuals[:wanted], basis.width)
             if basis.exhausted or converged == wanted:
                 vectors = basis.vectors(coordinates[:wanted])
                 return Found(values[:wanted], vectors, residuals[:wanted], complete)
@@ -162,10 +164,12 @@ def _converge(search: Search, basis: _Basis) -> Found:
         if basis.count >= limit and basis.can_restart():
             kept = basis.count * 2 // 5
             basis.restart(values[:kept], coordinates[:kept])
-        check_at = 0
-        if not _checks_are_cheap(search, basis.width, basis.count):
+        # The cheaper a check is beside a step, the less risk of overshooting it is worth.
+        cost = _check_cost(search, basis.width, basis.count)
+        check_at = min(basis.count + basis.width * int(steps * min(1.5 * cost**0.5, 1)), limit)
+        if cost > _CHEAP_CHECK:
             # Pairs converge at a steady rate, from the largest down.
-            check_at = round(basis.count * (1.05 + 0.45 * (1 - converged / wanted)))
+            check_at = max(check_at, round(basis.count * (1.05 + 0.45 * (1 - converged / wanted))))
 
 
 def _fewest_vectors(search: Search, values: Array, width: int) -> float:
@@ -178,8 +182,18 @@ def _fewest_vectors(search: Search, values: Array, width: int) -> float:
     return wanted
 
 
-def _checks_are_cheap(search: Search, width: int, count: int) -> bool:
-    return eigh_cost(count) < width * search.vector_cost / 3
+def _check_cost(search: Search, width: int, count: int) -> float:
+    """Return the cost of a check for convergence, over that of a step."""
+    return eigh_cost(count) / (width * search.vector_cost)
+
+
+def _steps_left(search: Search, values: Array, residuals: Array, width: int) -> float:
+    """Guess the steps to convergence, at a Chebyshev polynomial's rate across two blocks' gap."""
+    own = values[: len(residuals)] - values[-1]
+    below = values.take(np.arange(len(own)) + 2 * width, mode="clip") - values[-1]
+    with np.errstate(all="ignore"):
+        steps = np.log(residuals / (search.residual * values[0])) / np.arccosh(2 * own / below - 1)
+    return float(steps.max(initial=0, where=np.isfinite(steps)))
 
 
 def _converged(
