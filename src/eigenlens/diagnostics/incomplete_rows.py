@@ -32,11 +32,17 @@ def dense_batches(rows: Array, source: Source) -> Iterator[Array]:
 
 
 def imputed_statistics(
-    model: Model, source: Source, leading: int = 0, *, missing: str, least: int = 1
+    model: Model,
+    source: Source,
+    leading: int = 0,
+    *,
+    missing: str,
+    least: int = 1,
+    compact: bool = False,
 ) -> Array:
     """Return `row_statistics`. If `missing` is "impute", rows with `least` cells get them too."""
-    lines = row_statistics(model, source, leading, allow_nan=missing != "error")
-    if missing != "impute" or not np.isnan(lines[0].sum()):
+    lines = row_statistics(model, source, leading, allow_nan=missing != "error", compact=compact)
+    if missing != "impute" or not np.isnan(lines[0].max(initial=0)):
         return lines
     for incomplete in dense_batches(np.flatnonzero(np.isnan(lines[0])), source):
         rows = source.take_rows(incomplete)

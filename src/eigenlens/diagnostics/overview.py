@@ -75,7 +75,7 @@ class Overview(NamedTuple):
         return both._replace(
             numbers=both.numbers[kept],
             keys=both.keys[kept],
-            lines=both.lines[:, kept],
+            lines=both.lines.compress(kept, 1),
             labels={name: column[kept] for name, column in both.labels.items()},
             cells={number: both.cells[number] for number in named if number in both.cells},
         )
@@ -102,21 +102,24 @@ def _of_block(
 
 def _of_piece(model: Model, every: int, missing: str, source: Source) -> Overview:
     share, width = min(1.0, SAMPLE / every), source.shape[1]
-    lines = imputed_statistics(model, source, min(SCORED, len(model.sdev)), missing=missing)
+    lines = imputed_statistics(
+        model, source, min(SCORED, len(model.sdev)), missing=missing, compact=True
+    )
     rows = count = source.shape[0]
     numbers = None
-    if np.isnan(lines[0].sum()):
+    if np.isnan(lines[0].max(initial=0)):
         numbers = np.flatnonzero(~np.isnan(lines[0]))
         lines, count = lines[:, numbers], len(numbers)
     # A piece does not know its place in the table, so its own values seed its draw.
     random = np.random.default_rng(zlib.crc32(lines[0, :64].clip(max=1e30).astype("f4").tobytes()))
     drawn = random.choice(count, min(count, int(share * count + random.random())), replace=False)
-    is_kept = np.zeros(count, bool)
-    is_kept[drawn] = is_kept[_notable(lines)] = True
-    kept = np.flatnonzero(is_kept)
+    kept = _union(drawn, _notable(lines))
     keys = np.full(len(kept), np.inf)
     keys[np.searchsorted(kept, drawn)] = random.random(len(drawn))
-    lines, kept = lines[:, kept], kept if numbers is None else numbers[kept]
+    lines, kept = (
+        lines.take(kept, 1).astype(float, copy=False),
+        kept if numbers is None else numbers[kept],
+    )
     named = kept[_most_outlying(lines, described_rows(width))]
     cells = standardised(model, source.take_rows(named)) if len(named) else np.empty(0)
     # Labels are looked for on the components that were not kept, which takes more rows.
@@ -143,8 +146,14 @@ def texts_of(source: Source, rows: Array, names: list[str] | None = None) -> dic
     }
 
 
+def _union(first: Array, second: Array) -> Array:
+    """Return `np.union1d` of indices, whose hashing takes many times as long as a sort."""
+    both = np.sort(np.append(first, second))
+    return both[np.diff(both, prepend=-1) > 0]
+
+
 def _most_outlying(lines: Array, count: int) -> Array:
-    return np.union1d(_above(lines[0], count), _above(lines[1], count))
+    return _union(_above(lines[0], count), _above(lines[1], count))
 
 
 def _notable(lines: Array) -> Array:

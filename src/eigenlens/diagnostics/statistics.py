@@ -7,7 +7,7 @@ from eigenlens.engine.model import Model
 from eigenlens.engine.projection import frame_of
 from eigenlens.engine.residuals import split_rows
 from eigenlens.engine.standard_units import standard_imputer
-from eigenlens.support.precision import Array
+from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType
 
 NAMES = ("T2", "Q")
 _ROUGH_CELLS = 2**17
@@ -15,11 +15,18 @@ _ROUGH_SHARE = 1e-4  # of the variance; float32 sums resolve a smaller part only
 
 
 def row_statistics(
-    model: Model, source: Source, leading: int = 0, *, allow_nan: bool = True, exactly: bool = False
+    model: Model,
+    source: Source,
+    leading: int = 0,
+    *,
+    allow_nan: bool = True,
+    exactly: bool = False,
+    compact: bool = False,
 ) -> Array:
     """Return rows of T², Q and the `leading` scores, in units of the total standard deviation.
 
-    A row with a missing cell gets NaN. Unless `exactly`, a large table gets about four digits.
+    A row with a missing cell gets NaN. Unless `exactly`, a large table gets about four digits,
+    which with `compact` stay in float32.
     """
     if (axes := model.subspace) is not model:
         lines = row_statistics(axes, source, len(axes.sdev), allow_nan=allow_nan, exactly=exactly)
@@ -28,14 +35,18 @@ def row_statistics(
     ratios = model.ratios[model.sdev > 0]
     dropped = model.dropped_ratio
     complete = len(ratios) == source.shape[1]
-    out = np.zeros((2 + leading, source.shape[0]))
-    leading = min(leading, len(ratios))
+    known = min(leading, len(ratios))
 
-    def store(rows: slice, scores: Array, residuals: Array) -> bool:
-        out[2 : 2 + leading, rows] = scores[:, :leading].T
-        out[0, rows] = np.square(scores, out=scores) @ (1 / ratios).astype(scores.dtype)
-        out[1, rows] = 0 * residuals if complete else residuals
-        return bool(np.isfinite(out[0, rows].sum() + residuals.sum()))
+    def measured(dtype: DType, *, roughly: bool) -> tuple[Array, bool]:
+        out = np.zeros((2 + leading, source.shape[0]), dtype)
+
+        def store(rows: slice, scores: Array, residuals: Array) -> None:
+            out[2 : 2 + known, rows] = scores[:, :known].T
+            out[0, rows] = np.square(scores, out=scores) @ (1 / ratios).astype(scores.dtype)
+            out[1, rows] = 0 * residuals if complete else residuals
+
+        split_rows(source, frame, store, roughly=roughly)
+        return out, bool(np.isfinite(out[:2].max(initial=0)))
 
     if (
         not exactly
@@ -44,10 +55,12 @@ def row_statistics(
         and ratios.min(initial=1.0) > _ROUGH_SHARE**2
         and (complete or dropped > 10 * _ROUGH_SHARE)
         and frame.suits_single()
-        and all(split_rows(source, frame, store, roughly=True))
     ):
-        return out
-    if not all(split_rows(source, frame, store)):
+        out, is_finite = measured(SINGLE if compact else DOUBLE, roughly=True)
+        if is_finite:
+            return out
+    out, is_finite = measured(DOUBLE, roughly=False)
+    if not is_finite:
         finite = source.require_finite(allow_nan=allow_nan)
         out[:2, finite] = np.nan_to_num(out[:2, finite], nan=np.inf, posinf=np.inf)  # overflow
         out[:, ~finite] = np.nan

@@ -16,6 +16,7 @@ Split: TypeAlias = Callable[[Block], tuple[Array, Array]]
 
 _CANCELLED = 1e-6  # a difference under this fraction of its terms has too few digits left
 _DENSE_CELLS = 2**20
+_ROUGH_CELLS = 2**19  # in a block
 
 
 class Frame(NamedTuple):
@@ -48,6 +49,8 @@ def split_rows(
         split = _sparse_split(source, frame)
     else:
         split = _split(source.algebra, frame)
+    # The rough split's calls are so short that threads would queue for the GIL between them.
+    least = max(64, _ROUGH_CELLS // source.shape[1]) if roughly else 64
 
     def work(blocks: Blocks) -> list[T]:
         return [summary(rows, *split(block)) for rows, block in blocks]
@@ -57,7 +60,7 @@ def split_rows(
         frame.origin,
         SINGLE if roughly else DOUBLE,
         operations=4 * len(frame.components),
-        lines=(64, 8192),
+        lines=(least, 2**15 if roughly else 8192),
         writable=True,
         native=True,
     )
