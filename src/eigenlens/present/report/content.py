@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.present.report.packing import rounded
+from eigenlens.present.report.packed_arrays import rounded
 from eigenlens.present.report.pictures import figure_address, picture_address
 from eigenlens.present.report.selection import offered
 from eigenlens.present.scene import ALARM, COLOURS, GREY, INK, MOST_BARS, Loadings, Scene

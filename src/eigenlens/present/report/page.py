@@ -18,7 +18,7 @@ from eigenlens.present.findings import decisions, findings, headline
 from eigenlens.present.pattern import pattern
 from eigenlens.present.report import methods
 from eigenlens.present.report.content import MOST_ROTATED, components_data
-from eigenlens.present.report.packing import as_json, packed_bytes
+from eigenlens.present.report.packed_arrays import as_json, packed_bytes
 from eigenlens.present.report.pictures import figure_address, rebuilt_pictures
 from eigenlens.present.report.repeat import repeating
 from eigenlens.present.report.rows import rows_data

@@ -8,7 +8,7 @@ import polars as pl
 from eigenlens.errors import printable
 from eigenlens.model.level_statistics import categories_of
 from eigenlens.preprocess.chain import step_words
-from eigenlens.present.report.packing import as_json, packed, packed_roughly, packed_texts, rounded
+from eigenlens.present.report.packed_arrays import as_json, packed, packed_roughly, packed_texts, rounded
 from eigenlens.present.report.selection import Block, Rows, measured_columns, offered
 from eigenlens.present.scene import MOST_ARROWS, Scene
 from eigenlens.support.distributions import chi2_limit

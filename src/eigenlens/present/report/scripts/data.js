@@ -1,4 +1,4 @@
-// Unpack the page's data, as packing.py wrote it, and Plotly with it.
+// Unpack the page's data, as packed_arrays.py wrote it, and Plotly with it.
 
 const ARRAYS = { u1: Uint8Array, u4: Uint32Array, f4: Float32Array, f8: Float64Array };
 
