@@ -50,7 +50,9 @@ class Transformer:
     """Parameters, column names and output containers, as scikit-learn's tools expect them."""
 
     _takes_sparse = False
-    _learned_names: tuple[str, ...]  # the attributes that a fit sets
+    # The attributes that a fit sets: those that `_learned` converts, and those that need no change.
+    _learned_names: tuple[str, ...]
+    _plain_names: tuple[str, ...] = ()
 
     n_features_in_: int
     _columns: Columns
@@ -147,13 +149,15 @@ class Transformer:
             for name, value in self._given().items()
         }
         if self.__sklearn_is_fitted__():
-            state["_learned"] = {"columns": tuple(self._columns), **self._learned()}
+            plain = {name: getattr(self, f"_{name}") for name in self._plain_names}
+            state["_learned"] = {"columns": tuple(self._columns), **plain, **self._learned()}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if (learned := vars(self).pop("_learned", None)) is not None:
             self._remember_columns(Columns(*learned["columns"]), None)
+            vars(self).update({f"_{name}": learned[name] for name in self._plain_names})
             self._restore(learned)
 
     def __repr__(self) -> str:
@@ -190,6 +194,7 @@ class Transformer:
     def _given(self) -> dict[str, Any]:
         """Return the attributes that were not learned: keywords, and any that others have set."""
         own = {"n_features_in_", "_columns", "_home", *self._learned_names}
+        own |= {f"_{name}" for name in self._plain_names}
         return {name: value for name, value in vars(self).items() if name not in own}
 
     def _learned(self) -> dict[str, Any]:

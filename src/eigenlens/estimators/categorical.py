@@ -24,13 +24,6 @@ class _Categorical(Decomposer):
 
     _kind: ClassVar[str]
     n_components: float | None
-    missing: str
-
-    def to_fitted(self, *, limits: bool = False) -> Fitted:
-        """Return the frozen model, with the present `missing`, and limits if asked."""
-        if (fitted := super().to_fitted()).parameters.missing != self.missing:
-            self._fitted = fitted.using(missing=self.missing)
-        return super().to_fitted(limits=limits)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

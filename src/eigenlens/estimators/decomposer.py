@@ -12,9 +12,7 @@ from eigenlens.data.chunked import Data
 from eigenlens.data.frames import is_frame
 from eigenlens.diagnostics.dropped_spectrum import with_limits
 from eigenlens.engine.model import Model
-from eigenlens.engine.projection import (
-    FEW_CELLS,
-)
+from eigenlens.engine.projection import FEW_CELLS
 from eigenlens.engine.solvers.planner import Plan
 from eigenlens.estimators.base import Transformer, published
 from eigenlens.io.dataset import Roles
@@ -44,9 +42,10 @@ class Decomposer(Transformer):
 
     _takes_sparse = True
     _learned_names: tuple[str, ...] = ("_fitted",)
+    _prefix = ""  # of the names of the scores, if that is not the model's kind
 
     _fitted: Fitted | None = None
-    progress = False
+    missing, progress = "error", False
 
     def fit(self, X: object, y: object = None, sample_weight: object = None) -> Self:
         """Learn the components from the rows of `X`.
@@ -173,9 +172,11 @@ class Decomposer(Transformer):
         return estimator
 
     def to_fitted(self, *, limits: bool = False) -> Fitted:
-        """Return the frozen model, with control limits if asked."""
+        """Return the frozen model, with the present `missing`, and control limits if asked."""
         self._require_fitted()
         assert self._fitted is not None
+        if self._fitted.parameters.missing != self.missing:
+            self._fitted = self._fitted.using(missing=self.missing)
         return with_limits(self._fitted) if limits else self._fitted
 
     @property
@@ -270,4 +271,5 @@ class Decomposer(Transformer):
 
     def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
         fitted = self.to_fitted()
-        return [f"{fitted.kind}{at}" for at in range(self.n_components_)] + fitted.rotated_names
+        prefix = self._prefix or fitted.kind
+        return [f"{prefix}{at}" for at in range(self.n_components_)] + fitted.rotated_names

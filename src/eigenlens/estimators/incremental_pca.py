@@ -1,6 +1,5 @@
 """The IncrementalPCA estimator."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -45,6 +44,7 @@ class IncrementalPCA(PCA):
     """
 
     __module__ = "eigenlens"  # as pickles name it
+    _prefix = "incrementalpca"
 
     # The rest of what `PCA` reads.
     scale, center, ddof, missing, robust = None, True, 1, "error", False
@@ -107,6 +107,3 @@ class IncrementalPCA(PCA):
         self._fitted = replace(self._frozen(fit, (), None), picture=raw.picture)
         self._outdated = False
         return raw
-
-    def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
-        return [f"incrementalpca{at}" for at in range(self.n_components_)]

@@ -73,6 +73,7 @@ class KernelPCA(Decomposer):
     """
 
     __module__ = "eigenlens"  # as pickles name it
+    _prefix = "kernelpca"
 
     def __init__(
         self,
@@ -165,9 +166,7 @@ class KernelPCA(Decomposer):
 
     def to_fitted(self, *, limits: bool = False) -> Fitted:
         """Return the frozen model, with the present `missing`. Its limits are from the fit."""
-        if (fitted := super().to_fitted()).parameters.missing != self.missing:
-            self._fitted = fitted = fitted.using(missing=self.missing)
-        return fitted
+        return super().to_fitted()
 
     @property
     def eigenvalues_(self) -> Any:
@@ -263,6 +262,3 @@ class KernelPCA(Decomposer):
         self._fitted = replace(with_kernel_limits(found)[0], picture=raw.picture)
         self._remember_columns(raw.columns, raw.home)
         return found.cells
-
-    def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
-        return [f"kernelpca{at}" for at in range(self.n_components_)]

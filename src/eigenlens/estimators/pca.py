@@ -17,10 +17,7 @@ from eigenlens.data.dense import Source
 from eigenlens.data.indexes import aligned_weights
 from eigenlens.data.stores import block_name
 from eigenlens.diagnostics.dropped_spectrum import dropped_squares, with_limits
-from eigenlens.engine.projection import (
-    Whiten,
-    imputed_cells,
-)
+from eigenlens.engine.projection import Whiten, imputed_cells
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.estimators.linear import Linear
 from eigenlens.estimators.stream import KEPT_COLUMNS, Stream
@@ -81,7 +78,8 @@ class PCA(Linear):
     """
 
     __module__ = "eigenlens"  # as pickles name it
-    _learned_names = ("_fitted", "_outdated", "_stream", "_set_aside")
+    _learned_names = ("_fitted", "_outdated", "_stream")
+    _plain_names = ("set_aside",)
 
     _outdated = False  # the stream has more rows, and is decomposed when a result is needed
     _stream: Stream | None = None
@@ -279,8 +277,8 @@ class PCA(Linear):
     @property
     def noise_variance_(self) -> float:
         """The dropped variance, spread evenly over the d - k dropped directions."""
-        spread = self._model.noise_sdev
-        return spread * spread
+        sdev = self._model.noise_sdev
+        return sdev * sdev
 
     @property
     def n_samples_(self) -> float:
@@ -398,15 +396,11 @@ class PCA(Linear):
         self._stream, self._outdated = stream, True
 
     def _learned(self) -> dict[str, Any]:
-        return super()._learned() | {
-            "stream": self._stream and self._stream.to_plain(),
-            "set_aside": self._set_aside,
-        }
+        return super()._learned() | {"stream": self._stream and self._stream.to_plain()}
 
     def _restore(self, learned: dict[str, Any]) -> None:
         super()._restore(learned)
         self._stream = learned["stream"] and Stream.from_plain(learned["stream"])
-        self._set_aside = learned["set_aside"]
 
     def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
         if self.whiten == "zca":

@@ -63,7 +63,7 @@ class SparsePCA(Linear):
     """
 
     __module__ = "eigenlens"  # as pickles name it
-    _learned_names = ("_fitted", "_costs")
+    _prefix, _plain_names = "sparsepca", ("costs",)
 
     _costs: Sequence[float] = ()
 
@@ -134,12 +134,6 @@ class SparsePCA(Linear):
         own = {"nonzeros": counts} if model.penalty is None else model.penalty._asdict()
         return super().from_fitted(fitted).set_params(n_components=len(counts), **own)
 
-    def to_fitted(self, *, limits: bool = False) -> Fitted:
-        """Return the frozen model, with the present `missing`, and limits if asked."""
-        if (fitted := super().to_fitted()).parameters.missing != self.missing:
-            self._fitted = fitted.using(missing=self.missing)
-        return super().to_fitted(limits=limits)
-
     def _fit(self, raw: Data, sample_weight: object) -> Data:
         weights, before = aligned_weights(sample_weight, raw), raw.passes
         steps, data = learn(parse(self.preprocess), raw, weights, self.missing)
@@ -196,13 +190,3 @@ class SparsePCA(Linear):
         if start.shape != shape or not np.isfinite(start).all():
             raise InputError(f"V_init must hold finite components, with the shape {shape}.")
         return start
-
-    def _learned(self) -> dict[str, Any]:
-        return super()._learned() | {"costs": self._costs}
-
-    def _restore(self, learned: dict[str, Any]) -> None:
-        super()._restore(learned)
-        self._costs = learned["costs"]
-
-    def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
-        return [f"sparsepca{at}" for at in range(self.n_components_)]

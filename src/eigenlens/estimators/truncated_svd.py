@@ -1,6 +1,5 @@
 """The TruncatedSVD estimator."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -50,7 +49,7 @@ class TruncatedSVD(Linear):
     """
 
     __module__ = "eigenlens"  # as pickles name it
-    _learned_names = ("_fitted", "_sdev", "_total_sdev")
+    _prefix, _plain_names = "truncatedsvd", ("sdev", "total_sdev")
 
     _sdev: Array  # of the scores
     _total_sdev: float
@@ -107,16 +106,6 @@ class TruncatedSVD(Linear):
         self._fitted = replace(fitted, picture=raw.picture)
         self._remember_columns(raw.columns, raw.home)
         return raw
-
-    def _learned(self) -> dict[str, Any]:
-        return super()._learned() | {"sdev": self._sdev, "total_sdev": self._total_sdev}
-
-    def _restore(self, learned: dict[str, Any]) -> None:
-        super()._restore(learned)
-        self._sdev, self._total_sdev = learned["sdev"], learned["total_sdev"]
-
-    def _names_out(self, names_in: Sequence[str]) -> Sequence[str]:
-        return [f"truncatedsvd{at}" for at in range(self.n_components_)]
 
 
 def _column_sdev(moments: Moments) -> Array:
