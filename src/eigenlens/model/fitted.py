@@ -24,6 +24,7 @@ from eigenlens.model.rotated_scores import RotatingProjector
 from eigenlens.preprocess.chain import Steps, columns_after, through
 from eigenlens.preprocess.constants import DropConstants
 from eigenlens.support.precision import Array
+from eigenlens.support.text import numbered
 
 KINDS = ("pca", "famd", "mca", "ca", "sparse", "kernel")
 
@@ -60,7 +61,7 @@ class Fitted:
     def rotated_names(self) -> list[str]:
         """The names of the rotated scores, which follow the others."""
         count = len(self.model.sdev) * isinstance(self.projector, RotatingProjector)
-        return [f"RC{number}" for number in range(1, count + 1)]
+        return numbered(count, "RC")
 
     @cached_property
     def steps_of_new_rows(self) -> Steps:
@@ -105,7 +106,7 @@ class Fitted:
     def score_names(self) -> list[str]:
         if self.parameters.whiten == "zca":
             return self.model_names
-        return [f"PC{number}" for number in range(1, len(self.model.sdev) + 1)] + self.rotated_names
+        return numbered(len(self.model.sdev)) + self.rotated_names
 
     @property
     def is_transposed(self) -> bool:

@@ -12,9 +12,9 @@ from eigenlens.diagnostics.study import Study
 from eigenlens.model import level_statistics
 from eigenlens.model.level_statistics import Levels, categories_of, levels_of
 from eigenlens.preprocess.profiles import Profiles
+from eigenlens.present.phrases import ALL_NOISE, option
 from eigenlens.present.view import View
 from eigenlens.support.distributions import chi2_tail
-from eigenlens.support.messages import Option, worded
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, figure, joined, percent, shortened
 
@@ -107,7 +107,7 @@ class LevelsView(_MassesView):
     def warnings(self, count: int) -> list[str]:
         found = []
         if self.study.rules.get("auto") == 0:
-            found.append("No component stands above noise, so there may be no structure to find.")
+            found.append(ALL_NOISE)
         elif corrected := self.variance_columns():
             kept = len(self.study.model.sdev)
             high, low = (percent(each[:kept].sum()) for each in corrected.values())
@@ -118,9 +118,9 @@ class LevelsView(_MassesView):
             )
         parts = (self.levels.contributions[:count] * self._is_missing).sum(axis=1)
         if each := [f"PC{at + 1} ({parts[at]:.0f}%)" for at in np.flatnonzero(parts >= _CLAIMS)]:
-            drop = worded([Option("missing", "drop")], flags=self.study.flags)
+            drop = option(self.study, "missing", "drop")
             if (self.levels.masses * self._is_missing).max() > 0.5:  # few rows are complete
-                label = worded([Option("label")], flags=self.study.flags)
+                label = option(self.study, "label")
                 drop = f"{label} on the columns that are often empty, and then {drop}"
             found.append(
                 f"Missing values contribute much of {joined(each, 5)}. To see the pattern of the "
@@ -227,4 +227,7 @@ class CountsView(_MassesView):
         }
 
     def methods(self) -> list[str]:
-        return [self._opening(f"a table of {super().subject.replace(', ', ' and ')}")]
+        rows, columns = self.study.found.rows, len(self.study.columns)
+        return [
+            self._opening(f"a table of {counted(rows, 'row')} and {counted(columns, 'column')}")
+        ]

@@ -11,6 +11,7 @@ from eigenlens.diagnostics.incomplete_rows import imputed_statistics
 from eigenlens.diagnostics.overview import PIECE_ROWS
 from eigenlens.diagnostics.series import Dates, dates_of
 from eigenlens.diagnostics.study import Study
+from eigenlens.diagnostics.training_outliers import TrainingOutliers
 from eigenlens.engine.model import Model
 from eigenlens.errors import InputError
 from eigenlens.io.writers import Rows
@@ -38,8 +39,7 @@ def with_their_limits(statistics: Array, limits: Array, model: Model) -> Array:
 
 def training_rows(study: Study) -> Iterator[Rows]:
     """Yield the diagnostics of every row, each measured as `outliers` measures it."""
-    flagged, found = study.outliers, study.found
-    assert flagged is not None
+    flagged, found = flagged_rows(study), study.found
 
     def rows(place: slice, piece: Source) -> Rows:
         source, missing = piece.changed(found.to_model_columns), study.fitted.parameters.missing
@@ -52,14 +52,20 @@ def training_rows(study: Study) -> Iterator[Rows]:
     return in_order(study.labelled(), PIECE_ROWS, rows)
 
 
-def training_chart(study: Study) -> Chart:
-    """Return the chart of the overview's rows: all, or a sample and the most extreme."""
+def flagged_rows(study: Study) -> TrainingOutliers:
+    """Return the rows' statistics and limits, or raise an error that says why there are none."""
     study.labelled()
-    flagged, overview = study.outliers, study.overview
-    if flagged is None or overview is None:
+    if study.outliers is None:
         raise InputError(
             "There are no control limits to draw, as the table has too few rows. Give 5 or more."
         )
+    return study.outliers
+
+
+def training_chart(study: Study) -> Chart:
+    """Return the chart of the overview's rows: all, or a sample and the most extreme."""
+    flagged = flagged_rows(study)
+    overview = flagged.overview
     lines = with_their_limits(flagged.statistics, flagged.flagger.limits, study.model)
     caption = _limits_at(study.alpha)
     if not overview.is_complete:

@@ -14,12 +14,12 @@ from eigenlens.diagnostics.study import Study
 from eigenlens.io.schema import Schema
 from eigenlens.methods.correlations import Redundancy
 from eigenlens.present.outliers import outliers
+from eigenlens.present.phrases import ALL_NOISE, option
 from eigenlens.present.pitfalls import idle_categories, pitfall
 from eigenlens.present.scene import explained_ratios
 from eigenlens.present.series import centres_of_action, curve_shapes, seasonal_cycle
 from eigenlens.present.views import view_of
 from eigenlens.support.distributions import chi2_limit
-from eigenlens.support.messages import Option, worded
 from eigenlens.support.precision import Array
 from eigenlens.support.text import counted, joined, percent, short, shortened
 
@@ -88,7 +88,7 @@ def _lack_of_structure(study: Study) -> str:
         )
     unopposed = tests is None or tests.bartlett_p > _BY_CHANCE
     if unopposed and len(study.columns) > 1 and study.rules.find_only_noise():
-        return "No component stands above noise, so there may be no structure to find."
+        return ALL_NOISE
     return ""
 
 
@@ -115,7 +115,7 @@ def _dominant_columns(study: Study) -> str:
         if held >= _DOMINATES and dwarfs:
             names = joined([short(study.captions[at]) for at in order[:count]])
             verb, whose = ("dominates", "its") if count == 1 else ("dominate", "their")
-            advice = worded([Option("scale", "std")], flags=study.flags)
+            advice = option(study, "scale", "std")
             return (
                 f"{names} {verb} through {whose} units, with {percent(held)} of the variance. "
                 f"Unless all columns share a unit, use {advice}."
@@ -232,7 +232,7 @@ def _hidden_groups(study: Study, count: int) -> str:
             f"{title}, which is not described below, {_separation(name, best, at)}. "
             f"It {_columns_of(study, at)}."
         )
-    advice = worded([Option("k", at + 1)], flags=study.flags)
+    advice = option(study, "k", at + 1)
     return f"{title}, which was not kept, {_separation(name, best, at)}. Keep it with {advice}."
 
 

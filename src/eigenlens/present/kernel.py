@@ -7,8 +7,8 @@ import numpy as np
 from eigenlens.diagnostics.drivers import contrast, drivers
 from eigenlens.diagnostics.overview import largest
 from eigenlens.model.kernel import kernel_step
+from eigenlens.present.phrases import option
 from eigenlens.present.view import View
-from eigenlens.support.messages import Option, worded
 from eigenlens.support.precision import Array
 from eigenlens.support.text import figure, short
 
@@ -28,7 +28,7 @@ class KernelView(View):
         study = self.study
         if study.model.ratios[0] >= max(_FLAT, 1.2 / (study.found.rows - 1)):
             return []
-        gamma = worded([Option("gamma")], flags=study.flags)
+        gamma = option(study, "gamma")
         return [
             "The kernel finds the rows all about equally unlike, so the components may mean "
             f"little. There may be no structure, or a lower {gamma} may show it."

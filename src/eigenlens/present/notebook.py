@@ -15,10 +15,11 @@ from eigenlens.diagnostics.study import Study
 from eigenlens.errors import printable
 from eigenlens.methods.bootstrap import Intervals
 from eigenlens.present.findings import decisions, findings, headline
+from eigenlens.present.phrases import STATISTICS
 from eigenlens.present.scene import Scene, in_reading_order
 from eigenlens.present.summary import notes, variance_rows
 from eigenlens.present.views import view_of
-from eigenlens.support.text import shortened, times
+from eigenlens.support.text import numbered, shortened, times
 
 _MOST_COMPONENTS, _MOST_VARIANCES, _MOST_COLUMNS, _MOST_OUTLIERS = 5, 10, 12, 30
 _DOTS_AN_INCH = 130
@@ -58,7 +59,7 @@ class LabelledIntervals(Intervals):
         def spans(ends: Any) -> list[str]:
             return [f"{low:.4g} to {high:.4g}" for low, high in ends.T[:_MOST_COMPONENTS]]
 
-        rows = [["", *_components(loadings.shape[1])], ["variance", *spans(self.variances)]]
+        rows = [["", *numbered(loadings.shape[1])], ["variance", *spans(self.variances)]]
         rows += [[f"loading of {names[at]}", *spans(loadings[..., at])] for at in shown]
         return _whole(
             _headline(f"{100 * self.level:g}% intervals, from {self.resamples:,} resamples."),
@@ -71,7 +72,7 @@ def analysis_html(study: Study) -> str:
     count, width = len(study.model.sdev), len(study.columns)
     correlations = study.correlations(slice(min(count, _MOST_COMPONENTS)))
     shown = np.sort(largest(np.square(correlations).sum(axis=0), _MOST_COLUMNS))
-    columns = [["correlation with", *_components(len(correlations))]]
+    columns = [["correlation with", *numbered(len(correlations))]]
     columns += [[study.captions[at], *map("{:+.2f}".format, correlations[:, at])] for at in shown]
     tables, cut = [_table(variance_rows(study, _MOST_VARIANCES))], ""
     if study.fitted.kind not in ("ca", "mca"):  # their levels have coordinates instead
@@ -101,7 +102,7 @@ def check_html(
             cells = ["a constant moved", "", ", ".join(led)]
         else:
             parts = (f"{name} ({part:.0%})" for name, part in zip(led, each.parts, strict=False))
-            cells = [each.statistic.replace("2", "²"), times(each.ratio), ", ".join(parts)]
+            cells = [STATISTICS[each.statistic], times(each.ratio), ", ".join(parts)]
         rows.append([f"{each.row:,}", id, *cells])
     rows = rows if any(ids) else [[row[0], *row[2:]] for row in rows]
     rest = len(outliers) - len(shown)
@@ -133,10 +134,6 @@ def _figures(study: Study) -> list[str]:
             f'src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
         )
     return images
-
-
-def _components(count: int) -> list[str]:
-    return [f"PC{at + 1}" for at in range(count)]
 
 
 def _cut(components: int, count: int, columns: int, width: int) -> str:

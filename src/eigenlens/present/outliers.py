@@ -4,8 +4,7 @@ import numpy as np
 
 from eigenlens.diagnostics.overview import described_rows
 from eigenlens.diagnostics.study import Study
-from eigenlens.present.phrases import by_leading_column, fault, verdict
-from eigenlens.support.messages import Option, worded
+from eigenlens.present.phrases import by_leading_column, fault, option, verdict
 from eigenlens.support.text import counted, joined, shortened
 
 _SHOWN = 3
@@ -64,7 +63,7 @@ def _count(study: Study) -> list[str]:
             sentences.append("The tails are heavier than Gaussian, so some may be merely extreme.")
     elif beyond > max(flagged.count, due + 2 * due**0.5):
         number = f"{beyond:,}" if is_exact else f"about {round(beyond, 2 - len(str(beyond))):,}"
-        advice = f"; {worded([Option('robust', True)], flags=study.flags)} looks among those"
+        advice = f"; {option(study, 'robust', True)} looks among those"
         sentences.append(
             f"The tails are heavier than Gaussian: {number} {'is' if beyond == 1 else 'are'} "
             f"beyond the Gaussian limits{advice * (not is_robust)}."

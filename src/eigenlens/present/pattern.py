@@ -4,6 +4,7 @@ import numpy as np
 
 from eigenlens.diagnostics.study import Study
 from eigenlens.support.precision import Array
+from eigenlens.support.text import numbered
 
 
 def pattern(study: Study) -> tuple[list[str], list[str], Array]:
@@ -15,6 +16,6 @@ def pattern(study: Study) -> tuple[list[str], list[str], Array]:
         kmo[model.column_sdev > 0] = study.adequacy.column_kmo
     sizes = np.abs(loadings)
     order = np.lexsort((-sizes.max(axis=0), sizes.argmax(axis=0)))
-    titles = [f"{'PC' if rotation is None else 'RC'}{at + 1}" for at in range(len(loadings))]
+    titles = numbered(len(loadings), "PC" if rotation is None else "RC")
     numbers = np.column_stack([loadings.T, np.square(study.correlations()).sum(axis=0), kmo])
     return [study.columns[at] for at in order], [*titles, "communality", "kmo"], numbers[order]

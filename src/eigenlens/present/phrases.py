@@ -1,8 +1,10 @@
-"""The phrases that `analyze` and `check` both use."""
+"""The phrases that several kinds of output share."""
 
 from collections.abc import Sequence
 
 from eigenlens.diagnostics.outliers import Outlier
+from eigenlens.diagnostics.study import Study
+from eigenlens.support.messages import Option, worded
 from eigenlens.support.text import counted, joined, shortened, times
 
 RULE_LABELS = {
@@ -15,6 +17,13 @@ RULE_LABELS = {
     "mle": "Minka",
     "cv": "cross-validation",
 }
+STATISTICS = {"T2": "T²", "Q": "Q"}
+ALL_NOISE = "No component stands above noise, so there may be no structure to find."
+
+
+def option(study: Study, keyword: str, value: object = None) -> str:
+    """Return an option as the study's user would type it: a flag, or a keyword."""
+    return worded([Option(keyword, value)], flags=study.flags)
 
 
 def verdict(count: int, rows: int, alpha: float, *, exact: bool = True, chance: bool = True) -> str:
@@ -47,5 +56,5 @@ def fault(outlier: Outlier, among: Sequence[str], more: int = 0) -> str:
     others = f"; {names[0]} leads in {counted(more, 'more row')}" * bool(more)
     if outlier.moved:
         return f"{joined(names)} moved, which never varied in the training rows{others}"
-    statistic = outlier.statistic.replace("2", "²")
+    statistic = STATISTICS[outlier.statistic]
     return f"{statistic} is {times(outlier.ratio)} times its limit, led by {joined(names)}{others}"

@@ -13,7 +13,7 @@ from eigenlens.diagnostics.series import dates_of, seasonal_ratio
 from eigenlens.diagnostics.study import Study
 from eigenlens.preprocess.chain import step_words
 from eigenlens.preprocess.constants import DropConstants
-from eigenlens.support.messages import Option, worded
+from eigenlens.present.phrases import option
 from eigenlens.support.precision import Array
 from eigenlens.support.text import joined, short
 
@@ -25,6 +25,7 @@ _SKEWED = 2  # the skewness of an exponential variable
 _TOP_ROWS, _TOP_HOLD = 0.05, 0.6  # so many rows hold 28% of a Gaussian component's variance
 _LEAST_CATEGORIES = 3
 _LINEAR = ("pca", "sparse")
+_LOGARITHMS = ("log", "log1p", "log-cpm", "log-normalize", "log-returns")
 
 
 def pitfall(study: Study) -> str:
@@ -65,7 +66,7 @@ def idle_categories(study: Study) -> str:
     return (
         f"Most columns are categories, and took no part: {joined(names)}. What follows is of the "
         f"{len(study.columns):,} numeric ones alone. To analyse both kinds, use "
-        f"{worded([Option('method', 'famd')], flags=study.flags)}."
+        f"{option(study, 'method', 'famd')}."
     )
 
 
@@ -91,7 +92,7 @@ class _Sample:
 def _advice(study: Study, step: str, *, after: bool = False) -> str:
     """Return the option that asks for a step, alone or `after` those that were asked for."""
     words = step_words([study.fitted.parameters.preprocess or ""] * after + [step])
-    return worded([Option("preprocess", words)], flags=study.flags)
+    return option(study, "preprocess", words)
 
 
 def _strays(study: Study) -> str:
@@ -106,7 +107,7 @@ def _strays(study: Study) -> str:
     return (
         f"The columns form a spectrum, except for {joined(names)}, which "
         f"{'shapes' if one else 'shape'} the components too. To analyse the spectrum alone, name "
-        f"{'it' if one else 'them'} with {worded([Option('label')], flags=study.flags)}."
+        f"{'it' if one else 'them'} with {option(study, 'label')}."
     )
 
 
@@ -126,7 +127,7 @@ def _trend(study: Study, sample: _Sample) -> str:
         return ""
     if dates is None and not _is_series(study, sample):
         return ""
-    is_logged = any(step.kind.startswith("log") for step in study.fitted.steps)
+    is_logged = any(step.kind in _LOGARITHMS for step in study.fitted.steps)
     step = "log-returns" if sample.least > 0 and not is_logged else "diff"
     steps = np.diff(order)
     first = "" if dates is None or (abs(steps) == 1).all() else f"sort by {short(dates.name)} and "
@@ -184,7 +185,7 @@ def _totals(study: Study, sample: _Sample) -> str:
         return ""
     advice = _advice(study, step)
     if study.model.n_imputed:
-        advice += " with " + worded([Option("missing", "drop")], flags=study.flags)
+        advice += " with " + option(study, "missing", "drop")
     if step != "snv" and not cells.any(axis=1).all():
         advice += ", after leaving out the rows whose total is 0"
     return (
@@ -229,8 +230,8 @@ def _skew(study: Study, sample: _Sample) -> str:
     weights = weights[made].sum(axis=0)
     columns = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights > weights.max() / 4)]
     titles = joined([f"PC{at + 1}" for at in suspects[made]])
-    advice = "Replace such columns by their logarithms, or leave them out with " + worded(
-        [Option("exclude")], flags=study.flags
+    advice = "Replace such columns by their logarithms, or leave them out with " + option(
+        study, "exclude"
     )
     if sample.least >= 0:
         is_sure = len(cells) == study.found.rows or np.nansum(cells % 1) > 0

@@ -121,7 +121,8 @@ class Scene:
         power = round(math.log10(self.model.total_sdev))
         power = power if abs(power) > 9 else 0  # drawing needs squares to stay in range
         self.unit = self.model.total_sdev / 10.0**power
-        self.unit_note = f" ×1e{power}" if power else ""
+        self.magnitude = f"1e{power}" if power else ""
+        self.unit_note = self.magnitude and f" ×{self.magnitude}"
 
     @property
     def rows(self) -> Overview:
@@ -129,10 +130,10 @@ class Scene:
         assert self.study.overview is not None
         return self.study.overview
 
-    def name(self, component: int) -> str:
+    def name(self, component: int, space: str = " ") -> str:
         """Return a component's name and its explained variance, as in "PC1 (62.0%)"."""
         unkept = ", not kept" * (component >= self.count)
-        return f"PC{component + 1} ({percent(self.viewed.ratios[component])}{unkept})"
+        return f"PC{component + 1}{space}({percent(self.viewed.ratios[component])}{unkept})"
 
     def title(self, component: int, *, drivers: int = 3) -> str:
         """Return a component's axis title, which names up to `drivers` of its strongest columns."""

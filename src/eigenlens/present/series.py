@@ -41,9 +41,9 @@ def centres_of_action(study: Study, component: int) -> str:
     entries = study.model.components[component]
     links = study.correlations(slice(component, component + 1))[0]
     high, low = (
-        f"the cells around {short(study.captions[at])} ({links[at]:+.2f})"
+        f"around {short(study.captions[at])} ({links[at]:+.2f})"
         for at in (entries.argmax(), entries.argmin())
     )
     if -entries.min() < _OPPOSITE * entries.max():
-        return f"rises most with {high}"
-    return f"contrasts {high} with {low.replace('the cells', 'those', 1)}"
+        return f"rises most with the cells {high}"
+    return f"contrasts the cells {high} with those {low}"

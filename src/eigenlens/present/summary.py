@@ -26,10 +26,10 @@ def summary(study: Study) -> str:
     rows = variance_rows(study, _MOST_VARIANCES)
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
     ratios = study.found.widest.ratios
-    for title, *cells in rows:
+    for (title, *cells), at in zip(rows, [None, *_listed(study, _MOST_VARIANCES)], strict=True):
         line = "  " + title.ljust(widths[0]) + "".join(map(str.rjust, cells, widths[1:]))
-        if title.startswith("PC"):
-            at, width = int(title[2:]) - 1, min(_BAR_WIDTH, _WIDTH - 13 - len(line))
+        if at is not None:
+            width = min(_BAR_WIDTH, _WIDTH - 13 - len(line))
             line += "  " + BAR * round(width * float(ratios[at] / ratios[0]))
             line = line.rstrip() + " (not kept)" * (at >= len(study.model.sdev))
         lines.append(line.rstrip())
@@ -76,24 +76,23 @@ def notes(study: Study) -> list[str]:
     return [line for line in lines if line]
 
 
+def _listed(study: Study, most: int) -> list[int | None]:
+    """Return the first components and the last that was kept, with None where any are skipped."""
+    last = len(study.model.sdev) - 1
+    first = range(min(len(study.found.widest.sdev), most))
+    return [*first, *[None] * (last > most), *[last] * (last >= most)]
+
+
 def variance_rows(study: Study, most: int) -> list[list[str]]:
-    """Return the variance table: a header, the first components, and the last that was kept."""
-    widest, count, ends = study.found.widest, len(study.model.sdev), study.intervals
-    shown = list(range(min(len(widest.sdev), most)))
-    shown += [count - 1] * (count > len(shown))
+    """Return the variance table: a header, and a row for each of the first `most` and the last."""
+    widest, ends = study.found.widest, study.intervals
     cumulative, sdev = np.cumsum(widest.ratios), widest.sdev.tolist()
-    rows = [
-        [
-            "",
-            "variance",
-            *([f"{ends.level:.0%} interval"] if ends else []),
-            "explained",
-            "cumulative",
-        ]
-    ]
-    for at in shown:
-        if at > most:
+    interval = [f"{ends.level:.0%} interval"] if ends else []
+    rows = [["", "variance", *interval, "explained", "cumulative"]]
+    for at in _listed(study, most):
+        if at is None:
             rows.append(["...", *[""] * (len(rows[0]) - 1)])
+            continue
         interval = [" to ".join(map(figure, ends.variances[:, at : at + 1].flat))] if ends else []
         ratios = [f"{widest.ratios[at]:.1%}", f"{cumulative[at]:.1%}"]
         rows.append([f"PC{at + 1}", figure(sdev[at] * sdev[at]), *interval, *ratios])

@@ -19,6 +19,7 @@ from eigenlens.present import control
 from eigenlens.present.pattern import pattern
 from eigenlens.present.views import view_of
 from eigenlens.support.forks import require_polars_threads
+from eigenlens.support.text import numbered
 
 _BY_ROW = ("scores", "row_contributions", "row_cos2", "rotated_scores")
 
@@ -98,10 +99,6 @@ def write_sheet(make: Callable[[], Sheet], path: Path) -> None:
     write_table(path, *make(), may_be_empty=True)
 
 
-def _titles(count: int, prefix: str = "PC") -> list[str]:
-    return [f"{prefix}{number}" for number in range(1, count + 1)]
-
-
 def _sheet(labels: dict[str, Any], names: list[str], numbers: Any) -> Sheet:
     texts = {
         name: cells if isinstance(cells, pl.Series) else pl.Series(name, cells, pl.String)
@@ -112,7 +109,7 @@ def _sheet(labels: dict[str, Any], names: list[str], numbers: Any) -> Sheet:
 
 def _by_component(study: Study, labels: dict[str, Any], numbers: Any, prefix: str = "PC") -> Sheet:
     """Return a table with a column of numbers for each kept component."""
-    return _sheet(labels, _titles(len(study.model.sdev), prefix), numbers)
+    return _sheet(labels, numbered(len(study.model.sdev), prefix), numbers)
 
 
 def _pattern(study: Study) -> Sheet:
@@ -130,13 +127,13 @@ def _variances(study: Study) -> Sheet:
         ends = np.pad(study.intervals.variances, ((0, 0), (0, missing)), constant_values=np.nan)
         columns |= {"low": ends[0], "high": ends[1]}
     numbers = np.column_stack(list(columns.values()))
-    return _sheet({"component": _titles(len(numbers))}, list(columns), numbers)
+    return _sheet({"component": numbered(len(numbers))}, list(columns), numbers)
 
 
 def _intervals(study: Study) -> Sheet:
     assert study.intervals is not None
     ends = study.intervals.loadings
-    names = [f"{title} {end}" for title in _titles(ends.shape[1]) for end in ("low", "high")]
+    names = [f"{title} {end}" for title in numbered(ends.shape[1]) for end in ("low", "high")]
     return _sheet({"column": study.columns}, names, ends.transpose(2, 1, 0))
 
 
@@ -158,7 +155,7 @@ def _by_row(study: Study, kind: str) -> Sheet:
         return Rows(piece.labels, scores if turn is None else scores @ turn.weights)
 
     blocks = in_order(study.labelled(), DENSE_CELLS // count + 1, rows)
-    return Sheet(_titles(count, "RC" if kind == "rotated_scores" else "PC"), blocks)
+    return Sheet(numbered(count, "RC" if kind == "rotated_scores" else "PC"), blocks)
 
 
 def _by_label(study: Study, kind: str) -> Sheet:

@@ -14,6 +14,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def numbered(count: int, prefix: str = "PC") -> list[str]:
+    """Return the names of the first components: PC1, PC2 and so on."""
+    return [f"{prefix}{number}" for number in range(1, count + 1)]
+
+
 def short(name: str, most: int = _NAME_LENGTH) -> str:
     """Return a lone name, printable and cut in the middle. One of several needs `shortened`."""
     return abbreviation(printable(name), most)

@@ -1,4 +1,4 @@
-"""One fold: all that is fitted, is fitted on its training rows."""
+"""One fold of cross-validation, in which everything is fitted on the training rows alone."""
 
 import time
 import warnings
@@ -85,18 +85,20 @@ class Fold:
         contest, sdev = self._contest, model.column_sdev
         imputer = self._decomposing * (model.imputer is not None)
         own = contest.estimator is not None
-        keep_gaps = own and get_tags(contest.estimator).input_tags.allow_nan
+        keep_missing = own and get_tags(contest.estimator).input_tags.allow_nan
         centre = not own or contest.scale is not None
         unit = 1.0 if own else self._typical
-        raw, seconds = _timed(partial(_raw, model, unit, centre=centre, fill=not keep_gaps), halves)
+        raw, seconds = _timed(
+            partial(_raw, model, unit, centre=centre, impute=not keep_missing), halves
+        )
         guessing = learners.guessing(contest.task.classifies)
         yield self._trial(lambda rows: guessing.fit(rows, self._known), raw, 0.0)
-        yield self._trial(self._fitted, raw, seconds + imputer * (not keep_gaps))
+        yield self._trial(self._fitted, raw, seconds + imputer * (not keep_missing))
         mixed = halves[0].kind != "sparse" and has_mixed_units(sdev)
         if own or mixed:
             del raw
             units = np.where(sdev > 0, sdev, 1.0) if mixed else self._typical
-            raw, seconds = _timed(partial(_raw, model, units, centre=True, fill=True), halves)
+            raw, seconds = _timed(partial(_raw, model, units, centre=True, impute=True), halves)
         yield self._trial(self._tuned, raw, seconds + imputer)
 
     def _trial(self, fit: Callable[[Any], Any], features: list[Any], seconds: float) -> Trial:
@@ -109,11 +111,11 @@ class Fold:
     def _fitted(self, features: Any) -> Any:
         own = self._contest.estimator
         estimator = learners.default(self._contest.task.classifies) if own is None else clone(own)
-        with _tamed(own is None):
+        with _quiet_and_serial(own is None):
             return estimator.fit(features, self._known)
 
     def _tuned(self, features: Any) -> Any:
-        with _tamed(True):
+        with _quiet_and_serial(True):
             return learners.tuned(features, self._known, self._contest.task.classifies)
 
 
@@ -122,7 +124,7 @@ def _scores(pca: Fitted, halves: list[Source]) -> tuple[list[Array], float]:
 
 
 def _timed(prepare: Callable[[Source], Any], halves: list[Source]) -> tuple[list[Any], float]:
-    """Only the training rows' time counts."""
+    """Return both halves after `prepare`, and the seconds that the training half took."""
     with progress.muted():
         start = time.perf_counter()
         first = prepare(halves[0])
@@ -131,13 +133,13 @@ def _timed(prepare: Callable[[Source], Any], halves: list[Source]) -> tuple[list
 
 
 def has_mixed_units(sdev: Array) -> bool:
-    """One penalty cannot suit them all, so the tuned model standardises them."""
+    """Return whether the columns differ so much in size that no one penalty suits them all."""
     return bool(sdev.max() > _MIXED * np.median(sdev[sdev > 0]))
 
 
-def _raw(model: Model, units: Array | float, rows: Source, *, centre: bool, fill: bool) -> Any:
-    """Scaled as for PCA, then divided by `units`. Sparse rows are never centred."""
-    rows = imputed_block(model, rows) if fill else rows
+def _raw(model: Model, units: Array | float, rows: Source, *, centre: bool, impute: bool) -> Any:
+    """Return the rows scaled as for PCA, over `units`. Sparse rows are never centred."""
+    rows = imputed_block(model, rows) if impute else rows
     if rows.kind == "sparse":
         return rows.values.multiply(1 / model.scale / units).tocsr()
     cells = standardised(model, rows) if centre else rows.read(Origin())
@@ -152,13 +154,13 @@ def _bytes(features: Any) -> int:
 
 
 @contextmanager
-def _tamed(wanted: bool) -> Iterator[None]:
-    """For our own models. Users can do nothing about their warnings, and the scores show the harm.
+def _quiet_and_serial(is_ours: bool) -> Iterator[None]:
+    """Run our own models on one thread, without the warnings that users could do nothing about.
 
-    They get one thread: NumPy's, SciPy's and OpenMP's pools would spin against each other.
+    NumPy's, SciPy's and OpenMP's pools would spin against each other.
     """
     with warnings.catch_warnings(), ExitStack() as limits:
-        if wanted:
+        if is_ours:
             limits.enter_context(serial_blas())
             limits.enter_context(_OPENMP.limit(limits=1))
             warnings.simplefilter("ignore", ConvergenceWarning)

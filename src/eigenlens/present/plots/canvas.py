@@ -20,6 +20,12 @@ FAINT = "#80868C40"  # half transparent, to suit a dark style too
 _LETTERS_AN_INCH = 14  # at 9.5 points
 
 
+def on_screen(**options: Any) -> Any:
+    from matplotlib import pyplot
+
+    return pyplot.figure(**options)
+
+
 def ink() -> Any:
     return rcParams["text.color"]
 
@@ -57,7 +63,7 @@ def axes_of(
 
 def label_axes(ax: Any, *titles: str) -> None:
     for side, (name, title) in enumerate(zip("xyz", titles, strict=False)):
-        if ax.name != "3d" and len(title) > _letters(ax, side):
+        if ax.name == "3d" or len(title) > _letters(ax, side):
             title = title.replace(": ", "\n", 1)
         literal(getattr(ax, f"set_{name}label")("", fontsize=9.5), title)
 
@@ -89,6 +95,19 @@ def log_ticks(axis: Any) -> None:
     axis.set_major_locator(_LogTicks())
     axis.set_major_formatter("{x:,g}")
     axis.set_minor_locator(NullLocator())
+
+
+def date_ticks(axis: Any) -> None:
+    axis.set_major_locator(locator := DATES.AutoDateLocator())
+    axis.set_major_formatter(DATES.ConciseDateFormatter(locator))
+
+
+def colour_bar(ax: Any, artist: Any, title: str, **options: Any) -> Any:
+    bar = ax.figure.colorbar(artist, ax=ax, pad=0.1 if ax.name == "3d" else 0.02, **options)
+    bar.outline.set_visible(False)
+    bar.ax.tick_params(labelsize="small")
+    literal(bar.ax.set_ylabel("", fontsize="small"), title)
+    return bar
 
 
 def zero_lines(ax: Any) -> None:

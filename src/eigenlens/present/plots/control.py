@@ -7,12 +7,13 @@ from matplotlib.ticker import MaxNLocator
 
 from eigenlens.present.control import Chart
 from eigenlens.present.plots.canvas import (
-    DATES,
     NewFigure,
     add_caption,
     axes_of,
+    date_ticks,
     label_axes,
     log_ticks,
+    on_screen,
 )
 from eigenlens.present.scene import ALARM, COLOURS
 from eigenlens.support.precision import Array
@@ -33,9 +34,7 @@ class ControlPlotter:
 
         An `ax` takes both, each as a multiple of its limit.
         """
-        from matplotlib import pyplot
-
-        return control(self._chart, ax, pyplot.figure)
+        return control(self._chart, ax, on_screen)
 
 
 def control(chart: Chart, ax: Any, new_figure: NewFigure) -> Any:
@@ -59,8 +58,7 @@ def control(chart: Chart, ax: Any, new_figure: NewFigure) -> Any:
     if chart.dates is None:
         axis.set_major_locator(MaxNLocator(integer=True))
     else:
-        axis.set_major_locator(locator := DATES.AutoDateLocator())
-        axis.set_major_formatter(DATES.ConciseDateFormatter(locator))
+        date_ticks(axis)
     endless = "Triangles: a column that was constant has moved, or a value is out of range."
     add_caption(panels[0], chart.caption, endless * bool(np.isinf(statistics).any()))
     return panels[0]

@@ -7,6 +7,7 @@ import numpy as np
 from eigenlens.diagnostics.overview import largest
 from eigenlens.errors import InputError
 from eigenlens.model.level_statistics import associations, categories_of, levels_of
+from eigenlens.preprocess.indicators import MISSING
 from eigenlens.present.plots.canvas import add_caption, ink, label_axes, zero_lines
 from eigenlens.present.plots.point_labels import PointLabels
 from eigenlens.present.plots.points import MARKERS, Legend
@@ -55,10 +56,11 @@ def levels(ax: Any, scene: Scene, components: list[int], most: int) -> None:
             ax.scatter(*points[:, rest], s=sizes[rest], c=GREY, alpha=0.6, linewidths=0, zorder=2)
             key.add("others", "o", GREY)
     texts = []
+    bare = [level or MISSING for own in categories_of(study.fitted).values() for level in own]
     for at in named:
         # A colour tells the variable, unless the level's own name says too little.
-        level = captions[at].removeprefix(f"{study.variable_captions[found.variables[at]]} = ")
-        is_clear = kind != "ca" and colours[at] != GREY and len(level) > 3 and level[0].isalpha()
+        level = bare[at] if bare else ""
+        is_clear = colours[at] != GREY and len(level) > 3 and level[0].isalpha()
         texts.append(level if is_clear else captions[at])
     for at, text in zip(named, shortened(texts, 30), strict=True):
         names.add(text, points[:, at], color=ink() if colours[at] == GREY else colours[at])

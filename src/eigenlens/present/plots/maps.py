@@ -7,7 +7,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from eigenlens.data.grid import Grid
 from eigenlens.errors import InputError
-from eigenlens.present.plots.canvas import SIZE, label_axes
+from eigenlens.present.plots.canvas import SIZE, colour_bar, label_axes
 from eigenlens.present.plots.fonts import literal
 from eigenlens.present.scene import Scene
 from eigenlens.support.precision import Array
@@ -77,13 +77,10 @@ def draw(ax: Any, scene: Scene, component: int) -> None:
             axis.set_major_formatter(FuncFormatter(side.tick))
     label_axes(ax, *("" if side.signs else short(str(side.dim)) for side in (across, up)))
     literal(ax.set_title("", loc="left", fontsize=9.5), title)
-    bar = ax.figure.colorbar(mesh, ax=ax, pad=0.02)
-    bar.outline.set_visible(False)
-    bar.ax.tick_params(labelsize="small")
     name = short(str(field.name or ""), 24)
     units = short(grid.units(scene.study.fitted.parameters.preprocess), 24)
     what = f"{name} ({units})" if name and units else name or units or "Change"
-    literal(bar.ax.set_ylabel("", fontsize="small"), f"{what}\nper s.d. of PC{component + 1}")
+    colour_bar(ax, mesh, f"{what}\nper s.d. of PC{component + 1}")
 
 
 def _sides(grid: Grid) -> tuple[_Side, _Side]:

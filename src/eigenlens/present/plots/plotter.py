@@ -12,7 +12,12 @@ from eigenlens.errors import InputError
 from eigenlens.present.control import training_chart
 from eigenlens.present.plots import columns, maps, rows, series
 from eigenlens.present.plots import levels as level_maps
-from eigenlens.present.plots.canvas import SIZE, NewFigure, axes_of
+from eigenlens.present.plots.canvas import (
+    SIZE,
+    NewFigure,
+    axes_of,
+    on_screen,
+)
 from eigenlens.present.plots.control import control
 from eigenlens.present.scene import MOST_ARROWS, MOST_BARS, Scene
 from eigenlens.present.views import view_of
@@ -21,12 +26,6 @@ from eigenlens.support.drafts import written_whole
 Components: TypeAlias = int | Sequence[int] | None
 
 _DOTS_AN_INCH = 200
-
-
-def _on_screen(**options: Any) -> Any:
-    from matplotlib import pyplot
-
-    return pyplot.figure(**options)
 
 
 class Plotter:
@@ -41,7 +40,7 @@ class Plotter:
     >>> result.plot.scree().figure.savefig("scree.png")
     """
 
-    def __init__(self, scene: Scene, new_figure: NewFigure = _on_screen) -> None:
+    def __init__(self, scene: Scene, new_figure: NewFigure = on_screen) -> None:
         self._scene, self._new_figure = scene, new_figure
 
     def scree(self, *, ax: Any = None) -> Any:

@@ -13,8 +13,8 @@ from matplotlib.ticker import FuncFormatter
 from eigenlens.data.blockwise import DENSE_CELLS, in_order
 from eigenlens.data.dense import Source
 from eigenlens.diagnostics.statistics import row_statistics
-from eigenlens.present.plots.canvas import BESIDE, DATES, ink
-from eigenlens.present.plots.fonts import legend, literal
+from eigenlens.present.plots.canvas import BESIDE, DATES, colour_bar, ink
+from eigenlens.present.plots.fonts import legend
 from eigenlens.present.plots.point_labels import PointLabels
 from eigenlens.present.scene import ALARM, COLOURS, GREY, Colouring, Scene
 from eigenlens.support.distributions import chi2_limit
@@ -63,12 +63,7 @@ class Legend:
             row.get_children()[0].set_visible(False)
 
     def bar(self, ax: Any, artist: Any, title: str, **options: Any) -> None:
-        pad = 0.1 if ax.name == "3d" else 0.02
-        bar = ax.figure.colorbar(artist, ax=ax, shrink=0.6, pad=pad, **options)
-        bar.outline.set_visible(False)
-        bar.ax.tick_params(labelsize="small")
-        bar.solids.set_alpha(1)
-        literal(bar.ax.set_ylabel("", fontsize="small"), title)
+        colour_bar(ax, artist, title, shrink=0.6, **options).solids.set_alpha(1)
         self.has_bar = True
 
 

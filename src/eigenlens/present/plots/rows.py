@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eigenlens.errors import InputError
+from eigenlens.present.control import flagged_rows
 from eigenlens.present.plots import points
 from eigenlens.present.plots.canvas import add_caption, ink, label_axes, log_ticks, zero_lines
 from eigenlens.present.plots.columns import arrow
@@ -33,10 +33,8 @@ def scores(
     rows, colouring, key = scene.rows, scene.colouring(color), points.Legend()
     shaping = scene.shaping(shape, color)
     places, moved = scene.points(components)
-    titles = [scene.title(each) for each in components]
-    if len(components) == 3:
-        titles = [scene.title(each, drivers=1).replace(": ", "\n", 1) for each in components]
-    elif len(components) == 1:
+    titles = [scene.title(each, drivers=1 if len(components) == 3 else 3) for each in components]
+    if len(components) == 1:
         titles.append(scene.second_axis)
     shown, captions = rows.sampled(), [moved]
     chosen = colouring is not None and (rows.rows <= _SAMPLED_UP_TO or not scene.is_auto(color))
@@ -138,11 +136,7 @@ def _frame(ax: Any, places: Array, *, equal: bool) -> None:
 
 
 def outliers(ax: Any, scene: Scene) -> None:
-    rows, flagged, key = scene.rows, scene.study.outliers, points.Legend()
-    if flagged is None:
-        raise InputError(
-            "There are no control limits to draw, as the table has too few rows. Give 5 or more."
-        )
+    rows, flagged, key = scene.rows, flagged_rows(scene.study), points.Legend()
     units = np.array([[1], [scene.unit**2]])
     limits = flagged.flagger.limits[:, None] * units
     alone = not flagged.statistics[1].any() or not scene.model.dropped_sdev

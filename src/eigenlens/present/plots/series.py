@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from eigenlens.errors import InputError
-from eigenlens.present.plots.canvas import BESIDE, DATES, FAINT, add_caption, label_axes
+from eigenlens.present.plots.canvas import (
+    BESIDE,
+    FAINT,
+    add_caption,
+    date_ticks,
+    label_axes,
+)
 from eigenlens.present.plots.fonts import legend, style_for
 from eigenlens.present.scene import COLOURS, INK, Scene
 from eigenlens.support.text import short, shortened
@@ -31,8 +37,7 @@ def over_time(ax: Any, scene: Scene, components: list[int]) -> None:
         handle = ax.plot(times, line[order], color=colour, zorder=3 - turn / 100, **style)[0]
         entries.append((handle, scene.name(at)))
     ax.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
-    ax.xaxis.set_major_locator(locator := DATES.AutoDateLocator())
-    ax.xaxis.set_major_formatter(DATES.ConciseDateFormatter(locator))
+    date_ticks(ax.xaxis)
     ax.margins(x=0.01)
     label_axes(ax, short(dates.title), f"Score{scene.unit_note}")
     add_caption(
@@ -54,9 +59,7 @@ def labels(ax: Any, scene: Scene, components: list[int]) -> None:
         ax.text(column, row, f"{ratio:.0%}", ha="center", va="center", size=8.5, color=colour)
     names = shortened(explained, 28)
     ax.set_yticks(range(len(names)), names, **style_for("".join(names)))
-    ax.set_xticks(
-        range(len(components)), [scene.name(at).replace(" ", "\n", 1) for at in components]
-    )
+    ax.set_xticks(range(len(components)), [scene.name(at, "\n") for at in components])
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     sampled = "From a sample of the rows." * (not scene.rows.is_complete)

@@ -16,6 +16,7 @@ from eigenlens.io.table import as_names
 from eigenlens.model.level_statistics import variable_names
 from eigenlens.present.findings import decisions, findings, headline
 from eigenlens.present.pattern import pattern
+from eigenlens.present.phrases import option
 from eigenlens.present.report import methods
 from eigenlens.present.report.content import MOST_ROTATED, components_data
 from eigenlens.present.report.packed_arrays import as_json, packed_bytes
@@ -27,7 +28,6 @@ from eigenlens.present.scene import Scene, in_reading_order
 from eigenlens.present.summary import adequacy_line, variance_rows
 from eigenlens.present.views import view_of
 from eigenlens.support.drafts import written_whole
-from eigenlens.support.messages import Option, worded
 from eigenlens.support.text import counted, joined, percent, short
 
 _SCRIPTS = (
@@ -112,7 +112,7 @@ def _title(sources: list[str] | None) -> str:
 def _holds(scene: Scene, rows: Rows | None, data: dict[str, Any], *, cells: bool) -> dict[str, str]:
     """Return sentences on what the page holds of the result, and on where it stops short."""
     study, notes = scene.study, {}
-    tables = f"the option {worded([Option('tables')], flags=study.flags)} writes them all"
+    tables = f"the option {option(study, 'tables')} writes them all"
     if (count := len(study.model.sdev)) > data["kept"]:
         notes["components"] = (
             f"This page has the first {data['kept']} of the {count:,} kept components; {tables}."

@@ -8,7 +8,13 @@ import polars as pl
 from eigenlens.errors import printable
 from eigenlens.model.level_statistics import categories_of
 from eigenlens.preprocess.chain import step_words
-from eigenlens.present.report.packed_arrays import as_json, packed, packed_roughly, packed_texts, rounded
+from eigenlens.present.report.packed_arrays import (
+    as_json,
+    packed,
+    packed_roughly,
+    packed_texts,
+    rounded,
+)
 from eigenlens.present.report.selection import Block, Rows, measured_columns, offered
 from eigenlens.present.scene import MOST_ARROWS, Scene
 from eigenlens.support.distributions import chi2_limit
@@ -141,7 +147,7 @@ def _columns(scene: Scene, rows: Rows) -> dict[str, Any]:
     arrows = np.unique(np.hstack([scene.strongest(line[None], MOST_ARROWS) for line in loadings]))
     if study.is_smooth:
         arrows = scene.strongest(loadings[:2], MOST_ARROWS)
-    steps = step_words(study.fitted.parameters.preprocess) or ""
+    steps = ", then ".join(step_words(study.fitted.parameters.preprocess).split(","))
     steps = "division by the row's total" if study.fitted.kind == "ca" else steps
     kept = range(min(scene.count, len(loadings)))
     variances = scene.model.ratios[kept] * scene.unit**2
@@ -151,7 +157,7 @@ def _columns(scene: Scene, rows: Rows) -> dict[str, Any]:
     return {
         "names": packed_texts(study.columns),
         "measured": len(measured_columns(study)),
-        "steps": steps.replace(",", ", then "),
+        "steps": steps,
         "strongest": rows.strongest.tolist(),
         "slopes": [packed_roughly(line, 12) for line in slopes],  # standard deviations per score
         "arrows": [
@@ -177,10 +183,8 @@ def _checks(scene: Scene, rows: Rows, bits: int) -> dict[str, Any]:
     """Return each row's T², Q and verdict, and its largest contributions in percent."""
     flagged = scene.study.outliers
     assert flagged is not None
-    units, every = (
-        np.array([1, scene.unit**2]),
-        [rows.described[at] for at in sorted(rows.described)],
-    )
+    units = np.array([1, scene.unit**2])
+    every = [rows.described[at] for at in sorted(rows.described)]
     codes: dict[str, int] = {}
     causes = [codes.setdefault(name, len(codes)) for each in every for name in each.variables]
     counts = np.zeros(len(flagged.ratios))
@@ -194,7 +198,7 @@ def _checks(scene: Scene, rows: Rows, bits: int) -> dict[str, Any]:
         "outlier": packed(flagged.ratios > 1, "u1"),
         "mapped": packed(rows.mapped, "u1"),
         "alone": not scene.model.dropped_sdev,
-        "unit": scene.unit_note and f", in squares of{scene.unit_note.replace('×', '')}",
+        "unit": scene.magnitude and f", in squares of {scene.magnitude}",
         "variables": packed_texts(list(codes)),
         "briefVariables": packed_texts(shortened(codes, 32, flagged.flagger.columns)),
         "counts": packed(counts, "u1"),
