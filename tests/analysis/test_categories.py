@@ -110,11 +110,11 @@ def test_a_cross_tables_margins_are_left_out(tmp_path):
 
 
 @pytest.mark.parametrize("container", ["frames", "stream", "dask", "array", "large"])
-def test_containers(container, monkeypatch):
+def test_containers(container, shrink):
     codes = TEA.apply(lambda column: pd.factorize(column)[0])
     blocks = [TEA[:100], TEA[100:]]
     if container == "large":
-        monkeypatch.setattr("eigenlens.analysis.categories._WHOLE_CELLS", 0)
+        shrink("whole indicator columns")
     data = {
         "frames": blocks,
         "stream": iter(blocks),

@@ -56,7 +56,7 @@ def system(tmp_path, monkeypatch):
             for name, text in files.items():
                 (folder / name).write_text(f"{text}\n")
 
-    monkeypatch.setattr(cgroups, "_PROCESS", tmp_path / "self")
+    monkeypatch.setattr(cgroups, "PROCESS", tmp_path / "self")
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=MACHINE))
     return write
 

@@ -45,7 +45,12 @@ def test_library_shows_a_bar_when_asked_and_kept_waiting(monkeypatch, capsys, as
 @pytest.mark.parametrize("data", [known(2**17), np.split(known(2**17), 8)])
 def test_a_pass_reports_every_row_once(monkeypatch, data):
     steps = []
-    monkeypatch.setattr(progress._Bar, "advance", lambda bar, rows: steps.append((bar.total, rows)))
+    begin = progress.begin
+
+    def watched(title, total):
+        return begin(title, total) and (lambda rows: steps.append((total, rows)))
+
+    monkeypatch.setattr(progress, "begin", watched)
     PCA(progress=True).fit(data)
     assert sum(rows for total, rows in steps if total == 2**17) == 2**17
 

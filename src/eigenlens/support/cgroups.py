@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-_PROCESS = Path("/proc/self")
+PROCESS = Path("/proc/self")
 
 
 class _Names(NamedTuple):
@@ -41,7 +41,7 @@ def headrooms() -> Iterator[int]:
         if stat and usage.isdecimal():
             used = max(0, int(usage) - sum(stat.get(name, 0) for name in names.reclaimable))
         else:  # some sandboxes show only the limit
-            used = 1024 * _counters(_PROCESS / "status").get("RssAnon", 0)
+            used = 1024 * _counters(PROCESS / "status").get("RssAnon", 0)
         # Version 1 also tells the limit of the groups that a container cannot see.
         yield min(int(limit), stat.get("hierarchical_memory_limit", int(limit))) - used
 
@@ -49,11 +49,11 @@ def headrooms() -> Iterator[int]:
 def _groups() -> Iterator[tuple[Path, _Names]]:
     """Yield the folders of this process's memory group and its visible ancestors."""
     memberships = {}
-    for controllers, path in re.findall(r"(?m)^\d+:([^:]*):(.*)$", _read(_PROCESS / "cgroup")):
+    for controllers, path in re.findall(r"(?m)^\d+:([^:]*):(.*)$", _read(PROCESS / "cgroup")):
         if not controllers or "memory" in controllers.split(","):
             memberships["cgroup" if controllers else "cgroup2"] = PurePosixPath(path)
     mounts = r"(?m)^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S* (\S+)$"
-    for root, mount, system, options in re.findall(mounts, _read(_PROCESS / "mountinfo")):
+    for root, mount, system, options in re.findall(mounts, _read(PROCESS / "mountinfo")):
         if system in memberships and (system == "cgroup2" or "memory" in options.split(",")):
             # A container's mount starts at its own group, which a namespace may name otherwise.
             group, top = memberships[system], _unescaped(root)

@@ -111,11 +111,11 @@ class Fold:
     def _fitted(self, features: Any) -> Any:
         own = self._contest.estimator
         estimator = learners.default(self._contest.task.classifies) if own is None else clone(own)
-        with _quiet_and_serial(own is None):
+        with quiet_and_serial(own is None):
             return estimator.fit(features, self._known)
 
     def _tuned(self, features: Any) -> Any:
-        with _quiet_and_serial(True):
+        with quiet_and_serial(True):
             return learners.tuned(features, self._known, self._contest.task.classifies)
 
 
@@ -154,7 +154,7 @@ def _bytes(features: Any) -> int:
 
 
 @contextmanager
-def _quiet_and_serial(is_ours: bool) -> Iterator[None]:
+def quiet_and_serial(is_ours: bool) -> Iterator[None]:
     """Run our own models on one thread, without the warnings that users could do nothing about.
 
     NumPy's, SciPy's and OpenMP's pools would spin against each other.
