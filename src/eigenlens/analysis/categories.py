@@ -74,18 +74,13 @@ def _decomposed(
         fitted=fitted.truncated(count),
         widest=fit.model,
         data=data,
-        used=None,
-        select=None,
         weights=dataset.weights if weights is None else weights,
         rows=rows,
-        set_aside=0,
         effective_rows=effective_rows,
         rules=rules,
         capped=k is None and "auto" not in rules,
         product=fit.product,
         solver=fit.plan.route,
-        known=None,
-        coverage=1.0,
         filled=_filled(fitted, fit),
     ), estimator_of
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from eigenlens.analysis import auto_rank, idle_columns
-from eigenlens.analysis.idle_columns import NONE_IDLE, IdleFound, screen, starts_incomplete
+from eigenlens.analysis.idle_columns import NONE_IDLE, Idle, IdleFound, screen, starts_incomplete
 from eigenlens.analysis.preprocessing import Raw
 from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
@@ -29,6 +29,7 @@ from eigenlens.methods import dispatch
 from eigenlens.methods.assembly import Fit
 from eigenlens.methods.classical import refuse_rereading
 from eigenlens.methods.rank_selection import at_least_two, k_above_noise, k_by_rule, k_to_fit
+from eigenlens.methods.settings import Settings
 from eigenlens.methods.training_rows import LIKELY_ROWS
 from eigenlens.model.fitted import Fitted
 from eigenlens.model.parameters import Parameters
@@ -45,71 +46,45 @@ _MOST_IMPUTED = 3  # columns that are named
 _NARROW, _SMALL_SIDE, _SMALL_CELLS = 100, 500, 10**6
 
 
+class _FirstFit(NamedTuple):
+    """The fit from which k is chosen."""
+
+    fit: Fit
+    idle: Idle
+    data: Data  # in which the idle columns are constant
+    weights: Array | None  # with a mean of 1
+    above: int | None  # the components above noise, if a sketch has counted them
+
+
 def decompose(
     parameters: Parameters, dataset: Dataset, raw: Raw, thorough: bool, decisions: list[Decision]
 ) -> tuple[Decomposition, Callable[[Fitted], PCA]]:
     """Return the decomposition, and a factory for an estimator that can continue the fit."""
-    source, k = dataset.source, parameters.n_components
-    shape = (rows_of(source), source.columns.width)
-    wanted = "auto" if k is None else k
-    is_auto = isinstance(wanted, str) and wanted == "auto"
-    settings = parameters.settings(source.columns)._replace(n_components=wanted)
-    target = rank_target(wanted, (None, shape[1]))
-    if target.count == 0:
-        raise InputError(Option("k", 0), " would keep nothing. Ask for at least 1 component.")
-    once = source.once
-    if once:
-        refuse_rereading(settings)
-    small = min(shape) <= _SMALL_SIDE and shape[0] * shape[1] <= _SMALL_CELLS
-    small |= isinstance(source, CovarianceMatrix)
-    whole = thorough or small or shape[1] <= _NARROW or target.rule in RULES
-    first, above = None if whole else k_to_fit(wanted), None
-    # A covariance or Gram matrix gives all the variances, so findings do not depend on the solver.
-    fitting = settings._replace(
-        n_components=first,
-        skip_empty=True,
-        keeps_moments=shape[1] <= KEPT_COLUMNS,
-        robust_rank=wanted,
-        wants_matrix=min(shape) <= EIGENVALUE_SIDE,
-    )
+    source = dataset.source
+    k = "auto" if parameters.n_components is None else parameters.n_components
+    settings = parameters.settings(source.columns)._replace(n_components=k)
+    fitting = _fit_settings(source, settings, thorough)
     in_use = "drop" if raw.blank_rows and not settings.impute else parameters.missing
-    try:
-        # Imputation screens the columns itself.
-        if not (settings.impute or once) and (settings.drop or starts_incomplete(source)):
-            screen(dataset, known_of(source, None), only_empty=not settings.drop)
-        idle, data, given = NONE_IDLE, source, _weights_in_use(dataset, in_use)
-        if is_auto and not whole:
-            first, above = auto_rank.planned(data, shape, given, fitting)
-            fitting = fitting._replace(n_components=first)
-        if isinstance(data, CovarianceMatrix):
-            fit = data.fit(fitting)
-        else:
-            fit = dispatch.fit(data, given, fitting._replace(screen=partial(screen, dataset)))
-    except IdleFound as found:
-        idle, data = found.idle, found.idle.view(source)
-        given = _weights_in_use(replace(dataset, source=data), in_use)
-        if is_auto and not whole:
-            first, above = auto_rank.planned(data, (shape[0], data.columns.width), given, fitting)
-        fit = dispatch.fit(data, given, fitting._replace(n_components=first))
+    fit, idle, data, given, above = _first_fit(dataset, fitting, in_use, k)
 
-    weights, rows, set_aside = given, fit.model.count, 0  # weights have a mean of 1
+    weights, rows, set_aside = given, fit.model.count, 0
     if fit.set_aside is not None:
         set_aside = int(np.count_nonzero(fit.set_aside))
         rows += set_aside if given is None else given @ fit.set_aside
         weights = ~fit.set_aside * (1.0 if given is None else given)
     rows = round(rows)
-    rank_target(wanted, (rows, shape[1]), rows)
+    rank_target(k, (rows, source.columns.width), rows)
     effective_rows = fit.model.count * fit.coverage * kish_ratio(weights)
-    rules = {}
-    if is_auto:
+    rules, capped = {}, False
+    if _is_auto(k):
         leading = fit.model if thorough else fit.model.truncated(auto_rank.CAP)
         rules["auto"] = k_above_noise(leading, effective_rows) if above is None else above
-    elif isinstance(wanted, str):
-        rules[wanted] = count = k_by_rule(wanted, fit.model, effective_rows, data, weights)
-        if not whole and count > 1:
-            fit = dispatch.fit(data, given, fitting._replace(n_components=count))
+        capped = not thorough and rules["auto"] == auto_rank.CAP
+    elif isinstance(k, str):
+        rules[k] = k_by_rule(k, fit.model, effective_rows, data, weights)
+        if fitting.n_components is not None and rules[k] > 1:
+            fit = dispatch.fit(data, given, fitting._replace(n_components=rules[k]))
 
-    squares = dropped_squares(fit, None if once else data)
     fitted = Fitted(
         parameters,
         raw.columns,
@@ -117,7 +92,7 @@ def decompose(
         fit.plan,
         dataset.schema,
         raw.steps,
-        dropped_squares=squares,
+        dropped_squares=dropped_squares(fit, None if source.once else data),
         picture=raw.picture,
     )
     fitted, used, select = idle_columns.set_aside(fitted, dataset, idle, decisions)
@@ -128,23 +103,16 @@ def decompose(
         decisions.append(Decision("robust", text, (Option("robust", True),), asked=True))
 
     widest = fitted.model
-    capped = is_auto and not thorough and rules["auto"] == auto_rank.CAP
-    if is_auto:
-        fitted = fitted.truncated(at_least_two(rules["auto"], widest))
-        decisions.append(auto_rank.decided(rules["auto"], len(fitted.model.sdev), capped=capped))
-    elif isinstance(wanted, str):
-        fitted = fitted.truncated(max(count, 1))
-        outcome = f"chose k = {count:,}" if count else "found no component, so 1 is shown"
-        text = f"The {RULE_LABELS[wanted]} rule {outcome}"
-        decisions.append(Decision("k", text, (Option("k", wanted),), asked=True))
+    if isinstance(k, str):
+        fitted = _cut_by_rule(fitted, k, rules[k], capped, decisions)
     else:
-        rank_target(wanted, (rows - set_aside, len(widest.scale)), rows - set_aside)
-        fitted = fitted.using(n_components=wanted) if first == wanted else fitted.truncated(wanted)
+        target = rank_target(k, (rows - set_aside, len(widest.scale)), rows - set_aside)
+        fitted = fitted.using(n_components=k) if fitting.n_components else fitted.truncated(k)
         if target.share or target.rule:
-            rules["share"] = count = len(fitted.model.sdev)
-            decisions.append(share_decided(count, wanted))
+            rules["share"] = len(fitted.model.sdev)
+            decisions.append(share_decided(rules["share"], k))
     plain = not (select or raw.blank_rows or fitted.model_columns.width != raw.columns.width)
-    stream = Stream.left_by(fit, settings, once=once) if plain else None
+    stream = Stream.left_by(fit, settings, once=source.once) if plain else None
     return Decomposition(
         fitted=fitted,
         widest=widest,
@@ -162,6 +130,67 @@ def decompose(
         known=fit.known,
         coverage=fit.coverage,
     ), partial(PCA.from_fitted, stream=stream, set_aside=fit.set_aside)
+
+
+def _is_auto(k: object) -> bool:
+    return isinstance(k, str) and k == "auto"
+
+
+def _fit_settings(source: Data, settings: Settings, thorough: bool) -> Settings:
+    """Return the settings of the first fit, which finds every component where that is cheap."""
+    k, rows, columns = settings.n_components, rows_of(source), source.columns.width
+    target = rank_target(k, (None, columns))
+    if target.count == 0:
+        raise InputError(Option("k", 0), " would keep nothing. Ask for at least 1 component.")
+    if source.once:
+        refuse_rereading(settings)
+    small = min(rows, columns) <= _SMALL_SIDE and rows * columns <= _SMALL_CELLS
+    small |= isinstance(source, CovarianceMatrix)
+    whole = thorough or small or columns <= _NARROW or target.rule in RULES
+    # A covariance or Gram matrix gives all the variances, so findings do not depend on the solver.
+    return settings._replace(
+        n_components=None if whole else k_to_fit(k),
+        skip_empty=True,
+        keeps_moments=columns <= KEPT_COLUMNS,
+        robust_rank=k,
+        wants_matrix=min(rows, columns) <= EIGENVALUE_SIDE,
+    )
+
+
+def _first_fit(dataset: Dataset, settings: Settings, missing: str, k: object) -> _FirstFit:
+    """Fit the table, and start again if some of its columns turn out to be idle."""
+    source, rows = dataset.source, rows_of(dataset.source)
+
+    def attempt(idle: Idle, data: Data, settings: Settings) -> _FirstFit:
+        weights, above = _weights_in_use(replace(dataset, source=data), missing), None
+        if _is_auto(k) and settings.n_components is not None:
+            count, above = auto_rank.planned(data, (rows, data.columns.width), weights, settings)
+            settings = settings._replace(n_components=count)
+        if isinstance(data, CovarianceMatrix):
+            return _FirstFit(data.fit(settings), idle, data, weights, above)
+        return _FirstFit(dispatch.fit(data, weights, settings), idle, data, weights, above)
+
+    try:
+        # Imputation screens the columns itself.
+        if not (settings.impute or source.once) and (settings.drop or starts_incomplete(source)):
+            screen(dataset, known_of(source, None), only_empty=not settings.drop)
+        return attempt(NONE_IDLE, source, settings._replace(screen=partial(screen, dataset)))
+    except IdleFound as found:
+        return attempt(found.idle, found.idle.view(source), settings)
+
+
+def _cut_by_rule(
+    fitted: Fitted, rule: str, count: int, capped: bool, decisions: list[Decision]
+) -> Fitted:
+    """Return the model with the components that a rule counted, or the fewest that are shown."""
+    if rule == "auto":
+        fitted = fitted.truncated(at_least_two(count, fitted.model))
+        decisions.append(auto_rank.decided(count, len(fitted.model.sdev), capped=capped))
+        return fitted
+    outcome = f"chose k = {count:,}" if count else "found no component, so 1 is shown"
+    text = f"The {RULE_LABELS[rule]} rule {outcome}"
+    decisions.append(Decision("k", text, (Option("k", rule),), asked=True))
+    return fitted.truncated(max(count, 1))
 
 
 def share_decided(count: int, share: float) -> Decision:

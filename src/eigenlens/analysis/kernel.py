@@ -95,18 +95,14 @@ def decomposed(
         fitted=fitted,
         widest=widest,
         data=data,
-        used=None,
         select=fitted.through_kernel,
         weights=weights,
         rows=rows,
-        set_aside=0,
         effective_rows=rows * kish_ratio(weights, rescaled=True),
         rules={},
         capped=capped,
         product=None,
         solver=fitted.plan.route,
-        known=None,
-        coverage=1.0,
         kernel=findings,
     ), estimator_of
 
