@@ -38,6 +38,7 @@ SMALL_SIZES = {
     "gathered rows": {"methods.training_rows.BLOCK_BYTES": 0},
     "held incomplete rows": {"methods.missing.imputation._HELD_BYTES": 100},
     "whole indicator columns": {"analysis.categories._WHOLE_CELLS": 0},
+    "dense kernel solver": {"methods.kernel_pca._FEW_ROWS": 0},
     "copied frames": {"data.frames._SMALL_CELLS": 0},
     "copied inputs": {"io.snapshot.COPIED_BYTES": 0},
     "unchecked memory": {"support.memory._ALWAYS_FITS": 0},

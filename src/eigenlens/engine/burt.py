@@ -30,8 +30,8 @@ _ROWS_A_CELL = 8  # of a cross table; with fewer, unpacking it would cost more t
 _COUNT_OPERATIONS = 50  # what counting a row in a cross table costs, in those of a dense product
 
 
-class Tally(NamedTuple):
-    """What one pass finds. It merges as moments do."""
+class LevelCounts(NamedTuple):
+    """The counts of the levels, and the moments of the numbers. It merges as moments do."""
 
     counts: dict[Level, float]  # the weight of each level's rows
     weights: Weights
@@ -40,8 +40,8 @@ class Tally(NamedTuple):
     most_columns: float  # for which moments are taken
 
     @classmethod
-    def of(cls, most_columns: float, block: Coded, weights: Weights) -> "Tally":
-        """Return a block's tally. It has no moments if it is too wide, or a number is missing."""
+    def of(cls, most_columns: float, block: Coded, weights: Weights) -> "LevelCounts":
+        """Return a block's counts, with no moments if it is too wide, or a number is missing."""
         numbers, places = block.numbers(), sorted(block.levels)
         coded = [block.codes(at) for at in places]
         levels = [(at, name) for at, own in zip(places, coded, strict=True) for name in own[1]]
@@ -69,7 +69,7 @@ class Tally(NamedTuple):
         """The number of columns that are not categories."""
         return 0 if self.known is None else len(self.known.sdev)
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: "LevelCounts") -> "LevelCounts":
         counts, moments = dict(self.counts), None
         for level, count in other.counts.items():
             counts[level] = counts.get(level, 0.0) + count
@@ -78,7 +78,7 @@ class Tally(NamedTuple):
         ours, theirs = self.weights, other.weights
         weights = Weights(ours.total + theirs.total, ours.rows + theirs.rows)
         known = merged(Known.merge, self.known, other.known)
-        return Tally(counts, weights, known, moments, self.most_columns)
+        return LevelCounts(counts, weights, known, moments, self.most_columns)
 
     def moments_of(self, levels: Sequence[Level]) -> Moments:
         """Return the moments of the numbers and these levels, of which some may have no rows."""

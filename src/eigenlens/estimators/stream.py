@@ -38,7 +38,7 @@ class Stream(NamedTuple):
 
     @classmethod
     def start(cls, columns: int, settings: Settings) -> "Stream":
-        return cls(settings, MomentAccumulator(classical.stream_wanted(columns, settings)))
+        return cls(settings, MomentAccumulator(classical.stream_spec(columns, settings)))
 
     @classmethod
     def left_by(cls, fit: Fit, settings: Settings, *, once: bool) -> "Stream | None":

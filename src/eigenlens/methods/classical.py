@@ -57,7 +57,7 @@ MOST_PRODUCTS = 20_000  # noise takes about a thousand
 
 def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
     if data.once:
-        spec = stream_wanted(data.columns.width, settings)
+        spec = stream_spec(data.columns.width, settings)
         return fit_moments(
             weighted_moments(data, sample_weight, spec, drop=settings.drop), settings
         )
@@ -76,7 +76,7 @@ def fit(data: Data, sample_weight: object, settings: Settings) -> Fit:
         )
 
 
-def stream_wanted(columns: int, settings: Settings) -> MomentSpec:
+def stream_spec(columns: int, settings: Settings) -> MomentSpec:
     """Return the moments that a stream must keep, or refuse at once one that cannot be fitted."""
     if settings.scales_by("mad"):
         raise mad_needs_memory()

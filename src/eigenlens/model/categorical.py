@@ -23,7 +23,7 @@ from eigenlens.data.origin import Origin
 from eigenlens.data.stores import in_parts
 from eigenlens.data.weights import Weights, checked_weights
 from eigenlens.engine.accumulator import MomentAccumulator
-from eigenlens.engine.burt import Level, Tally
+from eigenlens.engine.burt import Level, LevelCounts
 from eigenlens.engine.moment_pass import MomentSpec
 from eigenlens.engine.moments import Moments, Point
 from eigenlens.engine.solvers.planner import ONE_PASS_COLUMNS
@@ -104,27 +104,27 @@ def in_blocks(raw: Data) -> ChunkedSource:
 def _fit_indicators(rows: Training, of_rank: OfRank, missing: str, kind: str) -> tuple[Step, Fit]:
     raw = rows.data
     most_columns = _STREAM_COLUMNS if raw.once else ONE_PASS_COLUMNS
-    count = partial(_tally, most_columns, missing)
-    tally = rows.reduce(partial(count, None), Tally.merge)
+    count = partial(_level_counts, most_columns, missing)
+    seen = rows.reduce(partial(count, None), LevelCounts.merge)
     levels = sorted(
-        (level for level, weight in tally.counts.items() if weight > 0),
+        (level for level, weight in seen.counts.items() if weight > 0),
         key=lambda level: (level[0], level_order(level[1])),
     )
-    step = _step_of(tally, levels, raw.columns.width)
+    step = _step_of(seen, levels, raw.columns.width)
     for at, own in step.categories.items():
-        _require_no_id(raw, at, len(own), tally.weights.rows, _ID_ROWS)
-    total, sdev, imputed = tally.weights.total, np.empty(0), 0
-    if (known := tally.known) is not None:
+        _require_no_id(raw, at, len(own), seen.weights.rows, _ID_ROWS)
+    total, sdev, imputed = seen.weights.total, np.empty(0), 0
+    if (known := seen.known) is not None:
         sdev = known.sdev * np.sqrt(known.weight / total)  # once the means are filled in
-        imputed = int((tally.weights.rows - known.cells).sum())
-    masses = np.array([tally.counts[level] for level in levels]) / total
+        imputed = int((seen.weights.rows - known.cells).sum())
+    masses = np.array([seen.counts[level] for level in levels]) / total
     divisors = np.sqrt(masses * (len(step.categories) if kind == "mca" else 1))
     rank = int(np.count_nonzero(sdev)) + len(levels) - len(step.categories)
-    settings = of_rank(min(rank, tally.weights.rows - 1), tally.weights.rows)
+    settings = of_rank(min(rank, seen.weights.rows - 1), seen.weights.rows)
     settings = settings._replace(scale=np.append(np.where(sdev > 0, sdev, 1.0), divisors))
 
     means, passes = np.array(step.means), 1
-    if tally.moments is None and raw.once:
+    if seen.moments is None and raw.once:
         cause = (
             "Missing numbers are imputed by their means, which takes a second pass"
             if imputed
@@ -133,16 +133,17 @@ def _fit_indicators(rows: Training, of_rank: OfRank, missing: str, kind: str) ->
         raise InputError(
             f"{cause}, and a stream is read only once. Give fit a list of blocks or a path."
         )
-    if tally.moments is None and len(step.variables) <= most_columns:
-        tally, means, passes = rows.reduce(partial(count, step.filled), Tally.merge), 0 * means, 2
-    if tally.moments is None:
+    if seen.moments is None and len(step.variables) <= most_columns:
+        seen = rows.reduce(partial(count, step.filled), LevelCounts.merge)
+        means, passes = 0 * means, 2
+    if seen.moments is None:
         whole = raw if isinstance(raw, Source) and raw.shape[0] < len(levels) else in_blocks(raw)
-        wanted = kind == "mca" and tally.weights.rows <= ONE_PASS_COLUMNS
+        wanted = kind == "mca" and seen.weights.rows <= ONE_PASS_COLUMNS
         view = through([step], whole, missing)
         fit = classical.fit(view, rows.sample_weight, settings._replace(wants_matrix=wanted))
         plan = replace(fit.plan, passes=fit.plan.passes + passes)
     else:
-        moments = _less(tally.moments_of(levels), means)
+        moments = _less(seen.moments_of(levels), means)
         fit = classical.fit_moments(moments, settings)
         variances = np.square(fit.model.sdev)
         if not raw.once and (variances < _FAINT * (variances[:1] + len(levels))).any():
@@ -154,20 +155,20 @@ def _fit_indicators(rows: Training, of_rank: OfRank, missing: str, kind: str) ->
     return step, fit._replace(plan=plan, model=replace(fit.model, n_imputed=imputed), known=known)
 
 
-def _tally(
+def _level_counts(
     most_columns: int,
     missing: str,
     fill: Callable[[Coded], Coded] | None,
     block: Source,
     weights: Weights,
-) -> Tally:
+) -> LevelCounts:
     assert isinstance(block, Coded)
     if missing == "error":
         block.require_finite()
     for at, levels in block.levels.items():
         if len(levels) == block.shape[0] >= _ID_BLOCK_ROWS:
             _require_no_id(block, at, len(np.unique(block.values[at])), len(levels), 0)
-    return Tally.of(most_columns, fill(block) if fill else block, weights)
+    return LevelCounts.of(most_columns, fill(block) if fill else block, weights)
 
 
 def _require_no_id(data: Data, column: int, levels: int, rows: int, least_rows: int) -> None:
@@ -178,11 +179,11 @@ def _require_no_id(data: Data, column: int, levels: int, rows: int, least_rows: 
         )
 
 
-def _step_of(tally: Tally, levels: list[Level], width: int) -> Indicators:
+def _step_of(seen: LevelCounts, levels: list[Level], width: int) -> Indicators:
     by_column: dict[int, list[str | None]] = {}
     for column, level in levels:
         by_column.setdefault(column, []).append(level)
-    mean = Point(np.empty(0), np.empty(0)) if tally.known is None else tally.known.mean.canonical()
+    mean = Point(np.empty(0), np.empty(0)) if seen.known is None else seen.known.mean.canonical()
     return Indicators([by_column.get(at) for at in range(width)], *(part.tolist() for part in mean))
 
 
@@ -203,7 +204,7 @@ def _fit_profiles(rows: Training, of_rank: OfRank, missing: str) -> tuple[Step, 
             "CA compares columns of counts, and there is one (n_features=1). Add more."
         )
     if raw.once:
-        spec = classical.stream_wanted(raw.columns.width, Settings())
+        spec = classical.stream_spec(raw.columns.width, Settings())
         found = rows.reduce(partial(_profile_moments, spec), MomentAccumulator.merge)
         if not found.weight():
             raise _no_variance(0)
