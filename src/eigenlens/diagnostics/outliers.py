@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import compress, groupby
+from itertools import compress, groupby, repeat
 from math import inf
 from typing import Any, NamedTuple, Self
 
@@ -97,15 +97,17 @@ class Flagger(NamedTuple):
         shares /= np.maximum(parts.sum(axis=1, keepdims=True), 1e-300)
         order = np.argsort(-shares.round(9), axis=1, kind="stable")
         worst, shares = (np.take_along_axis(each, order, 1) for each in (worst, shares))
-        counts = (shares >= _LEAST_CONTRIBUTION * shares[:, :1]).sum(axis=1)
-        ids = labels[self.id] if self.id in labels else np.full(len(numbers), None)
-        fields = (numbers + 1, ids, fired, worst, shares, counts, ratios.max(axis=0), *statistics)
-        return [
-            Outlier(row, id, NAMES[which], [names[at] for at in own[:n]], parts[:n], *rest)
-            for row, id, which, own, parts, n, *rest in zip(
-                *(field.tolist() for field in fields), strict=True
-            )
-        ]
+        is_named = shares >= _LEAST_CONTRIBUTION * shares[:, :1]
+        ends = np.cumsum(is_named.sum(axis=1)).tolist()
+        # Cutting flat lists spares two lists a row, and a report describes thousands of rows.
+        variables, fractions = (
+            map(flat.__getitem__, map(slice, [0, *ends], ends))
+            for flat in ([names[at] for at in worst[is_named].tolist()], shares[is_named].tolist())
+        )
+        ids = labels[self.id].tolist() if self.id in labels else repeat(None)
+        rows, kinds = (numbers + 1).tolist(), map(NAMES.__getitem__, fired.tolist())
+        sizes = np.vstack([ratios.max(axis=0), statistics]).tolist()
+        return list(map(Outlier, rows, ids, kinds, variables, fractions, *sizes))
 
     def flagged(
         self,

@@ -27,6 +27,11 @@ def dates_of(study: Study) -> Dates | None:
     overview = study.overview
     if overview is None or not overview.labels:
         return None
+    from eigenlens.io.dates import may_be_date
+
+    firsts = (next(filter(str.strip, filter(None, each)), "") for each in overview.labels.values())
+    if not any(map(_YEAR_NAME.fullmatch, overview.labels)) and not any(map(may_be_date, firsts)):
+        return None  # without the cost of parsing each label
     labels = study.id_label | study.labels
     found = [(name, each) for name, each in labels.items() if each.numbers is not None]
     for name, label in sorted(found, key=lambda each: not each[1].dated):

@@ -28,13 +28,17 @@ _DATE_LIKE = re.compile(r"\d{4}|[-/. a-z]\d\d\b")  # spares most labels the spel
 _EARLIEST = 40  # a series of two-digit years that starts here or later starts in the 1900s
 
 
+def may_be_date(text: str) -> bool:
+    return bool(_DATE_LIKE.search(text))
+
+
 def seconds_of(texts: pl.Series) -> Array | None:
     """Return seconds since 1970 if the texts are dates in one spelling, ignoring any time zone.
 
     Where 01/02/2020 could be read either way, the reading with the most even steps is taken.
     """
     readings, first = [], next(iter(texts.drop_nulls()), "")
-    for spelling in _SPELLINGS if _DATE_LIKE.search(first) else ():
+    for spelling in _SPELLINGS if may_be_date(first) else ():
         pattern = f"(?i)^{spelling}{_CLOCK}$"
         if re.match(pattern, first) and texts.str.contains(pattern).all():
             seconds = _seconds(texts.str.extract_groups(pattern).struct.unnest())

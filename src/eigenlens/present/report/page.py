@@ -30,6 +30,7 @@ from eigenlens.present.views import view_of
 from eigenlens.support.drafts import written_whole
 from eigenlens.support.text import counted, joined, percent, short
 
+_FOLDER = files("eigenlens.present.report")
 _SCRIPTS = (
     *("common", "data", "plot", "names", "pointer", "saving", "components"),
     *("rows", "colours", "points", "depth", "scores", "time", "outliers"),
@@ -43,12 +44,14 @@ def write_report(
     path: Path, study: Study, sources: list[str] | None, asked: Mapping[str, Any]
 ) -> None:
     """Write the page. `asked` holds the options of `analyze` that would write it again."""
-    scene, folder = Scene(study), files("eigenlens.present.report")
+    scene = Scene(study)
     data = components_data(scene) | {"plotly": _plotly(), "rows": None}
     figures = {name: figure_address(scene, name) for name in view_of(study).figures}
     rows, cells = None, asked.get("report_cells", True)
     if not study.once:
-        room = _PAGE_BYTES - len(as_json([data, figures]))
+        room = (
+            _PAGE_BYTES - len(as_json([data | {"plotly": None}, figures])) - len(_plotly()["bytes"])
+        )
         # If the ids alone are too long for every row to fit, the study's own sample serves.
         for each in (with_every_row(study), study):
             scene = Scene(each)
@@ -56,13 +59,10 @@ def write_report(
             data["rows"] = rows_data(scene, rows, room, cells=cells)
             if each is study or len(as_json(data["rows"])) <= room:
                 break
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, finalize=_shown
-    )
     missing, incomplete_columns = _missing(study, rows)
-    scripts = ((folder / "scripts" / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    scripts = ((_FOLDER / "scripts" / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     repeat, command = repeating(sources, asked, study.intervals)
-    page = environment.from_string((folder / "page.html").read_text("utf-8")).render(
+    page = _template().render(
         title=_title(sources),
         headline=headline(study),
         findings=findings(study),
@@ -86,11 +86,19 @@ def write_report(
         methods=methods.paragraph(study, asked),
         repeat=repeat,
         command=[list(map(Markup.escape, line)) for line in command],
-        style=Markup((folder / "page.css").read_text("utf-8")),
+        style=Markup((_FOLDER / "page.css").read_text("utf-8")),
         script=Markup("\n".join(scripts)),
     )
     with written_whole(path) as file:
         file.write(page.encode("utf-8", "backslashreplace"))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, finalize=_shown
+    )
+    return environment.from_string((_FOLDER / "page.html").read_text("utf-8"))
 
 
 @cache
