@@ -13,6 +13,7 @@ from eigenlens.data.picture import Picture
 from eigenlens.data.weights import Weights, checked_weights
 from eigenlens.errors import InputError, NonFiniteError
 from eigenlens.support import progress
+from eigenlens.support.memory import aligned_rows
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType, result_type
 from eigenlens.support.threads import THREAD_WORTHY, share_out, slices
 
@@ -201,13 +202,15 @@ class Source:
         lines: tuple[int, int] = (1, 2**16),
         scratch: int = 0,
         writable: bool = False,
+        aligned: bool = False,
         native: bool = False,
     ) -> list[T]:
         """One pass: call `work` once a thread, on that thread's blocks of rows.
 
         A block is valid until the next is drawn. `transposed` reads the transposed table.
         `operations` a cell and `scratch` bytes a thread decide how many threads pay; `lines`
-        bounds the rows in a block. With `native`, `work` must go through `algebra`.
+        bounds the rows in a block. `aligned` ones are copies whose rows start on cache lines.
+        With `native`, `work` must go through `algebra`.
         """
         if native and self.kind != "dense":
             return self._scan_native(work, origin, dtype, transposed, operations)
@@ -226,14 +229,17 @@ class Source:
                 parts = _reported(parts, advance)
             # NaN and overflow show in the sums, where callers look for them.
             with np.errstate(all="ignore"):
-                return work(self._blocks(parts, step, origin, dtype, transposed, writable))
+                return work(self._blocks(parts, step, origin, dtype, transposed, writable, aligned))
 
         busy_workers = cells * (operations + _CELL_OVERHEAD) // THREAD_WORTHY
         if busy_workers < 2:
             return [run(slices(0, length, step))]
-        spare_bytes = 48e6 + cells * self.dtype.itemsize / 5
-        affordable_workers = spare_bytes // (scratch + step * width * dtype.itemsize)
-        return share_out(run, length, step, int(min(busy_workers, affordable_workers)))
+        affordable = self.affordable_workers(scratch + step * width * dtype.itemsize)
+        return share_out(run, length, step, min(int(busy_workers), affordable))
+
+    def affordable_workers(self, scratch: int) -> int:
+        """Return how many threads may each hold `scratch` bytes, beside a table of this size."""
+        return int(48e6 + self.shape[0] * self.shape[1] * self.dtype.itemsize / 5) // scratch
 
     def finite_rows(self) -> Array:
         """Return whether each row is free of NaN and infinity."""
@@ -294,18 +300,19 @@ class Source:
         dtype: DType,
         transposed: bool,
         writable: bool,
+        aligned: bool,
     ) -> Blocks:
         values = self.values
         width = self.shape[0 if transposed else 1]
         by_column = self.by_column() != transposed
-        untouched = origin.shift is None and origin.unit is None and not writable
+        untouched = origin.shift is None and origin.unit is None and not (writable or aligned)
         # The products of a narrow block run beside other threads only if it is contiguous.
         untouched &= width > 32 or not by_column or step == self.shape[transposed]
         if untouched and isinstance(values, np.ndarray) and _suits_blas(values, dtype):
             table = values.T if transposed else values
             yield from ((part, table[part]) for part in parts)
             return
-        buffer = np.empty(step * width, dtype)
+        buffer = aligned_rows(step, width, dtype) if aligned else np.empty(step * width, dtype)
         if origin.shift is not None:
             shift = origin.shift
             if np.result_type(self.dtype, dtype) == SINGLE:
@@ -314,8 +321,11 @@ class Source:
                 shift = np.tile(shift, (step, 1))  # broadcasting is slow along short rows
             origin = origin._replace(shift=shift)
         for part in parts:
-            cells = buffer[: (part.stop - part.start) * width]
-            block = cells.reshape(-1, width, order="F" if by_column else "C")
+            rows = part.stop - part.start
+            if aligned:
+                block = buffer[:rows]
+            else:
+                block = buffer[: rows * width].reshape(-1, width, order="F" if by_column else "C")
             if transposed:
                 self._fill(block.T, _EVERYTHING, part, origin)
             else:

@@ -1,7 +1,7 @@
 """The product of a table with itself: the pass on which most fits spend their time."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 from operator import iadd
 from typing import Any
 
@@ -11,6 +11,8 @@ from eigenlens.data.algebra import DENSE, Algebra, Block
 from eigenlens.data.dense import Blocks, Source
 from eigenlens.data.origin import Origin
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType
+from eigenlens.support.strips import RUN, Strips, strips_pay
+from eigenlens.support.threads import allowed_cores
 
 SPARSE_PRODUCT_DENSITY = 0.04
 _MOST_ROWS = {SINGLE: 4096, DOUBLE: 16384}  # in a block
@@ -32,39 +34,55 @@ def self_product(
     No `partner` means ones. Each block is multiplied in `dtype`, and added in float64.
     """
     length, width = source.shape[::-1] if transposed else source.shape
-    # Each block adds a whole matrix to the total, which many rows must pay for. But a lone block
-    # would wake the BLAS's threads, whose spinning slows the next pass.
-    least_rows = min(4 * width, 2048, max(length + 1, width) // 2)
     # Full enough, a cache-sized block is quicker multiplied as a dense one.
     native = source.density is None or source.density < SPARSE_PRODUCT_DENSITY
     algebra = source.algebra if native else DENSE
+    most_rows = most_rows or _MOST_ROWS[dtype]
 
-    def work(blocks: Blocks) -> tuple[Array, Array]:
-        squares, sums = None, algebra.zeros(width)
-        scratch = None
+    def weighted(blocks: Blocks, sums: Block) -> Iterator[Block]:
         for rows, block in blocks:
             if row_factors is not None:
                 block = algebra.weighted(block, row_factors[rows])
+            sums += algebra.multiply(_part(algebra, partner, rows, dtype), block)
+            yield block
+
+    def by_strips(blocks: Blocks) -> tuple[Array, Array]:
+        sums = np.zeros(width)
+        return strips.summed(weighted(blocks, sums), most_rows), sums
+
+    def at_once(blocks: Blocks) -> tuple[Array, Array]:
+        squares, scratch, sums = None, None, algebra.zeros(width)
+        for block in weighted(blocks, sums):
             product = algebra.multiply(algebra.transposed(block), block, scratch)
             squares = accumulated(squares, product, algebra)
             scratch = None if product is squares else product
-            sums += algebra.multiply(_part(algebra, partner, rows, dtype), block)
         if squares is None:
             squares = algebra.zeros(width, width)
         return algebra.get(squares), algebra.get(sums)
 
-    by_thread = source.scan(
-        work,
-        origin,
-        dtype,
+    scan = partial(
+        source.scan,
+        origin=origin,
+        dtype=dtype,
         transposed=transposed,
         operations=width,
-        lines=(least_rows, most_rows or _MOST_ROWS[dtype]),
-        scratch=width * width * (8 + dtype.itemsize),
         writable=row_factors is not None,
         native=native,
     )
-    return added(by_thread)
+    if algebra is DENSE and source.by_column() == transposed and strips_pay(width, dtype):
+        strips = Strips(width, dtype)
+        workers = source.affordable_workers(strips.bytes + RUN * width * dtype.itemsize)
+        # The BLAS's own threads cannot help with strips, so ours must fill most of the cores.
+        if 2 * min(workers, length // RUN) > allowed_cores():
+            packed, sums = added(
+                scan(by_strips, lines=(RUN, RUN), scratch=strips.bytes, aligned=True)
+            )
+            return strips.matrix(packed), sums
+    # Each block adds a whole matrix to the total, which many rows must pay for. But a lone block
+    # would wake the BLAS's threads, whose spinning slows the next pass.
+    least_rows = min(4 * width, 2048, max(length + 1, width) // 2)
+    matrices = width * width * (8 + dtype.itemsize)
+    return added(scan(at_once, lines=(least_rows, most_rows), scratch=matrices))
 
 
 def column_sums(

@@ -1,10 +1,11 @@
-"""Refuse a job that cannot fit in memory, before it starts."""
+"""Refuse a job that cannot fit in memory before it starts, and allocate large arrays."""
 
 import numpy as np
 
 from eigenlens.errors import TooLargeError
 from eigenlens.support.precision import Array, DType
 
+LINE_BYTES = 64  # of the cache, and of the widest registers
 _ALWAYS_FITS = 128 * 2**20  # below this, asking the system costs more than it tells
 
 
@@ -38,3 +39,11 @@ def new_output(rows: int, columns: int, dtype: DType) -> Array:
         "Pass fewer rows at a time.",
     )
     return np.empty((rows, columns), dtype)
+
+
+def aligned_rows(rows: int, columns: int, dtype: DType) -> Array:
+    """Return an empty array whose rows start on cache lines, so that no load straddles two."""
+    lines = -(-columns * dtype.itemsize // LINE_BYTES) | 1  # odd, to use every set of the cache
+    memory = np.empty((rows * lines + 1) * LINE_BYTES, np.uint8)
+    start = -memory.__array_interface__["data"][0] % LINE_BYTES
+    return np.ndarray((rows, columns), dtype, memory, start, (lines * LINE_BYTES, dtype.itemsize))
