@@ -57,14 +57,17 @@ def counts_in_passes(monkeypatch):
     """Run a fit, and return what `count` says in each thread that works on its blocks."""
 
     def fit(count):
-        seen, blocks = {}, Source._blocks
+        seen, scan = {}, Source.scan
 
-        def spy(*arguments):
-            seen.setdefault(threading.current_thread(), set()).add(count())
-            return blocks(*arguments)
+        def spy(source, work, *arguments, **options):
+            def watched(blocks):
+                seen.setdefault(threading.current_thread(), set()).add(count())
+                return work(blocks)
+
+            return scan(source, watched, *arguments, **options)
 
         with monkeypatch.context() as patch:
-            patch.setattr(Source, "_blocks", spy)
+            patch.setattr(Source, "scan", spy)
             assert_allclose(PCA(3).fit(X).explained_variance_, VARIANCES, rtol=1e-9)
         return set().union(*seen.values())
 
@@ -72,7 +75,7 @@ def counts_in_passes(monkeypatch):
 
 
 @pytest.mark.usefixtures("two_threads")
-@pytest.mark.parametrize("limit", [threads.serial_blas, lambda: folds._tamed(True)])
+@pytest.mark.parametrize("limit", [threads.serial_blas, lambda: folds.quiet_and_serial(True)])
 def test_the_last_of_two_overlapping_fits_restores_the_count(workers, limit):
     first, second = workers
     early, late = ExitStack(), ExitStack()

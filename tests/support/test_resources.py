@@ -106,12 +106,15 @@ def in_dask(job, count):
 
 @pytest.mark.parametrize("run", [in_joblib, in_dask])
 def test_workers_that_fill_the_cores_start_no_threads_and_get_the_same_bits(run, monkeypatch):
-    ran_in, measuring = set(), Source._blocks
+    ran_in, scan = set(), Source.scan
     together = threading.Barrier(2, timeout=60)
 
-    def spy(*arguments):
-        ran_in.add(threading.current_thread())
-        return measuring(*arguments)
+    def spy(source, work, *arguments, **options):
+        def watched(blocks):
+            ran_in.add(threading.current_thread())
+            return work(blocks)
+
+        return scan(source, watched, *arguments, **options)
 
     def job():
         with threads.serial_blas():  # both fits are under way from start to end
@@ -120,7 +123,7 @@ def test_workers_that_fill_the_cores_start_no_threads_and_get_the_same_bits(run,
             together.wait()
         return threading.current_thread(), axes
 
-    monkeypatch.setattr(Source, "_blocks", spy)
+    monkeypatch.setattr(Source, "scan", spy)
     with threadpool_limits(2):
         alone = PCA(3).fit(X).components_
         ran_in.clear()
