@@ -1,6 +1,7 @@
 """`evaluate`: cross-validate a model with PCA and without."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -122,42 +123,52 @@ def evaluate(
         divisors = chosen_scale(scale, dataset, steps, decisions)
         contest = Contest(job, most, divisors, estimator, scorer)
         decisions += _warnings(job, dataset, unscaled=divisors is None and not share_a_unit(steps))
-        try:
+        with _advising(has_estimator=estimator is not None):
             trials = _trials(contest, splits, scoring)
-        except ValueError as error:
-            if isinstance(error, EigenlensError):
-                raise
-            advice = ("Try another ", Option("scoring"), ", such as recall_macro, or fewer folds.")
-            if estimator is not None:
-                advice = (
-                    "The estimator is given arrays, of columns scaled as ",
-                    Option("scale"),
-                    " says and of scores of either sign. See that it takes those, and that the "
-                    "scoring suits it.",
-                )
-            raise InputError(
-                "A fold could not be fitted or scored. ", *advice, f" ({error})"
-            ) from error
     usual = "logistic regression" if job.classifies else "ridge regression"
-    model = usual if estimator is None else type(estimator).__name__
-    kind = "classification" if job.classifies else "regression"
-    scores = f"Scores are the mean {scoring} of {len(splits)} folds ± its standard error"
-    first = "Preprocessing, scaling" if steps else "Scaling"
-    decisions += [
+    decisions += _procedure(contest, usual, scoring, len(splits))
+    return Evaluation(trials, job.source.shape, usual, decisions)
+
+
+@contextmanager
+def _advising(*, has_estimator: bool) -> Iterator[None]:
+    """Turn scikit-learn's errors in a fold into ones that say what to try."""
+    try:
+        yield
+    except EigenlensError:
+        raise
+    except ValueError as error:
+        advice = ("Try another ", Option("scoring"), ", such as recall_macro, or fewer folds.")
+        if has_estimator:
+            advice = (
+                "The estimator is given arrays, of columns scaled as ",
+                Option("scale"),
+                " says and of scores of either sign. See that it takes those, and that the "
+                "scoring suits it.",
+            )
+        raise InputError(
+            "A fold could not be fitted or scored. ", *advice, f" ({error})"
+        ) from error
+
+
+def _procedure(contest: "Contest", usual: str, scoring: str, folds: int) -> list[Decision]:
+    """Return the decisions that say how the scores came about. `usual` names the linear model."""
+    model = usual if contest.estimator is None else type(contest.estimator).__name__
+    kind = "classification" if contest.task.classifies else "regression"
+    scores = f"Scores are the mean {scoring} of {folds} folds ± its standard error"
+    first = "Preprocessing, scaling" if contest.task.steps else "Scaling"
+    tuned = (
+        f"'Tuned linear' is {usual} with its penalty chosen inside each fold, for each k as for "
+        "the raw features: PCA ignores the target, and is no cure for over-fitting"
+    )
+    time = f"The time of each k includes one shared decomposition, with k = {contest.most:,}"
+    return [
         Decision("task", f"This is {kind}, by {model}", (Option("task"),)),
         Decision("scoring", scores, (Option("scoring"), Option("cv"))),
         Decision("folds", f"{first}, imputation and PCA were fitted inside each fold"),
-        Decision(
-            "tuned",
-            f"'Tuned linear' is {usual} with its penalty chosen inside each fold, for each k as "
-            "for the raw features: PCA ignores the target, and is no cure for over-fitting",
-        ),
-        Decision(
-            "time",
-            f"The time of each k includes one shared decomposition, with k = {most:,}",
-        ),
+        Decision("tuned", tuned),
+        Decision("time", time),
     ]
-    return Evaluation(trials, job.source.shape, usual, decisions)
 
 
 def _trials(contest: "Contest", splits: list[tuple[Array, Array]], scoring: str) -> Trials:
