@@ -30,7 +30,7 @@ from eigenlens.methods.assembly import Fit
 from eigenlens.methods.training_rows import weighted_moments
 from eigenlens.model.fitted import Fitted
 from eigenlens.model.parameters import Parameters
-from eigenlens.support.messages import Decision, Option
+from eigenlens.support.messages import Decision, Option, withdraw
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, result_type
 from eigenlens.support.text import counted
 
@@ -65,7 +65,7 @@ class Lender(NamedTuple):
         fitted, names = self.fitted, dataset.names
         if dataset.source.once:
             raise InputError(Option("pca"), " needs data that can be read again. Give a list.")
-        decisions[:] = [each for each in decisions if each.kind not in ("analysed", "classes")]
+        withdraw(decisions, "analysed", "classes")
         if self._has_names(dataset):
             names = found_names(fitted.column_names, dataset.names)
         elif len(names) != fitted.columns.width:

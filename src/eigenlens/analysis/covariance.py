@@ -12,7 +12,7 @@ from eigenlens.errors import InputError, listed
 from eigenlens.io.dataset import Dataset
 from eigenlens.io.schema import Schema
 from eigenlens.methods.correlations import correlation_matrix
-from eigenlens.support.messages import Decision, Option
+from eigenlens.support.messages import Decision, Option, withdraw
 
 _NEED_ROWS = (
     *("weight", "supplementary_rows", "robust", "bootstrap", "scores", "model", "scheduler"),
@@ -60,7 +60,7 @@ def of_matrix(dataset: Dataset, rows: int, decisions: list[Decision]) -> Dataset
             Option("covariance"),
             " the number of rows that it came from, and not its own size.",
         )
-    decisions[:] = [each for each in decisions if each.kind not in ("id", "empty", "analysed")]
+    withdraw(decisions, "id", "empty", "analysed")
     text = f"The input is the {found.kind} matrix of {rows:,} rows, so there are no scores"
     decisions.append(Decision("covariance", text, (Option("covariance", rows),), asked=True))
     if found.beside:

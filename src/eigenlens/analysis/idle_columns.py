@@ -17,7 +17,7 @@ from eigenlens.model.fitted import Fitted
 from eigenlens.preprocess.chain import Steps
 from eigenlens.preprocess.constants import DropConstants
 from eigenlens.preprocess.empty import DropEmpty
-from eigenlens.support.messages import Decision, Option
+from eigenlens.support.messages import Decision, Option, withdraw
 from eigenlens.support.precision import Array
 from eigenlens.support.text import joined
 
@@ -128,7 +128,7 @@ def set_aside(
     steps: Steps = (step,) if constant else ()
     used = np.delete(np.arange(len(names)), [*constant, *idle.scarce])
     analysed = tuple(names[at] for at in used)
-    decisions[:] = [each for each in decisions if each.kind != "analysed"]
+    withdraw(decisions, "analysed")
     if schema is not None:
         decisions += _left(tuple(step.values), analysed)
     if schema is None or fitted.steps:  # new rows keep their width
@@ -159,7 +159,7 @@ def constant_step(dataset: Dataset, decisions: list[Decision]) -> DropConstants 
         return None
     means = known.mean.value()
     step = DropConstants(list(names), {names[at]: float(means[at]) for at in np.flatnonzero(flat)})
-    decisions[:] = [each for each in decisions if each.kind != "analysed"]
+    withdraw(decisions, "analysed")
     decisions += _left(tuple(step.values), tuple(names[at] for at in step.kept))
     return step
 

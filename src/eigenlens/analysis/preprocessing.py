@@ -16,7 +16,7 @@ from eigenlens.data.picture import Picture
 from eigenlens.io.dataset import Dataset
 from eigenlens.preprocess.chain import Steps, columns_after, learn, parse, through
 from eigenlens.preprocess.empty import DropEmpty
-from eigenlens.support.messages import Decision, Option
+from eigenlens.support.messages import Decision, Option, withdraw
 from eigenlens.support.text import counted
 
 
@@ -50,7 +50,7 @@ def preprocessed(
     decisions.append(steps_decided(words, width, source.columns.width, raw.blank_rows))
     decisions += _pseudocount_decided(words, steps, dataset.source)
     if source.columns.width < width:
-        decisions[:] = [each for each in decisions if each.kind != "analysed"]
+        withdraw(decisions, "analysed")
     return after(steps, dataset, missing, source), raw
 
 

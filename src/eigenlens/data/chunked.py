@@ -154,7 +154,7 @@ class ChunkedSource:
         likely_rows: float | None = None,
         whole: Source | None = None,
     ) -> None:
-        """`first` is any block, with rows or without. `whole` is the table as a memory map."""
+        """Describe the table by `first`, any block of it. `whole` is the table as a memory map."""
         self.pieces = pieces
         self.describe(first)
         self.counts, self.whole, self._estimate = Counts(rows), whole, likely_rows

@@ -10,6 +10,12 @@ class Columns(NamedTuple):
     width: int
     names: tuple[Hashable, ...] | None = None
 
+    def titles(self) -> list[str]:
+        """Return the names as text, or x0, x1 and so on if there are none."""
+        if self.names is None:
+            return [f"x{at}" for at in range(self.width)]
+        return list(map(str, self.names))
+
     def name(self, column: int) -> str:
         return f"column {column}" if self.names is None else f"column {quoted(self.names[column])}"
 

@@ -20,7 +20,7 @@ _LEAST_ROWS = 16
 
 class _Numbered:
     def __init__(self, blocks: Iterable[object], begun: Iterator[object] | None = None) -> None:
-        """`begun` serves the first pass: asking twice could lose the blocks already drawn."""
+        """Number the blocks. The first pass continues `begun`, as a restart could lose some."""
         self._blocks, self._begun = blocks, begun
 
     def __iter__(self) -> Iterator[Piece]:

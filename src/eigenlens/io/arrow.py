@@ -34,7 +34,7 @@ class StoredColumns:
     """The columns of an Arrow or Parquet file. Those of a pandas index come first, as text."""
 
     def __init__(self, schema: Any, rows: Callable[[], int], entries: Callable[[], float]) -> None:
-        """`rows` counts the file's rows and `entries` the values in one, if either is needed."""
+        """Read a schema. If needed, `rows` counts the rows and `entries` the values in one."""
         stored = schema.names
         require_within(COLUMNS, len(stored))
         if not stored:

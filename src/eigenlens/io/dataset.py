@@ -1,6 +1,5 @@
 """A table whose columns have been given their roles."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import and_
@@ -10,10 +9,9 @@ import numpy as np
 
 from eigenlens.data.arrays import as_source
 from eigenlens.data.chunked import ChunkedSource, Data
-from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
 from eigenlens.data.grid import Grid
-from eigenlens.errors import InputError, NonFiniteError, quoted
+from eigenlens.errors import InputError, quoted
 from eigenlens.io.annotated import chosen, named
 from eigenlens.io.schema import Schema
 from eigenlens.io.table import distinct_names
@@ -123,8 +121,7 @@ def of_bare(data: Data, roles: Roles, transpose: bool, decisions: list[Decision]
                 "A grid's coordinates name its cells. Leave out ", Option("columns"), "."
             )
         data = named(data, distinct_names(roles.columns))
-    width, names = data.columns
-    given = [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
+    width, given = data.columns.width, data.columns.titles()
     excluded = _excluded(data, roles, given)
     left_out = np.isin(given, excluded) if excluded else np.zeros(width, bool)
     if grid is not None and (masked := data.reduce(_empty_columns, and_)).any():
@@ -193,23 +190,3 @@ def rescaled_weights(weights: Array, name: str) -> Array:
             ".",
         )
     return np.asarray(weights / weights.mean())
-
-
-def in_table_terms(fault: NonFiniteError, columns: Columns, transpose: bool) -> InputError:
-    name = f"x{fault.column}" if columns.names is None else columns.names[fault.column]
-    place = f"Data row {fault.row + 1:,} of column {quoted(name)}"
-    if transpose:
-        place = f"{quoted(name)} of example {fault.row + 1:,}"
-    if fault.within is not None:
-        place += f" in {fault.within}"
-    if math.isnan(fault.value):
-        return InputError(
-            f"{place} is missing. Impute missing values with ",
-            Option("missing", "impute"),
-            ", or leave their rows out with ",
-            Option("missing", "drop"),
-            ".",
-        )
-    return InputError(
-        f"{place} is infinite. Correct the cell, or have it imputed with ", Option("na", "inf"), "."
-    )

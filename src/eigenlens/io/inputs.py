@@ -72,13 +72,13 @@ def open_data(data: Any, options: ReadOptions, notes: list[Decision]) -> Opened:
     return _without_missing_codes(found, options.na) if options.na else found
 
 
-def as_data(data: Any, *, may_be_empty: bool = False, describe: Describe | None = None) -> Data:
+def as_data(data: Any, *, may_be_empty: bool = False) -> Data:
     """Open any input as a matrix, as the estimators do: every column must hold numbers."""
     in_memory = as_block if may_be_empty else as_source
     if type(data) is np.ndarray:
         return in_memory(data)
     try:
-        found = _open(data, ReadOptions(), [], in_memory, describe)
+        found = _open(data, ReadOptions(), [], in_memory, None)
         if isinstance(found, Data):
             return found
         from eigenlens.io.blocks import every_column
@@ -189,11 +189,7 @@ def _without_missing_codes(data: Data, na: Sequence[str]) -> Data:
     cells = whole.cells()
     cells = np.where(np.isin(cells, codes), np.nan, cells)
     source = whole.changed(lambda _: Source(cells, whole.columns.names))
-    source.picture, source.grid, source.index = (
-        whole.picture,
-        whole.grid,
-        whole.index,
-    )
+    source.picture, source.grid, source.index = whole.picture, whole.grid, whole.index
     return source
 
 

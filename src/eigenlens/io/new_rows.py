@@ -10,17 +10,15 @@ from eigenlens.data.picture import Picture
 from eigenlens.errors import InputError
 from eigenlens.io.annotated import by_name
 from eigenlens.io.inputs import Opened
-from eigenlens.io.schema import Schema, has_names, matching_choice
+from eigenlens.io.schema import Schema, has_names, matching_selection
 from eigenlens.io.table import ReadOptions, Table
 
 
 def options_for(columns: Columns, schema: Schema | None, options: ReadOptions) -> ReadOptions:
     """Return the options for new rows, with the training table's names and missing-value codes."""
     names = tuple(map(str, columns.names or ())) if has_names(columns, schema) else ()
-    transposed, na = (
-        bool(schema and schema.transposed),
-        (*options.na, *(schema.na if schema else ())),
-    )
+    transposed = bool(schema and schema.transposed)
+    na = (*options.na, *(schema.na if schema else ()))
     return replace(options, names=None if transposed else names, na=na, transposed=transposed)
 
 
@@ -44,11 +42,11 @@ def matched(
     if isinstance(data, Table):
         from eigenlens.io.blocks import block_of
 
-        choice = matching_choice(data, columns, schema, options, labels, excluded)
-        return as_source(block_of(data.frame, choice))
+        selection = matching_selection(data, columns, schema, options, labels, excluded)
+        return as_source(block_of(data.frame, selection))
     head = data.head()
     with naming(data.name):
-        return data.parts(matching_choice(head, columns, schema, options, labels, excluded))
+        return data.parts(matching_selection(head, columns, schema, options, labels, excluded))
 
 
 def require_pictures(data: Data, picture: Picture | None) -> Data:

@@ -66,7 +66,7 @@ def found_names(wanted: Sequence[Hashable], names: Sequence[str]) -> list[str]:
     return [str(name) for name in found]
 
 
-def matching_choice(
+def matching_selection(
     head: Table,
     columns: Columns,
     schema: Schema | None,

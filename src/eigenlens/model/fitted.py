@@ -77,8 +77,7 @@ class Fitted:
     @property
     def column_names(self) -> list[str]:
         """The names of the columns that new rows must have."""
-        width, names = self.columns
-        return [f"x{at}" for at in range(width)] if names is None else list(map(str, names))
+        return self.columns.titles()
 
     @cached_property
     def model_columns(self) -> Columns:

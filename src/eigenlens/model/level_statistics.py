@@ -20,7 +20,6 @@ class Levels(NamedTuple):
     scores: Array  # the mean score of its rows
     coordinates: Array  # that, over the component's standard deviation
     contributions: Array  # to the component, in percent
-    cos2: Array  # the fraction of its indicator column's variance that the component explains
 
 
 def column_variables(fitted: Fitted) -> tuple[Array, int]:
@@ -64,7 +63,6 @@ def levels_of(fitted: Fitted) -> Levels:
         coordinates * model.sdev[:, None],
         coordinates,
         100 * np.square(model.components[:, own]) * (model.sdev > 0)[:, None],
-        np.square(_ratio(loadings, model.column_sdev[own])),
     )
 
 

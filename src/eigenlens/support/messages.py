@@ -76,3 +76,8 @@ class Decision(NamedTuple):
         options = " or ".join(worded([option], flags=flags) for option in self.options)
         ending = "" if self.asked or self.is_doubt else " overrides"
         return f"{self.text} ({options}{ending})." if options else f"{self.text}."
+
+
+def withdraw(decisions: list[Decision], *kinds: str) -> None:
+    """Remove the decisions of these kinds, which a later one has overtaken."""
+    decisions[:] = [each for each in decisions if each.kind not in kinds]
