@@ -93,7 +93,7 @@ def _squared_normals(size: int) -> tuple[Array, Any]:
     random = np.random.default_rng(0)
     draws = int(np.clip(_DRAWN_CELLS // size, *_DRAWS))
     normals = random.standard_normal((draws, size), np.float32)
-    return np.square(normals, dtype=float), random.bit_generator.state
+    return np.square(normals, dtype=float, order="F"), random.bit_generator.state
 
 
 @serial_blas()  # waking its threads would take longer than these products

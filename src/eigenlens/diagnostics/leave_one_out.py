@@ -13,7 +13,7 @@ import numpy as np
 from eigenlens.support.precision import Array
 
 _STEP = 0.8  # between nodes, in the log of the tangent of half the angle; it gives five digits
-_BLOCK = 512  # rows whose values at every node stay in cache
+_BLOCK = 384  # rows whose values at every node stay in cache
 
 
 def leave_one_out(
