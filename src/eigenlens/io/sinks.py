@@ -15,6 +15,7 @@ from eigenlens.io.table import distinct_names
 from eigenlens.support.drafts import scratch_folder
 from eigenlens.support.forks import require_polars_threads
 from eigenlens.support.precision import Array
+from eigenlens.support.ahead import mapped_ahead
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own limits
 
@@ -56,7 +57,8 @@ def _frame(
 
 
 def _write_text(file: IO[bytes], suffix: str, frames: Iterable[pl.DataFrame]) -> None:
-    for at, frame in enumerate(frames):
+    def text_of(numbered: tuple[int, pl.DataFrame]) -> bytes:
+        at, frame = numbered
         buffer = io.BytesIO()  # given a gzip file, Polars would write past its compression
         if suffix in (".csv", ".tsv"):
             separator = "," if suffix == ".csv" else "\t"
@@ -64,7 +66,10 @@ def _write_text(file: IO[bytes], suffix: str, frames: Iterable[pl.DataFrame]) ->
         else:
             columns = [as_text(each) if each.dtype == pl.Binary else each for each in frame]
             pl.DataFrame(columns).write_ndjson(buffer)
-        file.write(buffer.getvalue())
+        return buffer.getvalue()
+
+    for text in mapped_ahead(text_of, enumerate(frames)):  # Polars formats a block on one core
+        file.write(text)
 
 
 def _write_columns(file: IO[bytes], suffix: str, frames: Iterator[pl.DataFrame]) -> None:

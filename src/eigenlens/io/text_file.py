@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,7 @@ from eigenlens.io.delimited import cells_of, require_short, without_footer
 from eigenlens.io.layout import Layout, find_table
 from eigenlens.io.numbers import Spelling, mark_decisions, parse_cells
 from eigenlens.io.table import ColumnSelection, ReadOptions, Stretch, Table, picked
+from eigenlens.support.ahead import mapped_ahead
 from eigenlens.support.messages import Decision
 from eigenlens.support.threads import read_ahead
 
@@ -24,24 +26,31 @@ class TextFile(ChunkedFile):
         self._first_notes = notes
 
     def frames(self, choice: ColumnSelection, stretch: Stretch) -> Iterator[pl.DataFrame]:
-        return read_ahead(self._frames(choice))
+        frames = self._frames(choice)
+        yield from islice(frames, 1)  # some callers want no more
+        yield from read_ahead(frames)
 
     def _frames(self, choice: ColumnSelection) -> Iterator[pl.DataFrame]:
-        options, layout = self._options, None
-        line = row = 0
+        options, chunks, row = self._options, self._chunks(), 0
         mark = options.decimal  # `choice` has that of the first file, which only breaks a tie
         self.notes = notes = list(self._first_notes)
-        for chunk in read_ahead(self._chunks()):
-            text = None
-            if layout is None:
-                layout, text, line = find_table(chunk.text(), options, notes)
-                row_names = layout.names[: layout.has_row_names]
-                layout = layout._replace(names=choice.spellings(layout.names, row_names))
-                chunk = chunk._replace(data=text.encode())
-            data, last, frame = chunk.data, chunk.last, None
+        chunk = next(chunks)
+        text: str | None
+        layout, text, line = find_table(chunk.text(), options, notes)
+        row_names = layout.names[: layout.has_row_names]
+        layout = layout._replace(names=choice.spellings(layout.names, row_names))
+
+        def typed(chunk: Chunk) -> tuple[Chunk, str | None, pl.DataFrame | None]:
+            """Return the chunk, the decimal mark as known so far, and the cells under that mark."""
+            known, has_footer = mark, chunk.last and options.skip_footer
+            return chunk, known, None if has_footer else _typed_cells(chunk, layout, choice, known)
+
+        chunks = chain([chunk._replace(data=text.encode())], chunks)
+        for chunk, known, frame in mapped_ahead(typed, chunks):
+            if known != mark:
+                frame = typed(chunk)[2]
+            data, last = chunk.data, chunk.last
             notes += chunk.notes if last else ()
-            if not (last and options.skip_footer):
-                frame = _typed_cells(chunk, layout, choice, mark)
             if frame is not None:
                 lines = frame.height
             else:
@@ -53,7 +62,8 @@ class TextFile(ChunkedFile):
                 frame, mark = _with_plain_numbers(frame, choice, spelling)
                 notes += [each for each in mark_decisions(mark) if each not in notes]
             line, row = line + lines, row + frame.height
-            del chunk, data, text
+            text = None
+            del chunk, data
             yield frame
             if last:
                 return
