@@ -66,6 +66,7 @@ def main() -> None:
     """
     atexit.register(gc.freeze)  # or Python would spend a tenth of a second sorting its garbage
     gc.set_threshold(700, 10, 1000)  # a wide table's columns would set off many full collections
+    bytes(2**25 - 2**13)  # once it has freed so much, glibc reuses the memory of chunks of text
 
 
 @main.command("analyze", cls=options.AnalyzeCommand, short_help="Run a PCA, and explain it.")

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -192,7 +192,7 @@ def _encoding_of(data: bytes) -> str:
     import chardet
 
     if b"\0" not in data:  # UTF-16 has no such lines
-        data = b"".join(filterfalse(bytes.isascii, data.splitlines(keepends=True)))
+        data = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii())
     allowed = _USUAL + _OTHER_SCRIPTS * bool(_FOREIGN_WORD.search(data))
     found = chardet.detect(data, include_encodings=allowed, max_bytes=len(data), compat_names=False)
     return found["encoding"] or "utf-8"  # it names none for a binary file

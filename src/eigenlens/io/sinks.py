@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from itertools import chain
 from typing import IO, Any
 
@@ -27,7 +28,15 @@ def write_frames(
     blocks: Iterable[tuple[Mapping[str, pl.Series], Array]],
 ) -> None:
     is_csv = suffix in (".csv", ".tsv")
-    frames = (_frame(labels, names, numbers, is_csv) for labels, numbers in blocks)
+
+    @cache
+    def titles(*labels: str) -> list[str]:
+        every = [*names, *labels]  # a label may be called PC1 too, and then gives way
+        if is_csv:
+            every = as_inert_text(pl.Series(every, dtype=pl.String)).to_list()
+        return distinct_names(every)
+
+    frames = (_frame(labels, numbers, titles(*labels), is_csv) for labels, numbers in blocks)
     if suffix == ".xlsx":
         _write_sheet(file, frames)
     elif is_csv or suffix in (".jsonl", ".ndjson"):
@@ -38,22 +47,18 @@ def write_frames(
 
 
 def _frame(
-    labels: Mapping[str, pl.Series], names: list[str], numbers: Array, is_csv: bool
+    labels: Mapping[str, pl.Series], numbers: Array, titles: list[str], is_csv: bool
 ) -> pl.DataFrame:
     if labels:
         require_polars_threads()
-    columns = list(labels.values())
-    titles = [*names, *labels]  # a label may be called PC1 too, and then gives way
-    if is_csv:
-        titles = as_inert_text(pl.Series(titles, dtype=pl.String)).to_list()
-        columns = list(map(as_inert_text, columns))
-    titles = distinct_names(titles)
+    columns = [as_inert_text(each) if is_csv else each for each in labels.values()]
+    width = len(titles) - len(columns)
     frame = pl.DataFrame(
-        numbers, titles[: len(names)], orient="row", nan_to_null=bool(np.isnan(numbers).any())
+        numbers, titles[:width], orient="row", nan_to_null=bool(np.isnan(numbers).any())
     )
     if not columns:
         return frame
-    return pl.DataFrame([*map(pl.Series.alias, columns, titles[len(names) :]), *frame])
+    return pl.DataFrame([*map(pl.Series.alias, columns, titles[width:]), *frame])
 
 
 def _write_text(file: IO[bytes], suffix: str, frames: Iterable[pl.DataFrame]) -> None:

@@ -24,8 +24,7 @@ def mapped_ahead(work: Callable[[S], T], items: Iterator[S]) -> Iterator[T]:
         for item in items:
             coming.append(pool.submit(work, item))
             del item
-            if len(coming) >= _WORKERS + EXTRA:
+            if len(coming) > _WORKERS:
                 yield coming.pop(0).result()
         while coming:
             yield coming.pop(0).result()
-EXTRA=1
