@@ -85,9 +85,7 @@ def _opened(path: Path) -> Iterator[Any]:
         import h5py
     except ImportError:
         raise MissingExtraError("Reading .h5ad files", "hdf5") from None
-    with path.open("rb"):  # Python's errors name the cause more plainly
-        pass
-    with readable(".h5ad file", "adata.write_h5ad"), h5py.File(path, "r") as file:
+    with readable(path, ".h5ad file", "adata.write_h5ad"), h5py.File(path, "r") as file:
         yield file
 
 

@@ -126,9 +126,8 @@ def text_codes(table: Table) -> set[str]:
 def every_column(head: Table) -> ColumnSelection:
     """Select every column but the rows' names. Each must hold numbers."""
     frame = head.frame
-    names = columns = [name for name in frame.columns if name not in head.row_names]
-    if head.separator and names[-1:] == [f"column {frame.width}"] and not frame[:, -1].count():
-        names = names[:-1]  # a separator at the end of each line makes no column
+    columns = [name for name in frame.columns if name not in head.row_names]
+    names = without_trailing(head, columns)
     insist = [each.name for each in frame if each.dtype == pl.Boolean or not each.count()]
     numbers, mark = numeric_columns(head, names, insist, ReadOptions())
     if words := [name for name in names if name not in numbers]:
@@ -140,6 +139,12 @@ def every_column(head: Table) -> ColumnSelection:
     return ColumnSelection(
         columns, {name: column.dtype for name, column in numbers.items()}, decimal=mark
     ).spelled(head, ReadOptions())
+
+
+def without_trailing(head: Table, names: list[str]) -> list[str]:
+    """Return the names without the empty column that a separator at the end of each line makes."""
+    is_unnamed = head.separator and names[-1:] == [f"column {head.frame.width}"]
+    return names[:-1] if is_unnamed and not head.frame[:, -1].count() else names
 
 
 def _spelling(choice: ColumnSelection) -> Spelling:

@@ -82,9 +82,7 @@ def _opened(path: Path) -> Iterator[Any]:
         import xarray
     except ImportError:
         raise MissingExtraError("Reading NetCDF files", "xarray") from None
-    with path.open("rb"):  # Python's errors name the cause more plainly
-        pass
-    with readable("NetCDF file", "xarray's to_netcdf"), warnings.catch_warnings():
+    with readable(path, "NetCDF file", "xarray's to_netcdf"), warnings.catch_warnings():
         warnings.simplefilter("ignore", xarray.SerializationWarning)
         options: dict[str, Any] = {"cache": False, "decode_timedelta": False}
         try:

@@ -65,7 +65,7 @@ def examples(array: Any, notes: list[Decision]) -> Source:
 
 
 def memory_mapped(path: Path) -> Array:
-    with readable(".npy file of numbers", "numpy.save"):
+    with readable(path, ".npy file of numbers", "numpy.save"):
         return np.lib.format.open_memmap(path, mode="r")
 
 
@@ -115,18 +115,16 @@ def _blocks(path: Path, kind: str, key: str | None) -> Iterator[object]:
 
 
 def _matrix(path: Path, kind: str, key: str | None, notes: list[Decision]) -> Any:
-    with path.open("rb"):  # Python's errors name the cause more plainly
-        pass
     if kind == "npz":
-        with readable(".npz file", "numpy.savez or scipy.sparse.save_npz"):
+        with readable(path, ".npz file", "numpy.savez or scipy.sparse.save_npz"):
             return _npz(path, key, notes)
     if kind == "mtx":
-        with readable("Matrix Market file", "scipy.io.mmwrite"):
+        with readable(path, "Matrix Market file", "scipy.io.mmwrite"):
             return _matrix_market(path)
     if kind == "mat":
-        with readable("MATLAB file", "save -v7"):
+        with readable(path, "MATLAB file", "save -v7"):
             return _matlab(path, key, notes)
-    with readable("HDF5 file", "h5py"):
+    with readable(path, "HDF5 file", "h5py"):
         return _hdf5(path, key, notes)
 
 
@@ -234,7 +232,9 @@ def checked_sparse(matrix: Any) -> Any:
 
 
 @contextmanager
-def readable(kind: str, writer: str) -> Iterator[None]:
+def readable(path: Path, kind: str, writer: str) -> Iterator[None]:
+    with path.open("rb"):  # Python's errors name the cause more plainly
+        pass
     try:
         yield
     except EigenlensError:

@@ -1,15 +1,14 @@
 """A row of totals in a matrix, which is looked for only if a row at its ends stands out."""
 
-import copy
 from dataclasses import replace
 
 import numpy as np
 
-from eigenlens.data.chunked import ChunkedSource, Data
+from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.io.dataset import Dataset
 from eigenlens.io.places import Place, placed, reduced
-from eigenlens.io.totals import JUDGED, Ends, edge_rows, find_totals
+from eigenlens.io.totals import Ends, edge_rows, find_totals, judged_columns
 from eigenlens.support.messages import Decision
 from eigenlens.support.precision import DOUBLE, Array
 
@@ -33,7 +32,7 @@ def without_totals(dataset: Dataset, decisions: list[Decision]) -> Dataset:
 
 def _stands_out(data: Data) -> bool:
     """Return whether the first or last row exceeds its neighbours in most columns, as sums do."""
-    blocks = [data.whole] if data.whole else _outer_blocks(data)
+    blocks = data.outer_blocks()
     if not blocks:
         return False
     first, last = blocks[0], blocks[-1]
@@ -46,19 +45,8 @@ def _stands_out(data: Data) -> bool:
     )
 
 
-def _outer_blocks(data: Data) -> list[Source]:
-    """Return the first and the last block, where they can be read without the others."""
-    assert isinstance(data, ChunkedSource)
-    if not isinstance(data.pieces, list) and data.rows is None:
-        return []
-    view, pieces = copy.copy(data), list(data.pieces)
-    view.pieces, view.counts = pieces[:: max(1, len(pieces) - 1)], replace(data.counts, rows=None)
-    return list(view.map(lambda block: block))
-
-
 def _judged(block: Source, rows: slice = slice(None)) -> Array:
-    rest = slice(max(JUDGED, block.shape[1] - JUDGED), None)
-    sides = [slice(0, JUDGED), *[rest] * (block.shape[1] > JUDGED)]
+    sides = judged_columns(block.shape[1])
     return np.hstack([block.cells(rows, side) for side in sides], dtype=DOUBLE)
 
 

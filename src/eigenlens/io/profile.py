@@ -106,7 +106,7 @@ class Profile:
                 text.append(name)
         counted = {names[at]: column for at, column in numbers.items() if found["numbers"][at]}
         keyed = {*text[:KEY_COLUMNS], *codes[:KEY_COLUMNS], *filter(is_id_name, names)}
-        judged = judged_columns(len(names))
+        judged = np.r_[*judged_columns(len(names))]
         words = [columns[name] for name in text[:_TITLE_COLUMNS]]
         ends = Ends.of(
             edges[:, judged],

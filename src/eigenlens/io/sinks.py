@@ -13,10 +13,10 @@ import polars as pl
 from eigenlens.errors import InputError
 from eigenlens.io.cells import as_inert_text, as_text
 from eigenlens.io.table import distinct_names
+from eigenlens.support.ahead import mapped_ahead
 from eigenlens.support.drafts import scratch_folder
 from eigenlens.support.forks import require_polars_threads
 from eigenlens.support.precision import Array
-from eigenlens.support.ahead import mapped_ahead
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own limits
 

@@ -13,7 +13,7 @@ from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
 
 LAST_ROWS = 8  # a block of summaries, such as the sum, mean and deviation, is no longer
-JUDGED = 32  # columns at each side
+_JUDGED = 32  # columns at each side
 _LEAST_OTHERS = 3
 _SUM = r"totals?|totale|totaal|sum|summe|suma|gesamt|insgesamt|合計|合计|总计|итого"
 _MEAN = r"mean|average|avg|mittelwert|moyenne|media|平均"
@@ -75,8 +75,11 @@ class Ends(NamedTuple):
         )
 
 
-def judged_columns(width: int) -> Array:
-    return np.flatnonzero((np.arange(width) < JUDGED) | (np.arange(width) >= width - JUDGED))
+def judged_columns(width: int) -> list[slice]:
+    """Return the columns by which a row is judged: all, or some at each side of a wide table."""
+    if width <= 2 * _JUDGED:
+        return [slice(0, width)]
+    return [slice(0, _JUDGED), slice(width - _JUDGED, width)]
 
 
 def edge_rows(rows: int) -> list[int]:

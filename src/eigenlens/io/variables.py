@@ -140,12 +140,10 @@ def _selection(head: Table, names: list[str], kind: str, chosen: list[str]) -> C
     """Select every column: as numbers, as a category, or for CA as the name of the row."""
     import polars as pl
 
-    from eigenlens.io.blocks import numeric_columns
+    from eigenlens.io.blocks import numeric_columns, without_trailing
     from eigenlens.io.levels import is_date_or_list
 
-    frame, columns = head.frame, names
-    if head.separator and names[-1] == f"column {frame.width}" and not frame[:, -1].count():
-        names = names[:-1]  # a separator at the end of each line makes no column
+    frame, columns, names = head.frame, names, without_trailing(head, names)
     schema = frame.schema
     types = {name: schema[name] for name in names if name not in chosen}
     free = [name for name, own in types.items() if own.is_numeric() or head.separator]
