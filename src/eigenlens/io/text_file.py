@@ -45,8 +45,8 @@ class TextFile(ChunkedFile):
             known, has_footer = mark, chunk.last and options.skip_footer
             return chunk, known, None if has_footer else _typed_cells(chunk, layout, choice, known)
 
-        chunks = chain([chunk._replace(data=text.encode())], chunks)
-        for chunk, known, frame in mapped_ahead(typed, chunks):
+        below_header = chain([chunk._replace(data=text.encode())], chunks)
+        for chunk, known, frame in mapped_ahead(typed, below_header):
             if known != mark:
                 frame = typed(chunk)[2]
             data, last = chunk.data, chunk.last
