@@ -1,5 +1,6 @@
 """From a frame to a block: its chosen columns as numbers, with its labels beside them."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -46,7 +47,7 @@ def block_of(frame: pl.DataFrame, choice: ColumnSelection, first_row: int = 0) -
                 ".",
             )
     numbers = {name: columns[name] for name in choice.numbers}
-    if text := [column.cast(pl.String) for column in numbers.values() if column.dtype in _TEXT]:
+    if text := [each.cast(pl.String) for each in numbers.values() if type(each.dtype) in _TEXT]:
         numbers |= numeric_text(pl.DataFrame(text), choice.numbers, _spelling(choice), first_row)
     cells = pl.DataFrame(list(uncoded(numbers, choice.na, choice.codes).values()))
     source = coded_block(cells, columns, choice) if choice.variables else as_block(cells)
@@ -116,7 +117,11 @@ def text_codes(table: Table) -> set[str]:
 
     They have leading zeros, or are text in a format that has a type for numbers.
     """
-    text = [column for column in table.frame if column.dtype == pl.String]
+    frame = table.frame
+    text = [frame.to_series(at) for at, kind in enumerate(frame.dtypes) if type(kind) is pl.String]
+    text = [each for each in text if len(each) and not re.search(r"[^\d\s]", each[0] or "")]
+    if not text:  # the first cell rules most columns out, and each search takes Polars a while
+        return set()
     codes = set(zero_padded(pl.DataFrame(text)))
     if not table.separator:
         codes.update(each.name for each in text if each.count() and _all_digits(each))

@@ -232,7 +232,37 @@ def _readings(columns: list[pl.Series], na: Sequence[str]) -> dict[str, Reading]
     cells = pl.concat(columns, rechunk=True)
     present = filled(cells, na)
     likely = (present & cells.str.contains(_MAYBE_NUMBER)).fill_null(False)
-    text = cells.filter(likely).alias("cell").str.strip_chars().str.replace_many(NARROW)
+    places = np.flatnonzero(likely.to_numpy())
+    values = {mark: np.full(shape, np.nan) for mark in _SPELLINGS}
+    below, limits, commas, percents = signs = [np.zeros(shape, bool) for _ in range(4)]
+    if len(places):  # labels have none
+        for whole, own in zip(
+            [*values.values(), *signs], _spelled(cells.filter(likely)), strict=True
+        ):
+            whole.flat[places] = own.to_numpy()
+    for each in values.values():
+        each[below] /= 2  # the usual stand-in for a result below the detection limit
+    counts = {mark: (~np.isnan(each)).sum(axis=1).tolist() for mark, each in values.items()}
+    is_filled = present.to_numpy().reshape(shape)
+    sizes, bounds, has_commas = (each.sum(axis=1).tolist() for each in (is_filled, limits, commas))
+    return {
+        column.name: Reading(
+            column,
+            is_filled[at],
+            {mark: each[at] for mark, each in values.items()},
+            {mark: each[at] for mark, each in counts.items()},
+            sizes[at],
+            bounds[at],
+            bool(has_commas[at]),
+            percents[at],
+        )
+        for at, column in enumerate(columns)
+    }
+
+
+def _spelled(cells: pl.Series) -> list[pl.Series]:
+    """Return the cells' values by each decimal mark, and which have `<`, a limit, `,` and `%`."""
+    text = cells.alias("cell").str.strip_chars().str.replace_many(NARROW)
     bare = (
         pl.first()
         .str.replace(_LIMIT, "")
@@ -253,35 +283,7 @@ def _readings(columns: list[pl.Series], na: Sequence[str]) -> dict[str, Reading]
             for mark, (pattern, grouping) in _SPELLINGS.items()
         )
     )
-    places = likely.arg_true().to_numpy()
-
-    def spread(values: pl.Series, other: float | bool = False) -> Array:
-        whole = np.full(shape, other)
-        whole.flat[places] = values.to_numpy()
-        return whole
-
-    below, limits, commas, percents = (
-        spread(text.str.contains(sign)) for sign in ("^[<≤]", _LIMIT, ",", "%")
-    )
-    values = {each.name: spread(each, np.nan) for each in parsed}
-    for each in values.values():
-        each[below] /= 2  # the usual stand-in for a result below the detection limit
-    counts = {mark: (~np.isnan(each)).sum(axis=1).tolist() for mark, each in values.items()}
-    is_filled = present.to_numpy().reshape(shape)
-    sizes, bounds, has_commas = (each.sum(axis=1).tolist() for each in (is_filled, limits, commas))
-    return {
-        column.name: Reading(
-            column,
-            is_filled[at],
-            {mark: each[at] for mark, each in values.items()},
-            {mark: each[at] for mark, each in counts.items()},
-            sizes[at],
-            bounds[at],
-            bool(has_commas[at]),
-            percents[at],
-        )
-        for at, column in enumerate(columns)
-    }
+    return [*parsed, *(text.str.contains(sign) for sign in ("^[<≤]", _LIMIT, ",", "%"))]
 
 
 def _truth_values(column: pl.Series) -> pl.Series:

@@ -14,7 +14,6 @@ from eigenlens.io.column_names import is_class_name, is_id_name
 from eigenlens.io.missing_codes import Extremes
 from eigenlens.io.numbers import Parsed, are_fractions, holds_numbers
 from eigenlens.io.places import Place
-from eigenlens.io.table import by_name
 from eigenlens.io.totals import Ends, edge_rows, judged_columns
 from eigenlens.support.precision import Array
 
@@ -70,7 +69,7 @@ class Profile:
         cls, frame: pl.DataFrame, parsed: Parsed, codes: Sequence[str], start: Place
     ) -> "Profile":
         """Return the profile of the rows from `start`. Numbers in `codes` might be the id."""
-        names, rows, columns = frame.columns, frame.height, by_name(frame)
+        names, rows = frame.columns, frame.height
         found = {name: np.full(len(names), empty) for name, (_, empty) in _STATISTICS.items()}
         low, high, least = np.full((3, len(names)), np.nan)
         extremes = Extremes(low, high, Counter(), least, np.zeros(len(names), int))
@@ -101,13 +100,13 @@ class Profile:
                     bare = reading.numbers[~reading.percents]
                     found["fraction"][at] = next(iter(bare[are_fractions(bare)]), np.nan)
             elif name not in parsed.numbers:
-                found["cells"][at] = columns[name].count()
+                found["cells"][at] = frame.to_series(at).count()
             if found["cells"][at] > found["numbers"][at]:
                 text.append(name)
         counted = {names[at]: column for at, column in numbers.items() if found["numbers"][at]}
         keyed = {*text[:KEY_COLUMNS], *codes[:KEY_COLUMNS], *filter(is_id_name, names)}
         judged = np.r_[*judged_columns(len(names))]
-        words = [columns[name] for name in text[:_TITLE_COLUMNS]]
+        words = [frame.get_column(name) for name in text[:_TITLE_COLUMNS]]
         ends = Ends.of(
             edges[:, judged],
             found["sums"][judged],
@@ -123,7 +122,7 @@ class Profile:
             extremes=extremes,
             types={name: column.dtype for name, column in counted.items()},
             percentages=percentages,
-            keys={name: _keys(columns[name]) for name in keyed},
+            keys={name: _keys(frame.get_column(name)) for name in keyed},
             classes={
                 name: set(
                     column.drop_nulls().unique().cast(pl.Float64).drop_nans().head(MOST_CLASSES + 1)
