@@ -138,7 +138,8 @@ def _is_row_of_codes(row: list[str], data: list[list[str]], body: Body) -> bool:
     if not all(map(_CODE.fullmatch, cells[1:] or cells)):  # the first may be the title
         return False
     has_keys = all(_KEY.search(each[0]) or looks_numeric(each[0]) for each in data)
-    is_unlike_keys = has_keys and (_is_word(title) or not title)
+    is_title = _is_word(title) and not is_missing(title, body.na)
+    is_unlike_keys = has_keys and (is_title or not title)
     has_own_colon = title.endswith(":") and not data[0][0].endswith(":")
     numbers = _numbers_in(data, body)
     is_alike = 4 * sum(bool(_CODE.fullmatch(cell)) for cell in numbers) >= 3 * len(numbers)

@@ -19,6 +19,7 @@ from eigenlens.io.dialect import (
     literal,
 )
 from eigenlens.io.header import Body, header_of, looks_numeric, unmarked
+from eigenlens.io.settings import below_settings
 from eigenlens.io.table import ReadOptions, distinct_names, plain_name
 from eigenlens.support.limits import COLUMNS, require_within
 from eigenlens.support.messages import Decision, Option
@@ -169,13 +170,23 @@ def find_table(text: str, options: ReadOptions, notes: list[Decision]) -> tuple[
     head, anchor = _head(dialect.records(text, above))
     if not head:
         raise InputError("It holds no table. Check that it was saved whole.")
-    rows = [record.cells for record in head[anchor:]]
-    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
-    body = Body.of([cells for cells in rows if len(cells) == width], options.na)
+    width = Counter(len(each.cells) for each in reversed(head[anchor:])).most_common(1)[0][0]
+
+    def body_from(first: int) -> Body:
+        return Body.of([row.cells for row in head[first:] if len(row.cells) == width], options.na)
+
+    def lines_above(at: int) -> int:
+        return above + line_at(text, head[at].start) - 1
+
+    body = body_from(anchor)
     top = 0
     if options.skip is None:
         top = _below_preamble(head, anchor, body, width)
         top += _below_titles(head[top:], width)
+        rows = [record.cells for record in head[top:]]
+        if settings := below_settings(rows, lambda at: lines_above(top + at), options):
+            top += settings
+            body = body_from(max(anchor, top))
     if top:
         said = f"Skipped {counted(top, 'line')} of text above the table"
         notes.append(Decision("skip", said, (Option("skip"),)))
@@ -185,8 +196,7 @@ def find_table(text: str, options: ReadOptions, notes: list[Decision]) -> tuple[
             unmarked(rows[0], width), raw, line_at(text, head[top].start), width
         )
         if len(rows[0]) > max(map(len, rows[1:] or rows)):
-            first = above + line_at(text, head[max(anchor, top + 1)].start)
-            raise _too_many_names(len(rows[0]), width, first)
+            raise _too_many_names(len(rows[0]), width, lines_above(max(anchor, top + 1)))
     names, count = header_of(rows, width, options, notes)
     start = head[top + count - 1].end if count else head[top].start
     layout = Layout(
@@ -206,11 +216,11 @@ def _spaced_names(words: list[str], text: str, line: int, width: int) -> list[st
     return names if len(names) == width < len(words) else words
 
 
-def _too_many_names(names: int, width: int, first_row: int) -> InputError:
+def _too_many_names(names: int, width: int, lines_above: int) -> InputError:
     return InputError(
         f"The header has {names:,} words and the rows have {width:,} cells, and spaces do not show "
         "which belong together. Put quotes round names that hold a space, or do without names: ",
-        Option("skip", first_row - 1),
+        Option("skip", lines_above),
         ".",
     )
 

@@ -316,10 +316,12 @@ def _require_numbers(reading: Reading, first_row: int) -> None:
         hint: tuple[object, ...] = ()
         if stray == len(text) - 1:
             hint = (" If that row is no data, use ", Option("skip_footer", 1), ".")
-        elif first_row + stray < 5:
+        elif first_row + stray < 20:
             hint = (
                 " If that row belongs to the header, count its rows with ",
                 Option("header_rows"),
+                ". If it is a setting above the table, count the lines there with ",
+                Option("skip"),
                 ".",
             )
         raise InputError(
