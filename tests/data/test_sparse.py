@@ -163,3 +163,15 @@ def test_other_doors():
     assert_contract(analyze(matrix, k=3).pca, COUNTS)
     with pytest.raises(TypeError, match="make sparse data dense"):
         Scaler().fit(matrix)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("spread", [0, 1e-7, 1e-4])
+def test_narrow_blocks_on_a_thin_table_find_every_copy_of_a_variance(spread, dtype):
+    random = np.random.default_rng(1)
+    block = random.random((150, 90)) * (random.random((150, 90)) < 0.05)
+    copies = [(block * (1 + spread * at)).astype(dtype) for at in range(9)]
+    table = sparse.csr_array(sparse.block_diag(copies).toarray())
+    pca = PCA(11, center=False, svd_solver="krylov").fit(table)
+    exact = np.sort(np.linalg.svd(np.array(copies, float), compute_uv=False), axis=None)[::-1]
+    assert_allclose(pca.singular_values_, exact[:11], rtol=5e-9 if dtype == "f8" else 5e-5)

@@ -1,6 +1,8 @@
 """SciPy's sparse matrices. Only the few columns that lie far from zero are ever shifted."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import is_
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,7 +35,7 @@ class SparseSource(Source):
         matrix = matrix if checked else _canonical(matrix)
         super().__init__(matrix, names)
         self._formats = {matrix.format: matrix}
-        self._shifted: tuple[tuple[Origin, DType, bool, int] | None, dict[int, Any]] = (None, {})
+        self._kept: tuple[tuple[Origin, DType, bool, int] | None, dict[int, Any]] = (None, {})
         self.density = matrix.nnz / max(1, self.shape[0] * self.shape[1])
         self.algebra = SparseAlgebra(compiled=matrix.nnz >= COMPILED_ENTRIES)
 
@@ -83,37 +85,36 @@ class SparseSource(Source):
         length, width = lines.shape
         filled = len(_moved_columns(origin))
         line_cost = _LINE_ENTRIES + (0 if transposed else filled)
-        reached = lines.indptr + line_cost * np.arange(length + 1)
+        entries = lines.nnz + line_cost * length
         # A block must outweigh its products with the inner side, and so must a thread's share.
-        most = int(reached[-1] // width // 2)
-        workers = int(
-            min(reached[-1] * _ENTRY_OPERATIONS * (operations + 8) // THREAD_WORTHY, most)
-        )
-        entries = int(reached[-1])
+        most = entries // width // 2
+        workers = int(min(entries * _ENTRY_OPERATIONS * (operations + 8) // THREAD_WORTHY, most))
         step = max(_BLOCK_ENTRIES, 8 * width)
         key = (origin, dtype, transposed, workers)
-        # Shifted blocks are kept once a second pass asks for them.
-        last, kept = self._shifted
-        keep = last is not None and last[0] is origin and last[1:] == key[1:]
+        # Blocks are kept once a second pass asks for them, unless they would copy much.
+        last, kept = self._kept
+        keep = last is not None and all(map(is_, last[0], origin)) and last[1:] == key[1:]
         if not keep:
-            self._shifted = (key, kept := {})
-        keep &= filled > 0 and filled * self.shape[0] <= 2 * lines.nnz
+            self._kept = (key, kept := {})
+        in_place = origin.unit is None and dtype == self.dtype
+        keep &= filled * self.shape[0] <= 2 * lines.nnz if filled else in_place
         advance = self._begin_pass(length)
+
+        def reached(line: int) -> int:
+            return int(lines.indptr[line]) + line_cost * line
+
+        def made(part: slice) -> tuple[slice, Any]:
+            ends = (bisect_left(range(length), at, key=reached) for at in (part.start, part.stop))
+            pair = (rows := slice(*ends)), _block(lines, rows, origin, dtype, transposed)
+            return kept.setdefault(part.start, pair) if keep else pair
 
         def blocks(parts: Iterable[slice]) -> Blocks:
             for part in parts:
-                start, stop = np.searchsorted(reached, [part.start, part.stop]).tolist()
-                if start == stop:
-                    continue
-                rows = slice(start, stop)
-                block = kept.get(part.start)
-                if block is None:
-                    block = _block(lines, rows, origin, dtype, transposed)
-                    if keep:
-                        kept[part.start] = block
-                yield rows, block
+                rows, block = kept.get(part.start) or made(part)
+                if rows.start < rows.stop:
+                    yield rows, block
                 if advance:
-                    advance(stop - start)
+                    advance(rows.stop - rows.start)
 
         def run(parts: Iterable[slice]) -> T:
             with np.errstate(all="ignore"):

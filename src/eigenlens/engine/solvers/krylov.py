@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eigenlens.data.algebra import COMPILED_ENTRIES
 from eigenlens.engine.solvers import costs
 from eigenlens.engine.solvers.costs import Storage
 from eigenlens.engine.solvers.lanczos import Found, Search, leading_pairs
@@ -11,6 +12,7 @@ from eigenlens.support.precision import DOUBLE, SINGLE, Array
 _RESOLUTION = {SINGLE: 1e-5, DOUBLE: 2e-6}
 _DEFLATED_RESOLUTION = 1e-3  # rounding there still scales with the components taken out
 _CHEAP_CELLS = 1e6  # passes over fewer cost so little that components may as well be exact
+_THIN = 64  # entries of a sparse table for each coordinate of a vector
 
 
 def solve_krylov(
@@ -54,6 +56,10 @@ def _search_beyond(
     def allowed(values: Array, largest: float) -> Array:
         return task.allowed(values, known[0] if len(known) else largest) / 2
 
+    width = costs.block_width(task.estimate.k, task.dtype, storage)
+    entries = np.inf if storage.stored or storage.density is None else cells * storage.density
+    if entries < min(_THIN * operator.size, COMPILED_ENTRIES):
+        width //= 2  # the basis costs more than the passes, and narrower blocks keep it smaller
     gives_up_early = may_give_up and most_vectors < operator.size and not len(known)
     search = Search(
         apply=lambda block: operator.sweep(block, task.dtype, returns=True).returns,
@@ -62,7 +68,7 @@ def _search_beyond(
         allowed=allowed,
         residual=residual,
         resolution=_DEFLATED_RESOLUTION if len(known) else _RESOLUTION[task.dtype],
-        width=costs.block_width(task.estimate.k, task.dtype, storage),
+        width=width,
         # Not `step_cost`, whose overheads would make convergence tests seem cheap on sparse data.
         vector_cost=costs.pass_cost(cells, 64, task.dtype, task.dtype, storage) / 16,
         most_vectors=most_vectors,

@@ -13,6 +13,7 @@ from eigenlens.support.precision import Array
 
 _SAFETY = 4  # on the estimate of an eigenvalue's error
 _BULK_EDGE = 4  # white noise has no eigenvalue above this many times their mean
+_BULK_RESIDUAL = 5e-5  # the residual that `bulk_vectors` counts the products for
 _LOCKABLE = 1e-3  # of the largest eigenvalue
 _CHEAP_CHECK = 1 / 3  # of the cost of a step
 
@@ -178,7 +179,8 @@ def _fewest_vectors(search: Search, values: Array, width: int) -> float:
     if search.trace is not None:
         typical = (search.trace - values.sum()) / (search.size - len(values))
         if values[min(wanted - 1, len(values) // 5)] < _BULK_EDGE * typical:
-            return bulk_vectors(search.size, wanted, width)
+            digits = np.log(search.residual) / np.log(_BULK_RESIDUAL)
+            return min(bulk_vectors(search.size, wanted, width) * digits**0.5, search.size)
     return wanted
 
 
