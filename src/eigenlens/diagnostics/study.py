@@ -277,6 +277,12 @@ class Study:
             entries = entries * np.clip(1 - doubt / np.maximum(links, 1e-9), 0.1, 1)
         return drivers(entries, self.ordered, positions(self.columns))
 
+    def row_id(self, place: int) -> str:
+        """Return the id of the overview's row at this index, or "" if it has none."""
+        assert self.overview is not None
+        ids = self.overview.labels.get(self.dataset.id or "")
+        return "" if ids is None else _NEEDLESS_ZEROS.sub("", ids[place] or "")
+
     def row_name(self, place: int, most: int | None = None) -> str:
         """Return the id or the number of the overview's row at this index.
 
@@ -284,13 +290,12 @@ class Study:
         """
         assert self.overview is not None
         number = f"row {self.overview.numbers[place] + 1:,}"
-        ids = self.overview.labels.get(self.dataset.id or "")
-        if ids is None or not ids[place]:
+        if not (name := self.row_id(place)):
             return number
-        name = _NEEDLESS_ZEROS.sub("", ids[place])
         if most and len(name := printable(name)) > most:
             return f"{abbreviation(name, most, self._sorted_ids)} ({number})"
-        return f"{name} ({number})" if self._id_counts[ids[place]] > 1 else name
+        repeats = self._id_counts[self.overview.labels[str(self.dataset.id)][place]] > 1
+        return f"{name} ({number})" if repeats else name
 
     @cached_property
     def _id_counts(self) -> Counter[str]:

@@ -109,14 +109,7 @@ def _rotated_count(scene: Scene) -> int:
 
 def _ids(scene: Scene) -> list[str]:
     """Return each row's id, or "" where it has none. The script adds the row's number."""
-    study, overview = scene.study, scene.rows
-    if study.dataset.id not in overview.labels:
-        return [""] * len(overview.numbers)
-    own = zip(overview.labels[study.dataset.id], (overview.numbers + 1).tolist(), strict=True)
-    ids = (
-        study.row_name(at).removesuffix(f" (row {number:,})") if id else ""
-        for at, (id, number) in enumerate(own)
-    )
+    ids = map(scene.study.row_id, range(len(scene.rows.numbers)))
     return [id if len(id) <= _ID_LENGTH else short(id, _ID_LENGTH) for id in ids]
 
 
