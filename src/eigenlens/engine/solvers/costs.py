@@ -14,8 +14,8 @@ SPARE_COMPONENTS = 8  # carried through a polishing pass, to open a gap below th
 NARROWEST_PASS = 12  # fewer vectors save little, as the data must still be fetched
 SAMPLE_GAP = 0.68  # the first pass takes a sample's components down to this part of the last one
 
-_OPERATIONS_PER_BYTE_NS = 720  # 90 float64 operations a nanosecond, and twice that in float32
-_BYTES_PER_NS = 9
+_OPERATIONS_PER_BYTE_NS = 840  # 105 float64 operations a nanosecond, and twice that in float32
+_BYTES_PER_NS = 12
 _LARGEST_SAMPLE_MATRIX = 2500  # a wider one would take far more memory than the Krylov solver
 _STORED_CELL_NS = 4
 _STEP_NS = 1.5e5  # the calls that a pass or an iteration makes, whatever its size

@@ -13,7 +13,6 @@ _STEPS = (11, 17, 23, 31, 41, 59, 83, 113, 163, 233, 331, 467, 661, 937)
 _LEAST_ROWS = 1000  # fewer are too easily unlike the rest
 _MOST_BYTES = 2**28  # of the sample of a table that is not in memory
 _MOST_PASSES = 8
-_MEASURED_OVER_COUNTED = 0.85  # a thin pass multiplies while it fetches, and its widths are wary
 
 
 class Sampling(NamedTuple):
@@ -62,7 +61,6 @@ def _sampling(
     else:
         cost += vectors / 16 * costs.step_cost((rows, size), 16, dtype, SINGLE, costs.IN_MEMORY)
     cost += costs.upkeep_cost(size, count, vectors / 4, 8, storage.serial_factor)
-    cost *= 1 if storage.stored else _MEASURED_OVER_COUNTED
     # A direction that the sample missed calls for a new start, unless the whole matrix costs less.
     planned = sum(widths)
     return Sampling(step, rows, max(1.6 * planned, min(3 * planned, size / 5)), cost)
