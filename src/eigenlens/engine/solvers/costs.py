@@ -20,6 +20,7 @@ _LARGEST_SAMPLE_MATRIX = 2500  # a wider one would take far more memory than the
 _STORED_CELL_NS = 4
 _STEP_NS = 1.5e5  # the calls that a pass or an iteration makes, whatever its size
 _SPARSE_OPERATION_NS = 0.14, 0.05  # in SciPy's products, and in our compiled ones
+_DENSE_LINE_NS = 40  # of a thin pass, for each line on the longer side
 _SPARSE_LINE_NS = 5  # for each vector, on the longer side
 _SPARSE_PAIR_NS = 22  # for each pair of entries in a row
 
@@ -62,7 +63,9 @@ def step_cost(
 ) -> float:
     """Return the cost of multiplying the data by a block of vectors, and back."""
     cost = pass_cost(shape[0] * shape[1], 4 * width, data, dtype, storage)
-    if storage.density is not None:
+    if storage.density is None:
+        cost += _DENSE_LINE_NS * max(shape)
+    else:
         cost += storage.serial_factor * _SPARSE_LINE_NS * width * max(shape)
     return cost + storage.serial_factor * _STEP_NS
 
@@ -132,6 +135,11 @@ def sample_width(count: float) -> int:
 def sample_products(count: int) -> int:
     """Return the vectors that the sample solver is likely to multiply by the sample's matrix."""
     return 12 * sample_width(count / SAMPLE_GAP) + 100
+
+
+def correction_cost(passes: int, serial_factor: float) -> float:
+    """Return the cost of the sample solver's many small calls, whatever their size."""
+    return 4 * (passes + 2) * serial_factor * _STEP_NS
 
 
 def sample_matrix_pays(size: int, count: int) -> bool:

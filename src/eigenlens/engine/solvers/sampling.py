@@ -61,6 +61,7 @@ def _sampling(
     else:
         cost += vectors / 16 * costs.step_cost((rows, size), 16, dtype, SINGLE, costs.IN_MEMORY)
     cost += costs.upkeep_cost(size, count, vectors / 4, 8, storage.serial_factor)
+    cost += costs.correction_cost(len(widths), storage.serial_factor)
     # A direction that the sample missed calls for a new start, unless the whole matrix costs less.
     planned = sum(widths)
     return Sampling(step, rows, max(1.6 * planned, min(3 * planned, size / 5)), cost)

@@ -43,6 +43,10 @@ def sampled_estimate(
     widest = _MOST_SIDE if source.density is None else _MOST_SPARSE_SIDE
     if source.kind == "device" or not _LEAST_SIDE <= size <= widest or operations < _WORTH_SAMPLING:
         return default
+    if target.share is None:  # a few components can be had for less, by iterating
+        if source.density and source.density * length < 64 and 40 * default.k < size:
+            return default  # and on so few entries, that wins whatever the spectrum
+        operations = min(operations, size * length * (1500 + 40 * default.k))
     # The sample costs a few hundredths of the work.
     half = min(round(operations ** (1 / 3) / 21), max(48, size // 8), 160)
     with np.errstate(all="ignore"):
