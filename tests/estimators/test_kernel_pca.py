@@ -185,9 +185,11 @@ def test_incomplete_rows_are_dropped_and_score_nan(landmarks):
         KernelPCA(2, kernel="rbf", landmarks=landmarks).fit(data)
 
 
-def test_landmarks_give_pca_of_the_rows_projected_on_their_span():
-    data = cloud(700)
-    model = KernelPCA(4, kernel="rbf", gamma=0.3, landmarks=30).fit(data + 1e6)
+@pytest.mark.parametrize("columns", [6, 20])  # beside more, the kernel's columns are kept
+def test_landmarks_give_pca_of_the_rows_projected_on_their_span(columns):
+    data, model = cloud(700, columns), KernelPCA(4, kernel="rbf", gamma=0.3, landmarks=30)
+    scores = model.fit_transform(data + 1e6)
+    assert_allclose(scores, model.transform(data + 1e6), atol=1e-10)
     marks = model.X_fit_ - 1e6
     steps = np.diff(np.eye(30), axis=0)  # their differences span what the landmarks do
     root = np.linalg.cholesky(steps @ rbf_kernel(marks, gamma=0.3) @ steps.T)
@@ -210,7 +212,8 @@ def test_landmarks_use_float32_only_where_it_is_accurate(columns, products, weig
     assert single.plan_.products == products
     assert_allclose(single.explained_variance_, double.explained_variance_, 1e-5)
     assert_allclose(single.explained_variance_ratio_, double.explained_variance_ratio_, 1e-5)
-    assert_allclose(single.transform(data), double.transform(data), atol=1e-4)
+    assert_allclose(single.transform(data), expected := double.transform(data), atol=1e-4)
+    assert_allclose(single.fit_transform(data, sample_weight=weights), expected, atol=1e-4)
     assert_allclose(*(each.to_fitted().limits for each in (single, double)), 1e-3)
 
 

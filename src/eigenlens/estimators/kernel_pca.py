@@ -233,15 +233,15 @@ class KernelPCA(Decomposer):
         return step.row_scores, step.dual_coef
 
     def _fit(self, raw: Data, sample_weight: object) -> Data:
-        cells = self._learn(raw, sample_weight)
-        if self.landmarks is None and isinstance(raw, Source) and len(cells) == raw.shape[0]:
+        cells = self._learn(raw, sample_weight, scores=True)
+        if cells is not None and isinstance(raw, Source):
             known = Source(cells.astype(self._model.dtype))  # which spares a pass over the kernel
             known.home, known.index = raw.home, raw.index
             return known
         return self.to_fitted().preprocessed(raw)
 
-    def _learn(self, raw: Data, sample_weight: object) -> Array:
-        """Fit the model, and return what its step gives for the rows, or for a sample of them."""
+    def _learn(self, raw: Data, sample_weight: object, *, scores: bool = False) -> Array | None:
+        """Fit the model, and return what its step gives for the rows, if that is at hand."""
         if self.eigen_solver not in _SOLVERS:
             asked = Option("eigen_solver", self.eigen_solver)
             raise InputError(asked, f" is not known. Use one of {listed(_SOLVERS)}.")
@@ -256,9 +256,10 @@ class KernelPCA(Decomposer):
             self.alpha if self.fit_inverse_transform else None,
             keeps_null=not self.remove_zero_eig,
             dense=self.eigen_solver == "dense",
+            scores=scores,
         )
         parameters = Parameters(self.n_components, self.scale, missing=self.missing)
         found = fit_kernel(raw, aligned_weights(sample_weight, raw), parameters, options)
         self._fitted = replace(with_kernel_limits(found)[0], picture=raw.picture)
         self._remember_columns(raw.columns, raw.home)
-        return found.cells
+        return found.of_rows

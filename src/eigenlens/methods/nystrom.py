@@ -15,7 +15,7 @@ from eigenlens.data.arrays import as_block, is_sparse
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights
 from eigenlens.engine.kernel_matrix import ROUNDING
-from eigenlens.engine.kernels import Kernel, KernelRows, cells_of, require_finite_kernel
+from eigenlens.engine.kernels import TILE, Kernel, KernelRows, cells_of, require_finite_kernel
 from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers.planner import Plan
 from eigenlens.methods.eigenvectors import with_signs
@@ -24,6 +24,8 @@ from eigenlens.support import memory, progress
 from eigenlens.support.linalg import descending_eigh
 from eigenlens.support.messages import Option
 from eigenlens.support.precision import CONTRACTS, DOUBLE, SINGLE, Array, DType
+from eigenlens.support.thin_products import multiply
+from eigenlens.support.threads import slices
 
 _RESOLVED = 1e-11  # of the landmarks' largest eigenvalue; smaller ones would magnify rounding
 _BLOCK_ROWS = 1536
@@ -38,10 +40,12 @@ def fit_landmarks(
     over_rows: Callable[..., Array],
     target: RankTarget,
     dtype: DType,
-) -> tuple[KernelFit, float]:
+    scored: int = 0,
+) -> tuple[KernelFit, float, KernelFit | None]:
     """Return the fit and the rows' total weight. `sample` is a random one, to judge it by.
 
-    `over_rows(work, merge)` makes one pass over the training rows.
+    `over_rows(work, merge)` makes one pass over the training rows. If it is over one unweighted
+    block of `scored` rows, the fit may come a second time, with the scores of them all.
     """
     size = landmarks.shape[0]
     memory.require_memory(
@@ -54,7 +58,11 @@ def fit_landmarks(
     basis = _basis(inner - centre - centre[:, None] + centre.mean(), np.abs(inner).max() * size)
     quick = _in_single(rows, inner, basis, target) if dtype == SINGLE else rows
 
-    sums = over_rows(partial(_sums, quick, centre), iadd)
+    # Beside long rows, the kernel's columns take little room and much time to compute again.
+    kept = None
+    if scored and size <= 2 * quick.width and memory.fits(2 * scored * size * quick.dtype.itemsize):
+        kept = np.empty((scored, size + 2), quick.dtype)
+    sums = over_rows(partial(_sums, quick, centre, kept), iadd)
     require_finite_kernel(sums)
     progress.begin("Decomposing", None)
     count, shift = sums[-1, -1], sums[-1, :size] / sums[-1, -1]
@@ -71,17 +79,23 @@ def fit_landmarks(
     own_scores = components @ (inner - means).T
     components *= np.sign((with_signs(own_scores.copy(), dtype) * own_scores).sum(axis=1))[:, None]
     coefficients = np.column_stack([components.T, mean])
-    offsets, points = means @ coefficients, rows.points(sample)
-    columns = rows.matrix(points)
+    offsets, points = means @ coefficients, quick.points(sample)
+    columns = quick.matrix(points)
     products = columns @ coefficients - offsets
-    scores, squares = products[:, :-1], rows.diagonal(points) - 2 * products[:, -1] - offsets[-1]
+    scores, squares = products[:, :-1], quick.diagonal(points) - 2 * products[:, -1] - offsets[-1]
     reason = f"one pass gives the covariance of the kernel with {size:,} landmarks"
     few = slice(None, None, -(-len(scores) // _JUDGED_ROWS))
-    errors = _shortfalls(kernel, sample[few], (columns[few] - centre) @ basis.T, scores[few], count)
+    errors = _shortfalls(quick, sample[few], (columns[few] - centre) @ basis.T, scores[few], count)
     plan = Plan("covariance", reason, products=quick.dtype.name, residual=ROUNDING[quick.dtype])
     variances = values[:real]
     errors /= variances + errors
-    return KernelFit(coefficients, offsets, variances, total, scores, squares, plan, errors), count
+    fit = KernelFit(coefficients, offsets, variances, total, scores, squares, plan, errors)
+    if kept is None:
+        return fit, count, None
+    products = multiply(kept[:, :-2], coefficients.astype(kept.dtype))
+    products = products + (centre.astype(kept.dtype) - means) @ coefficients
+    squares = kept[:, -2] - 2 * products[:, -1] - offsets[-1]
+    return fit, count, fit._replace(scores=products[:, :-1], squares=squares)
 
 
 def _basis(centred: Array, magnitude: float) -> Array:
@@ -106,8 +120,13 @@ def _in_single(rows: KernelRows, inner: Array, basis: Array, target: RankTarget)
     return single if entries + products < CONTRACTS[SINGLE].variance else rows
 
 
-def _sums(rows: KernelRows, centre: Array, block: Source, weights: Weights) -> Array:
-    """Return the weighted products of the columns [kernel - centre, its diagonal, 1]."""
+def _sums(
+    rows: KernelRows, centre: Array, kept: Array | None, block: Source, weights: Weights
+) -> Array:
+    """Return the weighted products of the columns [kernel - centre, its diagonal, 1].
+
+    The columns themselves go to `kept`.
+    """
     block.require_finite()
     advance = progress.begin("Kernel", block.shape[0])
     centre = centre.astype(rows.dtype)
@@ -119,12 +138,12 @@ def _sums(rows: KernelRows, centre: Array, block: Source, weights: Weights) -> A
         product = np.empty_like(sums, rows.dtype)
         buffer = np.empty((min(_BLOCK_ROWS, block.shape[0]), rows.size + 2), rows.dtype)
         for part in parts:
-            points, lines = rows.points(cells_of(block, part)), buffer[: part.stop - part.start]
+            lines = buffer[: part.stop - part.start] if kept is None else kept[part]
+            points = rows.points(cells_of(block, part))
             if is_sparse(rows.rows):
                 lines[:, :-2] = rows.matrix(points)
-            else:
-                for start in range(0, len(lines), 96):  # few enough to stay in cache
-                    few = slice(start, start + 96)
+            else:  # few rows stay in cache, and more repay the BLAS for copying long landmarks
+                for few in slices(0, len(lines), min(max(96, 2 * rows.width), TILE)):
                     rows.tile(points, few, slice(None), lines[few, :-2])
             lines[:, :-2] -= centre
             lines[:, -2], lines[:, -1] = rows.diagonal(points), 1
@@ -138,12 +157,14 @@ def _sums(rows: KernelRows, centre: Array, block: Source, weights: Weights) -> A
     return reduce(iadd, rows.shared(work, block.shape[0], _BLOCK_ROWS, block.shape[0] * rows.size))
 
 
-def _shortfalls(kernel: Kernel, sample: Any, features: Array, scores: Array, count: float) -> Array:
+def _shortfalls(
+    like: KernelRows, sample: Any, features: Array, scores: Array, count: float
+) -> Array:
     """Estimate what each variance lacks: to first order, the missed kernel's mean along it."""
     size, units = len(scores), scores - scores.mean(axis=0)
     units /= np.maximum(units.std(axis=0), 1e-300)
     vectors = np.column_stack([units, np.full(size, 1 / size)])
-    missed, diagonal = KernelRows(kernel, sample).times(as_block(sample), vectors)
+    missed, diagonal = KernelRows(like.kernel, sample, like.dtype).times(as_block(sample), vectors)
     missed -= features @ (features.T @ vectors)
     diagonal -= np.einsum("ij,ij->i", features, features) + 2 * missed[:, -1] - missed[:, -1].mean()
     alone = diagonal @ np.square(units)

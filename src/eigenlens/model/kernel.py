@@ -50,6 +50,7 @@ class KernelOptions(NamedTuple):
     ridge: float | None = None  # of the regression that gives pre-images, if they are wanted
     keeps_null: bool = False  # components, where the count asked for is beyond the rank
     dense: bool = False  # LAPACK must find every eigenpair
+    scores: bool = False  # those of the training rows will be wanted
 
     def check(self) -> None:
         if not (callable(self.kernel) or (isinstance(self.kernel, str) and self.kernel in NAMES)):
@@ -71,6 +72,7 @@ class KernelFitted(NamedTuple):
     fitted: Fitted
     cells: Array  # what the step gives for the training rows or, with landmarks, for a sample
     every_score: Array | None  # of those rows on all components, where all were found
+    of_rows: Array | None  # what the step gives for every row of a `Source`, if it is at hand
 
 
 def kernel_step(fitted: Fitted) -> KernelScores:
@@ -103,16 +105,21 @@ def fit_kernel(
             kernel = _kernel(options, settings, source, weights.given, rows)
             target = _target(settings.n_components, rows.shape[0])
             fit = fit_exact(kernel, rows, weights, target, dtype, dense=options.dense)
+            whole = fit if isinstance(data, Source) and rows.shape[0] == data.shape[0] else None
         else:
             rows, sample = _drawn(data, sample_weight, settings, options)
             weights, kept = Weights.of(None, rows.shape[0]), None
             kernel = _kernel(options, settings, data, sample_weight, sample)
             target = _target(settings.n_components, rows.shape[0])
             over_rows = Training(data, sample_weight, settings.drop).reduce
-            fit, count = fit_landmarks(kernel, rows, sample, over_rows, target, dtype)
+            plain = options.scores and sample_weight is None and not settings.drop
+            scored = data.shape[0] if plain and isinstance(data, Source) else 0
+            fit, count, whole = fit_landmarks(
+                kernel, rows, sample, over_rows, target, dtype, scored
+            )
             fit = fit._replace(plan=replace(fit.plan, passes=data.passes - passes + 1))
     if options.keeps_null and isinstance(settings.n_components, Integral):
-        fit = fit.cut(target.count)
+        fit, whole = fit.cut(target.count), whole and whole.cut(target.count)
     step = _step(kernel, rows, data.columns.width, fit, kept)
     if options.ridge is not None:
         own = fit.scores if options.landmarks is None else step(as_block(rows)).cells()[:, :-1]
@@ -121,8 +128,11 @@ def fit_kernel(
         parameters = parameters._replace(scale=None)  # the step holds the divisors
     model = _model(fit, count, dtype)
     fitted = Fitted(parameters, data.columns, model, fit.plan, steps=(step,), kind="kernel")
-    cells = np.column_stack([fit.scores, distances(fit.scores, fit.squares)])
-    return KernelFitted(fitted, cells, fit.every_score)
+    return KernelFitted(fitted, _cells(fit), fit.every_score, whole and _cells(whole))
+
+
+def _cells(fit: KernelFit) -> Array:
+    return np.column_stack([fit.scores, distances(fit.scores, fit.squares)])
 
 
 @contextmanager
