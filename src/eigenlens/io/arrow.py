@@ -54,18 +54,18 @@ class StoredColumns:
                 self._serials, self.row_names = serials, [name]
         self.converters = converters(schema, described.get("columns", ()))
         kinds: dict[str, Any] = dict(zip(stored, schema.types, strict=True))
-        self._lists = [
+        self.lists = [
             name
             for name, own in self.stored.items()
             if getattr(kinds[own], "storage_type", kinds[own]).num_fields
         ]
-        self.width = max(len(order), int(entries()) if self._lists else 0)
+        self.width = max(len(order), int(entries()) if self.lists else 0)
         self.head_rows = max(64, _HEAD_CELLS // self.width)
         self.is_wide = CELL_BYTES * len(order) >= WIDE_ROW_BYTES
 
     def chosen(self, choice: ColumnSelection) -> dict[str, str]:
         """Return the stored name of each selected column. The rows' names may be absent."""
-        entries = entries_among(choice.columns, self._lists)
+        entries = entries_among(choice.columns, self.lists)
         plain = [name for name in self.stored if name not in entries]
         names = choice.spellings([*plain, *chain(*entries.values())], self.row_names)
         stored = {name: self.stored[own] for name, own in zip(names, plain, strict=False)}
@@ -107,7 +107,7 @@ class StoredColumns:
 
     def table(self, frame: pl.DataFrame) -> Table:
         notes: list[Decision] = []
-        return Table(expanded(frame, notes) if self._lists else frame, notes, None, self.row_names)
+        return Table(expanded(frame, notes) if self.lists else frame, notes, None, self.row_names)
 
     def first_rows(self, panels: Iterable[Any]) -> Table:
         return self.table(self.frame(panels, self.stored, 0))
@@ -121,7 +121,7 @@ class StoredColumns:
             frame = self.frame(panels, stored, start)
             start += frame.height
             del panels
-            yield expanded_like(frame, choice) if self._lists else frame
+            yield expanded_like(frame, choice) if self.lists else frame
             del frame  # before the next is read
 
 

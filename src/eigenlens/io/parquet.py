@@ -37,10 +37,18 @@ class ParquetFile:
         self.is_wide = self._schema.is_wide
         self.rows = self.likely_rows = sum(self._group_rows)
         self.size: float = self.rows * self._schema.width * CELL_BYTES
+        # Arrow takes four times as long over each column, but Polars reads whole row groups.
+        self._suits_polars = self.is_wide and not self._schema.converters
+        is_block = self.rows <= block_rows(CELL_BYTES * self._schema.width)
+        self._is_one_wide_block = self._suits_polars and is_block and not self._schema.lists
 
     def head(self) -> Table:
         if self.rows <= self._schema.head_rows:
             return self.whole()
+        if self._is_one_wide_block:
+            return self._schema.table(
+                self._by_polars(self._schema.stored)[: self._schema.head_rows]
+            )
         group = next(at for at, count in enumerate(self._group_rows) if count)
         rows = self._schema.head_rows
         panels = _panels(self._schema.stored, self._group_rows[group])
@@ -50,14 +58,8 @@ class ParquetFile:
             )
 
     def whole(self) -> Table:
-        if (
-            self.is_wide and not self._schema.converters
-        ):  # Arrow takes four times as long over each column
-            schema = self._schema
-            with readable(self._path, "Parquet"), self._path.open("rb") as file:
-                frame = picked(pl.read_parquet(file), schema.stored.values())
-            frame.columns = list(schema.stored)
-            return schema.table(schema.with_row_names(frame, 0))
+        if self._suits_polars:
+            return self._schema.table(self._by_polars(self._schema.stored))
         with self._opened() as file:
             return self._schema.first_rows([file.read()])
 
@@ -79,6 +81,9 @@ class ParquetFile:
         rows, groups = stretch.rows or 0, list(stretch.groups)
         step = block_rows(CELL_BYTES * len(choice.names))
         stored = self._schema.chosen(choice)
+        if self._is_one_wide_block:
+            yield self._by_polars(stored)
+            return
         panels = _panels(stored, rows)
         # Text that is fitted by level stays codes, in a fraction of the time and memory.
         coded = [stored[name] for name in choice.variables if stored.get(name) in self._texts]
@@ -90,6 +95,12 @@ class ParquetFile:
                 readers = (file.iter_batches(step, groups, panel) for panel in panels)
                 blocks = zip(next(readers)) if len(panels) == 1 else _by_rows(readers)
             yield from self._schema.parts(blocks, choice, stretch.start)
+
+    def _by_polars(self, stored: dict[str, str]) -> pl.DataFrame:
+        with readable(self._path, "Parquet"), self._path.open("rb") as file:
+            frame = picked(pl.read_parquet(file), stored.values())
+        frame.columns = list(stored)
+        return self._schema.with_row_names(frame, 0)
 
     @contextmanager
     def _opened(self, coded: list[str] | None = None) -> Iterator[Any]:
