@@ -102,13 +102,14 @@ class View(NamedTuple):
                 back = algebra.zeros(count if returns else 0, width)
             return tuple(map(algebra.get, (overlap, back, back_drift)))
 
+        least_rows = max(min(_BLOCK_BYTES // (width * dtype.itemsize), 960), 288, 4 * count)
         by_thread = source.scan(
             work,
             self.origin,
             dtype,
             transposed=transposed,
             operations=count * (4 if returns else 2),
-            lines=(max(min(_BLOCK_BYTES // (width * dtype.itemsize), 960), 288, 4 * count), 2304),
+            lines=(least_rows, 2304 if returns else 8192),
             scratch=16 * count * width,
             native=True,
         )

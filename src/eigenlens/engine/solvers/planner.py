@@ -32,6 +32,8 @@ _SMALL = 2e8  # operations; a job this small runs in float64 and is not worth pl
 _POLISH_MUST_GAIN = 0.98
 _DOUBLE_DIGITS = 1.3
 _SINGLE_DEPTH = 3e-5  # float32 products seldom resolve a variance further below the largest
+_RISKY_DEPTH = 2e-4
+_NARROW = 16  # columns; float32 products of so few are no quicker
 _BLIND_MUST_GAIN = 0.7  # on an unknown spectrum, iterating must promise this part of the time
 
 
@@ -194,8 +196,12 @@ def _direct_cost(
         return rough, DOUBLE
     plain = shared + moment_pass + costs.pass_cost(cells, size, dtype, DOUBLE, storage)
     if single and result_type(dtype) == SINGLE:
-        extra_passes = 1 if estimate.depth > 0.1 else 2  # a shift, and an audit
-        return rough + moment_pass * extra_passes, SINGLE
+        rough += moment_pass  # the shift
+        if estimate.depth < 0.1:
+            rough += costs.step_cost(shape, costs.PROBES // 2, dtype, SINGLE, storage)  # the audit
+        if estimate.depth < _RISKY_DEPTH:
+            rough += plain / 2  # it may well fail, and all be done again
+        return (rough, SINGLE) if rough < plain and size > _NARROW else (plain, DOUBLE)
     operations = 2 * (count + costs.SPARE_COMPONENTS / 2 + costs.PROBES)
     if solver == "gram":  # its last pass becomes the polishing one
         polished = rough + costs.product_cost(cells * (operations - 2 * count), DOUBLE)

@@ -31,7 +31,8 @@ def default_estimate(target: RankTarget, size: int) -> SpectrumEstimate:
     """Return the estimate for variances that fall as 1/i, which stands in for a sample."""
     count = target.count if target.share is None else max(8, round(size * target.share**4 / 4))
     count = min(count, size)
-    return SpectrumEstimate(count, tail=count * math.log((size + 1) / max(count, 1)))
+    last = max(count, 1)
+    return SpectrumEstimate(count, depth=1 / last, tail=count * math.log((size + 1) / last))
 
 
 def sampled_estimate(
@@ -57,7 +58,7 @@ def sampled_estimate(
     ratios = _SampleRatios.of(lines[::2], lines[1::2], size)
     if not len(ratios.fitted):
         return default
-    count = default.k if target.share is None else _count_for(ratios, target.share, size, default.k)
+    count = default.k if target.share is None else _count_for(ratios, target.share, size)
     return _estimate_at(ratios, count, size)
 
 
@@ -82,7 +83,7 @@ class _SampleRatios(NamedTuple):
         return bool(self.held_out[at : at + 3 + at // 4].mean() > _ABOVE_NOISE * self.noise[at])
 
 
-def _count_for(ratios: _SampleRatios, share: float, size: int, default: int) -> int:
+def _count_for(ratios: _SampleRatios, share: float, size: int) -> int:
     """Guess how many components explain `share` of the variance."""
     fitted, held_out, _ = ratios
     real = next((at for at in range(len(fitted)) if not ratios.above_noise(at)), len(fitted))
@@ -90,9 +91,10 @@ def _count_for(ratios: _SampleRatios, share: float, size: int, default: int) -> 
     reached = np.cumsum(np.append(0, held_out + (fitted - held_out) / 3))[: real + 1]
     if reached[-1] >= share:
         return int(np.searchsorted(reached, share))
-    if real >= len(fitted) // 2:
-        return default
-    return real + round((size - real) * (share - reached[-1]) / (1 - reached[-1]) / 2)
+    part = (share - reached[-1]) / (1 - reached[-1])  # of the variance that is left
+    if real >= len(fitted) // 2:  # past the sample's reach, assume 1/i
+        return round(max(real, 1) * (size / max(real, 1)) ** part)
+    return real + round((size - real) * part / 2)
 
 
 def _estimate_at(ratios: _SampleRatios, count: int, size: int) -> SpectrumEstimate:
