@@ -22,14 +22,28 @@ _IDENTIFIED = (
     "case|hh|household|pat|patient|subj|subject|resp|respondent|person|participant|ind|indiv"
     "|student|school|sample|study|user|customer|row|obs|record|station|site|geo|object|gene"
 )
+# What a panel follows. Words that may stand for an amount, such as family or city, are left out.
+_UNITS = (
+    "county|district|state|province|country|municipality|commune|community|village|region|tract"
+    "|firm|company|station|site|cluster|school|subject|subj|patient|participant|respondent"
+    "|individual|student|animal"
+)
+# As in PID and townid. The initials of aid, bid, FID, kid, lid and mid are left out.
+_KEYS = (
+    rf"(.*[ _.])?([c-eg-jn-z]|uu|{_UNITS}|child|family|city|town|store|parcel|sch|dist)id|.*code"
+)
 
 is_id_name = _whole_name(
     rf"(?i:(.*[ _.]|{_IDENTIFIED})?id|row[ _.]?names?|seqn|fips|zip(code)?"
     r"|(.*(?<!to)[ _.])?date)|.*[a-z](Id|ID)"
 )
 may_be_id_name = _whole_name(r"(?i).*(id|key|code|[ _.](no|nr|num|number)\.?)")
+is_key_name = _whole_name(rf"(?i){_AMOUNT}({_KEYS})")
+is_unit_name = _whole_name(rf"(?i){_AMOUNT}({_KEYS}|({_UNITS}|obs)([ _.]?n[or]\.?)?|nr)")
 is_code_name = _whole_name(rf"(?i){_AMOUNT}(.*[ _.])?code")
-is_counter_name = _whole_name(r"(?i)index|row|(.*[ _])?(no|nr)\.?|#|serial.*|unnamed: 0|column 1")
+is_counter_name = _whole_name(
+    r"(?i)index|idx|row|obs|run|trial|rep|(.*[ _])?(no|nr)\.?|#|serial.*|unnamed: 0|column 1"
+)
 is_year_name = _whole_name(rf"(?i){_CALENDAR}")
 is_class_name = _whole_name(
     rf"(?i:{_AMOUNT}(.*[ _.])?({_CLASSES})|{_CALENDAR}|month|y)"
