@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigenlens.engine.solvers.costs import basis_limit, bulk_vectors, eigh_cost
+from eigenlens.engine.solvers.costs import basis_limit, bulk_vectors, eigh_cost, falling_vectors
 from eigenlens.engine.solvers.spectrum import TooSlow
 from eigenlens.support.linalg import descending_eigh, extend_basis, mix_rows
 from eigenlens.support.precision import Array
@@ -176,12 +176,15 @@ def _converge(search: Search, basis: _Basis) -> Found:
 def _fewest_vectors(search: Search, values: Array, width: int) -> float:
     """Return the fewest products that convergence can take, which is many on a flat spectrum."""
     wanted = search.needed(values[: len(values) // 3 + 1])  # the others are still far too small
-    if search.trace is not None:
-        typical = (search.trace - values.sum()) / (search.size - len(values))
-        if values[min(wanted - 1, len(values) // 5)] < _BULK_EDGE * typical:
-            digits = np.log(search.residual) / np.log(_BULK_RESIDUAL)
-            return min(bulk_vectors(search.size, wanted, width) * digits**0.5, search.size)
-    return wanted
+    if search.trace is None:
+        return wanted
+    typical = (search.trace - values.sum()) / (search.size - len(values))
+    if values[min(wanted - 1, len(values) // 5)] >= _BULK_EDGE * typical:
+        # The budget allows for a fixed count, and not for the pairs that a share turns out to need.
+        unforeseen = search.needed(values[: len(values) // 2]) - search.needed(np.array([np.inf]))
+        return max(wanted, falling_vectors(unforeseen, 0))
+    digits = np.log(search.residual) / np.log(_BULK_RESIDUAL)
+    return float(min(bulk_vectors(search.size, wanted, width) * digits**0.5, search.size))
 
 
 def _check_cost(search: Search, width: int, count: int) -> float:
