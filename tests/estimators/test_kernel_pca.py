@@ -112,11 +112,11 @@ def test_tiles_that_are_computed_again_give_the_same(kept, dtype, monkeypatch):
 @needs_long
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "cosine"])
-@pytest.mark.parametrize("scale", [None, "std"])
-def test_few_long_rows_from_their_gram_matrix(kernel, dtype, scale, shrink):
+@pytest.mark.parametrize(("offset", "scale"), [(0, None), (1e4, None), (1e4, "std")])
+def test_few_long_rows_from_their_gram_matrix(kernel, dtype, offset, scale, shrink):
     shrink("dense kernel solver")
     data = cloud(90) @ np.random.default_rng(1).standard_normal((6, 200))
-    data += 1e4 * (kernel in ("rbf", "linear"))
+    data += offset * (kernel in ("rbf", "linear"))
     data[:2] += 1e3 * (kernel == "rbf")  # close to each other, and far from the rest
     rows = (data := data.astype(dtype)).astype(np.longdouble)
     if scale:

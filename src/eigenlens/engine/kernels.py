@@ -21,6 +21,7 @@ T = TypeVar("T")
 NAMES = ("linear", "poly", "rbf", "sigmoid", "cosine", "precomputed")
 TILE = 384  # rows and columns; a tile stays in cache while it is multiplied
 
+_FEW_ROWS = 2 * TILE
 _TYPICAL_ROWS = (15, 255)  # the fewest and the most that give the centre
 _TYPICAL_CELLS = 2**17
 _ENTRY_OPERATIONS = 60  # what an entry costs beyond its product
@@ -72,8 +73,9 @@ class KernelRows:
         self._name = kernel.function if isinstance(kernel.function, str) else None
         self._sparse = is_sparse(rows)
         # Few long rows make few tiles. Their Gram matrix takes half the operations, and no copy.
-        wide = self._name is not None and not self._sparse and 2 * self.size <= rows.shape[1]
-        self._from_gram = only_own and wide
+        few = self.size <= max(rows.shape[1] // 2, min(2 * rows.shape[1], _FEW_ROWS))
+        of_products = self._name not in (None, "precomputed")
+        self._from_gram = only_own and few and of_products and not self._sparse
         self._centre: Any = None
         movable = self._name == "rbf" or (self._name in ("linear", "cosine") and not literal)
         if movable:
@@ -84,11 +86,8 @@ class KernelRows:
     def own(self) -> Points:
         if not self._from_gram:
             return self.points(self.rows)
-        origin = Origin(None if self._centre is None else self._centre.astype(DOUBLE))
-        stretch = np.broadcast_to(self._stretch, self.rows.shape[1])
         with np.errstate(all="ignore"):
-            source = Source(self._moved(self.rows))
-            gram, _ = self_product(source, origin, self.dtype, stretch, None, transposed=True)
+            gram = self._gram()
             return Points(self.rows, gram, gram.diagonal().astype(self.dtype))
 
     @property
@@ -237,6 +236,17 @@ class KernelRows:
         if not self._sparse:
             right[:, -2], right[:, -1] = -1, -self.own.squares
         return right
+
+    def _gram(self) -> Array:
+        """Return the products of the rows' factors, reading them in place where that is safe."""
+        source, stretch = Source(self._moved(self.rows)), self._stretch
+        centre = None if self._centre is None else self._centre.astype(DOUBLE)
+        if self._name == "rbf" and 4 * np.square(centre * stretch).sum() < self._reach:
+            centre = None  # any point gives the same distances, and zero is about as central
+        late = np.ndim(stretch) == 0 and 1e-6 < stretch < 1e6
+        early = None if late else np.broadcast_to(stretch, source.shape[1])
+        gram, _ = self_product(source, Origin(centre), self.dtype, early, None, transposed=True)
+        return np.multiply(gram, stretch**2 if late else 1, out=gram)
 
     def _moved(self, rows: Any) -> Any:
         if self._name == "rbf":  # its rows are subtracted before they are rounded
