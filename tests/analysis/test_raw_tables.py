@@ -1,5 +1,6 @@
 """Tables as each field keeps them give that field's analysis, or an error whose advice works."""
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,6 +47,40 @@ def test_changes_refuse_the_newest_row_first(step, tmp_path):
     assert "oldest row first" in CliRunner().invoke(main, line).output
     assert not (tmp_path / "scores.csv").exists()
     assert CliRunner().invoke(main, [*line, "--exclude", "date"]).exit_code == 0
+
+
+def saved_in_parts(frame, folder, rows, **options):
+    paths = [folder / f"{start:02}.csv" for start in range(0, len(frame), rows)]
+    for at, path in enumerate(paths):
+        frame[at * rows : (at + 1) * rows].to_csv(path, index=False, **options)
+    return paths
+
+
+@pytest.mark.parametrize(
+    ("rows", "spelling"), [(1, "%d/%m/%Y"), (8, "%m/%d/%Y"), (15, "%Y-%m-%d")], ids=str
+)
+def test_changes_need_the_files_in_time_order(rows, spelling, tmp_path):
+    frame = prices().assign(year=2020, date=pd.date_range("2020-01-20", periods=40, freq="7D"))
+    paths = saved_in_parts(frame, tmp_path, rows, date_format=spelling)
+    found = analyze(paths, preprocess="diff", scale="none", model=tmp_path / "a.pca")
+    assert_allclose(found.variances[:2], variances_of(np.diff(frame[[*"abc"]], axis=0))[:2])
+    swapped = [paths[-1], *paths[:-1]]
+    with pytest.raises(InputError, match=r"00\.csv.*'date'.*files or parts oldest first"):
+        analyze(swapped, preprocess="log-returns")
+    with pytest.raises(InputError, match="files or parts oldest first"):
+        check(tmp_path / "a.pca", swapped)
+    assert analyze(swapped, preprocess="diff", exclude="date").rows == found.rows
+
+
+@pytest.mark.parametrize(
+    "parts", [list, iter, lambda frames: dask.dataframe.from_map(pd.DataFrame.copy, frames)]
+)
+def test_a_missing_date_does_not_hide_parts_out_of_order(parts):
+    frame = prices().assign(date=lambda frame: frame["date"].mask(frame.index.isin([0, 39])))
+    with pytest.raises(InputError, match=r"'2020-01-02.*follows '2020-02-24"):
+        analyze(parts([frame[20:], frame[:20]]), preprocess="diff")
+    found = analyze(parts([frame[:20], frame[20:]]), preprocess="diff", scale="none")
+    assert_allclose(found.variances[:2], variances_of(np.diff(frame[[*"abc"]], axis=0))[:2])
 
 
 def test_changes_refuse_stacked_series():

@@ -96,7 +96,7 @@ def without_empty(dataset: Dataset, decisions: list[Decision]) -> tuple[Dataset,
 def after(steps: Steps, dataset: Dataset, missing: str, source: Data | None = None) -> Dataset:
     """Return the dataset as learned steps leave it. `source` has been through them already."""
     source = source or through(steps, dataset.source, missing)
-    if dataset.labelled is None:
+    if dataset.labelled is None or source.once:  # no later pass will see the dates
         source = in_time_order(steps, source)
     names = columns_after(steps, Columns(len(dataset.names), tuple(dataset.names))).names
     labelled = dataset.labelled and in_time_order(steps, through(steps, dataset.labelled, missing))

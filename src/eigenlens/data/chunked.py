@@ -33,6 +33,7 @@ class Seam:
 
     first: Source | None = None
     last: Source | None = None
+    end: Callable[[Source], Source | None] = Source.last_row  # what a block hands to the next
 
 
 class Piece(NamedTuple):
@@ -327,7 +328,7 @@ class _InTurn:
         self._pieces, self._change, self._seam = pieces, change, seam
 
     def __iter__(self) -> Iterator[Piece]:
-        so_far = Seam(last=self._seam.first)
+        so_far = replace(self._seam, last=self._seam.first)
         for piece in self._pieces:
             yield piece._replace(read=partial(changed_after, self._change, so_far, piece.read))
         self._seam.last = so_far.last
@@ -338,7 +339,7 @@ def changed_after(
 ) -> Iterator[Source]:
     for source in map(as_block, read(*inputs)):
         if source.shape[0]:
-            previous, so_far.last = so_far.last, source.last_row()
+            previous, so_far.last = so_far.last, so_far.end(source)
             yield change(source, previous)
 
 

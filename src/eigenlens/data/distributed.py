@@ -5,6 +5,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
+from copy import copy
 from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
@@ -75,14 +76,14 @@ class DaskSource(ChunkedSource):
 
     def _pieces_with_previous(self, change: ChangeAfter, seam: Seam) -> list[Piece]:
         """Fetch each piece's last row in one pass, so that the pieces stay independent."""
-        columns = _constant(self.columns)
+        job = _constant((self.columns, seam.end))
         ends = (
-            delayed(_last_row)(columns, _constant(each._replace(inputs=())), *_inputs(each))
+            delayed(_last_row)(job, _constant(each._replace(inputs=())), *_inputs(each))
             for each in self.pieces
         )
         pieces, seam.last = [], seam.first
         for piece, last in zip(self.pieces, dask.compute(*ends), strict=True):
-            pieces.append(piece._replace(read=partial(_after, change, seam.last, piece.read)))
+            pieces.append(piece._replace(read=partial(_after, change, copy(seam), piece.read)))
             seam.last = last or seam.last
         return pieces
 
@@ -268,19 +269,16 @@ def _mapped(job: _Opaque, piece: _Opaque, *inputs: Any) -> Array:
     return blocks[0] if len(blocks) == 1 else np.concatenate([nothing, *blocks])
 
 
-def _last_row(columns: _Opaque, piece: _Opaque, *inputs: Any) -> Source | None:
-    own = _filled(piece.value, inputs)
+def _last_row(job: _Opaque, piece: _Opaque, *inputs: Any) -> Source | None:
+    own, (columns, end) = _filled(piece.value, inputs), job.value
     with alone(), progress.muted():
-        return [None, *own.results(Agreement(columns.value), lambda rows: [rows.last_row()])][-1]
+        return [None, *own.results(Agreement(columns), lambda rows: [end(rows)])][-1]
 
 
 def _after(
-    change: ChangeAfter,
-    previous: Source | None,
-    read: Callable[..., Iterable[object]],
-    *inputs: Any,
+    change: ChangeAfter, seam: Seam, read: Callable[..., Iterable[object]], *inputs: Any
 ) -> Iterator[Source]:
-    return changed_after(change, Seam(last=previous), read, *inputs)
+    return changed_after(change, copy(seam), read, *inputs)
 
 
 def _nothing(*_: object) -> None:

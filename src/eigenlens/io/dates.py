@@ -37,6 +37,11 @@ def seconds_of(texts: pl.Series) -> Array | None:
 
     Where 01/02/2020 could be read either way, the reading with the most even steps is taken.
     """
+    return min(readings_of(texts), key=_unevenness, default=None)
+
+
+def readings_of(texts: pl.Series) -> list[Array]:
+    """Return seconds since 1970 under each spelling that fits all the texts."""
     readings, first = [], next(iter(texts.drop_nulls()), "")
     for spelling in _SPELLINGS if may_be_date(first) else ():
         pattern = f"(?i)^{spelling}{_CLOCK}$"
@@ -45,7 +50,7 @@ def seconds_of(texts: pl.Series) -> Array | None:
             known = np.count_nonzero(~np.isnan(seconds))
             if known == texts.count() or (known and spelling == _ISO):  # as 0000-00-00 is missing
                 readings.append(seconds)
-    return min(readings, key=_unevenness, default=None)
+    return readings
 
 
 def _seconds(parts: pl.DataFrame) -> Array:
