@@ -262,3 +262,17 @@ def test_every_output_is_written(name, k, tmp_path):
 def test_bad_options_are_explained(frame, options, said):
     with pytest.raises(InputError, match=said):
         analyze(frame, **options)
+
+
+@pytest.mark.parametrize("complete", [0, 1])
+@pytest.mark.parametrize("estimator", [FAMD, MCA])
+def test_fewer_than_two_complete_rows_are_refused(estimator, complete):
+    first = "p" if complete else None
+    frame = pd.DataFrame({"a": [*"xyxy"], "b": ["u", "v", None, None], "c": [first, None, *"pq"]})
+    said = f"Only {complete} of the 4 rows have no missing value"
+    with pytest.raises(InputError, match=said):
+        estimator(missing="drop").fit(frame)
+    with pytest.raises(InputError, match=said):
+        analyze(frame, method=estimator.__name__.lower(), missing="drop")
+    with pytest.raises(InputError, match="missing value"):
+        estimator(missing="drop").fit([frame[:2], frame[2:]])

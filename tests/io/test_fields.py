@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import xarray as xr
 from click.testing import CliRunner
+from decisions import decided
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import aligned
@@ -105,6 +106,12 @@ def test_it_matches_the_eofs_package():
     theirs, ours = standard.Eof(sst.values, weights), analyze(sst, k=4).to_xarray()
     assert_allclose(ours.explained_variance, theirs.eigenvalues(4), rtol=1e-8)
     assert_allclose(abs(ours.components), abs(theirs.eofs(neofs=4)), atol=1e-8)
+
+
+def test_masked_cells_are_decided_under_a_given_pca():
+    result = analyze(made(), pca=analyze(made(), k=3).pca)
+    (masked,) = decided(result, "masked")
+    assert "2 of 48 cells" in masked.text
 
 
 def test_an_asked_scale_replaces_the_weights():

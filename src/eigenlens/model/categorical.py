@@ -267,7 +267,8 @@ def _with_rank(settings: Settings, cap: int | None, rank: int, rows: int) -> Set
 def _no_variance(rows: int) -> NoVarianceError:
     return NoVarianceError(
         f"The rows whose weight is above zero (n_samples={rows}) do not differ, so there is no "
-        "variance to analyse. Check that the right rows and columns were chosen."
+        "variance to analyse. Check that the right rows and columns were chosen"
+        + (", and that two rows have no missing value." if rows < 2 else ".")
     )
 
 
