@@ -10,12 +10,11 @@ import numpy as np
 
 from eigenlens.support.memory import LINE_BYTES
 from eigenlens.support.precision import DOUBLE, SINGLE, Array, DType
-from eigenlens.support.thin_products import multiplies_in_place
+from eigenlens.support.thin_products import LEAST_BATCH_ROWS, multiplies_in_place
 
 RUN = 480  # rows in a block; they are added one after another, as in the BLAS's own product
 _LEAST_COLUMNS = {SINGLE: 640, DOUBLE: 160}  # with fewer, too much is spent under the diagonal
 _STRIP_BYTES = 4 * LINE_BYTES  # the widest row of results that the BLAS keeps in registers
-_BATCH = 12  # rows of a strip in each product
 
 
 def strips_pay(columns: int, dtype: DType) -> bool:
@@ -31,7 +30,7 @@ class Strips:
         self._places, self._size = [], 0
         for start in range(0, columns, step):
             stop = min(start + step, columns)
-            rows = min(stop + -stop % _BATCH, columns)
+            rows = min(stop + -stop % LEAST_BATCH_ROWS, columns)
             cells = slice(self._size, self._size + rows * (stop - start))
             self._places.append((slice(start, stop), cells))
             self._size = cells.stop
@@ -62,9 +61,9 @@ class Strips:
 
     def _calls(self, block: Array, product: Array) -> Iterator[tuple[Array, Array, Array]]:
         for strip, out in self._each(product):
-            whole = len(out) - len(out) % _BATCH
-            batches = block[:, :whole].T.reshape(-1, _BATCH, len(block))
-            yield batches, block[:, strip], out[:whole].reshape(len(batches), _BATCH, -1)
+            whole = len(out) - len(out) % LEAST_BATCH_ROWS
+            batches = block[:, :whole].T.reshape(-1, LEAST_BATCH_ROWS, len(block))
+            yield batches, block[:, strip], out[:whole].reshape(len(batches), LEAST_BATCH_ROWS, -1)
             if whole < len(out):
                 yield block[:, whole : len(out)].T, block[:, strip], out[whole:]
 

@@ -11,6 +11,7 @@ _HOLDS_GIL = 500  # NumPy's matmul keeps the GIL for an output of this many cell
 _UNPACKED_TERMS = 10**6
 _UNPACKING_KERNELS = {"SkylakeX", "Cooperlake", "SapphireRapids"}
 _MOST_VECTORS = 112
+LEAST_BATCH_ROWS = 12  # twice the rows of results that it keeps in registers
 _RUN = 1008
 
 
@@ -46,13 +47,13 @@ def _in_batches(block: Array, vectors: Array, out: Array | None, run: int) -> Ar
     rows, count = len(block), vectors.shape[1]
     if out is None:
         out = np.empty((rows, count), block.dtype)
-    # A short batch reuses the vectors little and, across columns, uses part of each cache line.
-    least_rows = BATCH_ROWS // 2 if block.strides[1] == block.itemsize else BATCH_ROWS
-    run = min(run, _UNPACKED_TERMS // (least_rows * count))
+    run = min(run, _UNPACKED_TERMS // (LEAST_BATCH_ROWS * count))
     for terms in slices(0, len(vectors), run):
         part, factors = block[:, terms], vectors[terms]
         total = np.empty_like(out) if terms.start else out
-        step = min(BATCH_ROWS, _UNPACKED_TERMS // factors.size // 6 * 6)
+        step = min(
+            BATCH_ROWS, _UNPACKED_TERMS // factors.size // LEAST_BATCH_ROWS * LEAST_BATCH_ROWS
+        )
         whole = rows - rows % step
         batches = part[:whole].reshape(-1, step, len(factors))
         np.matmul(batches, factors, out=total[:whole].reshape(-1, step, count))
