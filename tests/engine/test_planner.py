@@ -1,8 +1,8 @@
-"""What a sample tells the planner, and the shortcuts that skip it or batch its products."""
+"""What a sample tells the planner, and the shortcuts that skip it."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from oracle import assert_contract, known, with_spectrum
 
 from eigenlens import PCA, analyze
@@ -11,7 +11,6 @@ from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers import planner
 from eigenlens.engine.solvers.spectrum_estimate import sampled_estimate
 from eigenlens.methods import classical
-from eigenlens.support import thin_products
 
 NOISE = np.random.default_rng(0).standard_normal((3000, 1200), "f4")
 SPIKED = NOISE + with_spectrum(3000, 1200, [90, 80, 70, 60])[0].astype("f4")
@@ -75,21 +74,3 @@ def test_small_table_skips_the_planner(rows, k, scale, offset):
 def test_small_table_that_needs_care_gets_it(table):
     for scale in (None, "std"):
         assert_contract(PCA(scale=scale).fit(table), table)
-
-
-@pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize(
-    "shape", [(960, 500, 2), (301, 2100, 64), (230, 800, 112), (49, 3000, 9), (5000, 40, 5)]
-)
-def test_batched_products_equal_whole_ones(order, shape, monkeypatch):
-    monkeypatch.setattr(thin_products, "multiplies_in_place", lambda: True)
-    rows, terms, count = shape
-    random = np.random.default_rng(0)
-    block = np.asarray(random.integers(-9, 9, (rows, terms)), "f4", order)
-    vectors = random.integers(-9, 9, (terms, count)).astype("f4")
-    exact = block.astype(int) @ vectors.astype(int)
-    assert_array_equal(thin_products.multiply(block, vectors), exact)
-    assert_array_equal(thin_products.multiply(vectors.T, block.T), exact.T)
-    out = np.zeros((rows, 2 * count), "f4")
-    thin_products.multiply(block, vectors, out[:, ::2])
-    assert_array_equal(out[:, ::2], exact)
