@@ -1,6 +1,7 @@
 """KernelPCA: exact, on landmarks, saved, and in place of scikit-learn's."""
 
 import inspect
+import io
 import json
 import pickle
 import zipfile
@@ -268,6 +269,34 @@ def test_a_saved_or_pickled_model_scores_alike(data, options, tmp_path):
         if model.fit_inverse_transform:
             assert_array_equal(twin.inverse_transform(scores), model.inverse_transform(scores))
         assert_allclose(twin.fit_transform(data), scores, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*training rows")
+@pytest.mark.parametrize(("kernel", "gamma"), [("linear", None), ("rbf", 1e-5), ("rbf", 0.1)])
+def test_a_file_is_scored_about_the_shift_that_it_names(kernel, gamma, tmp_path):
+    """How a release chooses the shift may change, so the file must not depend on that."""
+    KernelPCA(3, kernel=kernel, gamma=gamma).fit(TRAIN).save(tmp_path / "own.pca")
+    with zipfile.ZipFile(tmp_path / "own.pca") as file:
+        members = {name: file.read(name) for name in file.namelist()}
+    header = json.loads(members["model.json"])
+    step = header["steps"][-1]
+    less_one = step["less_one"] = kernel == "rbf" and not step["less_one"]
+    coefficients, origin = np.load(io.BytesIO(members["steps/0/coefficients.npy"])), TRAIN[5]
+    about = TRAIN - origin
+    matrix = rbf_kernel(about, gamma=gamma) - less_one if kernel == "rbf" else about @ about.T
+    for name, values in (
+        ("origin", origin),
+        ("offsets", coefficients[:, -1] @ matrix @ coefficients),
+    ):
+        np.save(buffer := io.BytesIO(), values)
+        members[f"steps/0/{name}.npy"] = buffer.getvalue()
+    members["model.json"] = json.dumps(header)
+    with zipfile.ZipFile(tmp_path / "other.pca", "w") as file:
+        for name, content in members.items():
+            file.writestr(name, content)
+    expected = decomposition.KernelPCA(3, kernel=kernel, gamma=gamma).fit(TRAIN).transform(NEW)
+    scores = eigenlens.load(tmp_path / "other.pca").transform(NEW)
+    assert_allclose(np.abs(scores), np.abs(expected), atol=1e-8)
 
 
 def test_a_callable_kernel_is_pickled_but_not_saved(tmp_path):

@@ -21,6 +21,7 @@ T = TypeVar("T")
 NAMES = ("linear", "poly", "rbf", "sigmoid", "cosine", "precomputed")
 TILE = 384  # rows and columns; a tile stays in cache while it is multiplied
 
+_MOVABLE = ("linear", "cosine")  # centring undoes a shift of their rows; "rbf" never sees one
 _FEW_ROWS = 2 * TILE
 _TYPICAL_ROWS = (15, 255)  # the fewest and the most that give the centre
 _TYPICAL_CELLS = 2**17
@@ -53,11 +54,21 @@ class Points(NamedTuple):
     squares: Array  # the squared length of each row of those, before any was appended
 
 
+class Shift(NamedTuple):
+    """What is taken out of a kernel to keep its digits. Products with the mean depend on it."""
+
+    origin: Array | None = None  # is subtracted from the rows
+    less_one: bool = False  # 1 is subtracted from the entries
+
+
+UNSHIFTED = Shift()
+
+
 class KernelRows:
     """The kernel between any rows and these, up to terms that centring in feature space removes.
 
-    Dropping those terms keeps the digits of rows that lie far from zero. `literal` keeps them.
-    With `only_own`, it will be evaluated between these rows alone.
+    Dropping those terms keeps the digits of rows that lie far from zero. They are chosen here
+    unless a `shift` is given. With `only_own`, it will be evaluated between these rows alone.
     """
 
     def __init__(
@@ -66,7 +77,7 @@ class KernelRows:
         rows: Any,
         dtype: DType = DOUBLE,
         *,
-        literal: bool = False,
+        shift: Shift | None = None,
         only_own: bool = False,
     ) -> None:
         self.kernel, self.rows, self.dtype, self.size = kernel, rows, dtype, rows.shape[0]
@@ -76,11 +87,15 @@ class KernelRows:
         few = self.size <= max(rows.shape[1] // 2, min(2 * rows.shape[1], _FEW_ROWS))
         of_products = self._name not in (None, "precomputed")
         self._from_gram = only_own and few and of_products and not self._sparse
-        self._centre: Any = None
-        movable = self._name == "rbf" or (self._name in ("linear", "cosine") and not literal)
-        if movable:
-            self._centre = _median(self._moved(self._typical))
-        self.less_one = self._name == "rbf" and not literal and self._reach < _NEAR
+        origin = None if shift is None else shift.origin
+        if origin is None and (self._name == "rbf" or (self._name in _MOVABLE and shift is None)):
+            origin = _median(self._moved(self._typical))
+        self._centre: Any = origin
+        if self._sparse and origin is not None:
+            self._centre = type(rows)(origin[None])
+        if shift is None:
+            shift = Shift(origin, self._name == "rbf" and self._reach < _NEAR)
+        self.shift = shift
 
     @cached_property
     def own(self) -> Points:
@@ -157,7 +172,7 @@ class KernelRows:
         if function == "precomputed" and points.rows is self.rows:
             return np.array(points.rows.diagonal(), DOUBLE)
         if function in ("precomputed", "rbf"):
-            value = float(not self.less_one) if function == "rbf" else -np.inf
+            value = float(not self.shift.less_one) if function == "rbf" else -np.inf
             return np.full(len(points.squares), value)
         with np.errstate(all="ignore"):
             return self._of_products(points.squares.astype(DOUBLE))
@@ -277,7 +292,7 @@ class KernelRows:
             self._measure_close_pairs(out, points.rows[rows], self.rows[columns], left, right)
         if not 2 * (left.max() + right.max()) <= _NEGLIGIBLE * self.dtype.itemsize / 2:
             np.fmax(out, -_NEGLIGIBLE, out=out)
-        (np.expm1 if self.less_one else np.exp)(out, out=out)
+        (np.expm1 if self.shift.less_one else np.exp)(out, out=out)
 
     def _measure_close_pairs(
         self, out: Array, rows: Any, others: Any, left: Array, right: Array
@@ -326,14 +341,16 @@ def median_gamma(kernel: Kernel, rows: Any) -> float:
     return 1 / float(np.median(squares)) if len(squares) else 1.0
 
 
-def _median(rows: Any) -> Any:
-    """Return a centre that no outlier moves. Of sparse rows, it is a sparse row."""
+def _median(rows: Any) -> Array:
+    """Return a centre that no outlier moves."""
     count = rows.shape[0]
     if not is_sparse(rows):
-        return np.sort(rows, axis=0)[count // 2]
+        return np.array(np.sort(rows, axis=0)[count // 2])
     columns, entries = np.unique(rows.indices, return_counts=True)
     full = columns[2 * entries >= count]
-    return type(rows)((_median(rows[:, full].toarray()), full, [0, len(full)]), (1, rows.shape[1]))
+    median = np.zeros(rows.shape[1], rows.dtype)
+    median[full] = _median(rows[:, full].toarray())
+    return median
 
 
 def _squares(rows: Any) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenlens.data.weights import Weights
 from eigenlens.engine.kernel_matrix import ROUNDING, Eigenpairs, KernelMatrix, bytes_for_every_pair
-from eigenlens.engine.kernels import Kernel, KernelRows
+from eigenlens.engine.kernels import Kernel, KernelRows, Shift
 from eigenlens.engine.rank_target import RankTarget
 from eigenlens.engine.solvers.planner import Plan
 from eigenlens.engine.solvers.spectrum import TooSlow
@@ -28,6 +28,7 @@ class KernelFit(NamedTuple):
 
     coefficients: Array  # rows by k + 1: the components, and then the mean
     offsets: Array  # the product of each of those with the mean
+    shift: Shift  # of the kernel that gave those products
     variances: Array
     total: float  # the variance in feature space
     scores: Array  # of the training rows, or of a sample of them
@@ -95,6 +96,7 @@ def fit_exact(
     return KernelFit(
         coefficients,
         matrix.means @ coefficients,
+        matrix.rows.shift,
         values[:count] / divisor,
         matrix.trace / divisor,
         vectors * roots,

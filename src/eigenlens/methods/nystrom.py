@@ -89,7 +89,9 @@ def fit_landmarks(
     plan = Plan("covariance", reason, products=quick.dtype.name, residual=ROUNDING[quick.dtype])
     variances = values[:real]
     errors /= variances + errors
-    fit = KernelFit(coefficients, offsets, variances, total, scores, squares, plan, errors)
+    fit = KernelFit(
+        coefficients, offsets, rows.shift, variances, total, scores, squares, plan, errors
+    )
     if kept is None:
         return fit, count, None
     products = multiply(kept[:, :-2], coefficients.astype(kept.dtype))
@@ -112,7 +114,7 @@ def _in_single(rows: KernelRows, inner: Array, basis: Array, target: RankTarget)
     # With room to spare in the span, each variance is near its eigenvalue among the landmarks.
     if rows.kernel.function != "rbf" or not rows.suits_single or 2 * target.count > len(basis):
         return rows
-    single = KernelRows(rows.kernel, rows.rows, SINGLE)
+    single = KernelRows(rows.kernel, rows.rows, SINGLE, shift=rows.shift)
     values = 1 / np.einsum("ij,ij->i", basis, basis)
     weakest = values[target.count - 1] * values[-1]
     entries = np.abs(single.matrix(single.own) - inner).max() * (rows.size / weakest) ** 0.5

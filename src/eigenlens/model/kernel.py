@@ -15,7 +15,7 @@ from eigenlens.data.chunked import Data
 from eigenlens.data.dense import Source
 from eigenlens.data.weights import Weights, checked_weights
 from eigenlens.engine.divisors import divisors
-from eigenlens.engine.kernels import NAMES, Kernel, KernelRows, cells_of, median_gamma
+from eigenlens.engine.kernels import NAMES, UNSHIFTED, Kernel, KernelRows, cells_of, median_gamma
 from eigenlens.engine.model import Model
 from eigenlens.engine.moments import Point
 from eigenlens.engine.rank_target import RankTarget
@@ -291,6 +291,7 @@ def _step(
         width,
         coefficients,
         fit.offsets,
+        *fit.shift,
         fit.plan.products,
         fit.errors,
     )
@@ -309,7 +310,7 @@ def _with_preimages(
         ", so that the inverse is learned from those rows alone.",
     )
     scores, kernel = scores.astype(DOUBLE), step.kernel_rows.kernel
-    known = KernelRows(kernel._replace(mean=None, scale=None), scores, literal=True)
+    known = KernelRows(kernel._replace(mean=None, scale=None), scores, shift=UNSHIFTED)
     matrix = known.matrix(known.own)
     matrix.flat[:: size + 1] += ridge if weights.given is None else ridge / weights.given
     targets = kernel.standard(rows.toarray() if step.sparse else rows.astype(DOUBLE))

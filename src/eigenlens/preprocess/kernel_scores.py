@@ -11,7 +11,14 @@ import numpy as np
 from eigenlens.data.blockwise import DENSE_CELLS
 from eigenlens.data.columns import Columns
 from eigenlens.data.dense import Source
-from eigenlens.engine.kernels import NAMES, Kernel, KernelRows, require_finite_kernel
+from eigenlens.engine.kernels import (
+    NAMES,
+    UNSHIFTED,
+    Kernel,
+    KernelRows,
+    Shift,
+    require_finite_kernel,
+)
 from eigenlens.errors import InputError
 from eigenlens.preprocess.step import Step
 from eigenlens.support import progress
@@ -40,6 +47,8 @@ class KernelScores(Step):
     width: int
     coefficients: Array  # of those rows: a column for each component, and one for their mean
     offsets: Array  # the product of each column with the mean, in feature space
+    origin: Array | None  # with `less_one`, the shift of the kernel that gave the offsets
+    less_one: bool
     products: str  # the type of the kernel's entries
     errors: Array | None = None  # of each variance, if the rows are landmarks
     row_scores: Array | None = None  # with `dual_coef`, the regression that gives pre-images
@@ -51,6 +60,7 @@ class KernelScores(Step):
         shapes = [
             (self.rows, (len(self.rows), 3) if self.sparse else (held, self.width)),
             (self.offsets, (count,)),
+            (self.origin, None if self.origin is None else (self.width,)),
             (self.mean, None if self.scale is None else (self.width,)),
             (self.scale, None if self.mean is None else (self.width,)),
             (self.errors, None if self.errors is None else (count - 1,)),
@@ -86,7 +96,8 @@ class KernelScores(Step):
         rows = self.held_rows
         if self.function == "precomputed":  # only their number matters
             rows = np.empty((self.width, 0))
-        return KernelRows(kernel, rows, np.dtype(self.products))
+        shift = Shift(self.origin, self.less_one)
+        return KernelRows(kernel, rows, np.dtype(self.products), shift=shift)
 
     def columns_after(self, columns: Columns) -> Columns:
         if columns.width != self.width:
@@ -140,7 +151,7 @@ class KernelScores(Step):
     def remote(self) -> Array:
         """Return what the step gives, under "rbf", for a row that is far from all others."""
         scores = -self.offsets[None, :-1]
-        squares = 1 + self.kernel_rows.less_one + self.offsets[-1:]
+        squares = 1 + self.less_one + self.offsets[-1:]
         return np.append(scores, distances(scores, squares))[None]
 
     @property
@@ -151,7 +162,7 @@ class KernelScores(Step):
         """Return the pre-images of the scores, by kernel ridge regression."""
         assert self.dual_coef is not None
         kernel = Kernel(self.function, self.gamma, self.degree, self.coef0)
-        known = KernelRows(kernel, self.row_scores, literal=True)
+        known = KernelRows(kernel, self.row_scores, shift=UNSHIFTED)
         rows, _ = known.times(Source(cells[:, :-1].astype(DOUBLE)), self.dual_coef)
         rows = rows if self.scale is None else rows * self.scale + self.mean
         return rows.astype(result_type(cells.dtype), copy=False)
