@@ -65,7 +65,7 @@ def main() -> None:
     Start with: eigenlens analyze data.csv
     """
     atexit.register(gc.freeze)  # or Python would spend a tenth of a second sorting its garbage
-    gc.set_threshold(700, 10, 1000)  # a wide table's columns would set off many full collections
+    gc.set_threshold(50_000, 10, 1000)  # imports and wide tables make many objects, and no garbage
     bytes(2**25 - 2**13)  # once it has freed so much, glibc reuses the memory of chunks of text
 
 
