@@ -45,6 +45,58 @@ def test_measurements_with_such_names_stay(columns):
     assert analyze(table).columns == list(table)
 
 
+LONG = pd.DataFrame(np.random.default_rng(4).gamma(4, size=(120, 3))).add_prefix("s")
+SHUFFLED = np.random.default_rng(4).permutation(120)
+
+
+def in_both_forms(table):
+    return table, [table[:1], table[1:33], table[33:]]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("index", np.tile(np.arange(1, 31), 4)),
+        ("Run", np.r_[0:50, 0:30, 0:40]),
+        ("county", np.repeat(2 * SHUFFLED[:20] + 1, [5, 7] * 10)),
+        ("firm", np.tile(np.arange(100, 220, 3), 3)),
+        ("school", np.repeat(np.arange(40), 3)),
+        ("townid", np.where(SHUFFLED < 5, np.nan, np.repeat(np.arange(10), 12))),
+        ("PID", 526301100 + 10 * SHUFFLED),
+    ],
+)
+def test_counters_units_and_keys_are_set_aside(name, cells):
+    table = LONG.assign(**{name: cells})
+    expected = np.linalg.eigvalsh(LONG.corr())[::-1]
+    for data in in_both_forms(table):
+        result = analyze(data, k=3, scale="std")
+        assert_allclose(result.variances, expected)
+        assert columns_decided(result, "codes") == [name]
+        assert columns_decided(result, "id") == [name] * (name == "PID")
+        assert analyze(data, include=name).columns == list(table)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("index", np.tile(np.arange(100, 130), 4)),
+        ("index", SHUFFLED + 1),
+        ("days", np.tile(np.arange(10), 12)),
+        ("county", SHUFFLED),
+        ("state", np.repeat(SHUFFLED[:30] % 7, 4)),
+        ("state", np.repeat(np.arange(20) / 4, 6)),
+        ("school", np.repeat(np.arange(6, 18), 10)),
+        ("acid", np.repeat(np.arange(10), 12)),
+        ("paid", 526301100 + 10 * SHUFFLED),
+        ("PID", SHUFFLED % 7),
+    ],
+)
+def test_measurements_that_resemble_them_stay(name, cells):
+    table = LONG.assign(**{name: cells})
+    for data in in_both_forms(table):
+        assert analyze(data).columns == list(table)
+
+
 def test_few_whole_numbers_under_another_name_are_pointed_out():
     assert columns_decided(analyze(TABLE.assign(gears=CODES)), "few") == ["gears"]
     assert not decided(analyze(pd.DataFrame(RNG.integers(1, 6, (80, 6))).add_prefix("q")), "few")

@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from eigenlens.io.cells import as_text
-from eigenlens.io.column_names import is_class_name, is_id_name
+from eigenlens.io.column_names import is_class_name, is_counter_name, is_id_name, is_unit_name
 from eigenlens.io.missing_codes import Extremes
 from eigenlens.io.numbers import Parsed, are_fractions, holds_numbers
 from eigenlens.io.places import Place
+from eigenlens.io.runs import Runs
 from eigenlens.io.totals import Ends, edge_rows, judged_columns
 from eigenlens.support.precision import Array
 
@@ -60,6 +62,7 @@ class Profile:
     percentages: dict[str, str]  # the first in each column that has any
     keys: dict[str, Array | None]  # of the columns that might be the id; None after a repeat
     classes: dict[str, set[float]]  # the first few values of each column that is named like a class
+    runs: dict[str, Runs]  # of whole numbers that are named like a counter or a panel's unit
     marks: frozenset[str]  # decimal ones
     is_ambiguous: bool  # some value depends on a decimal mark that its part did not show
     files: list[tuple[str | None, Ends]]
@@ -130,6 +133,11 @@ class Profile:
                 for name, column in counted.items()
                 if is_class_name(name)
             },
+            runs={
+                name: Runs.of(counted[name].cast(pl.Float64).drop_nulls().drop_nans().to_numpy())
+                for name in compress(names, found["are_whole"].tolist())
+                if name in counted and (is_counter_name(name) or is_unit_name(name))
+            },
             marks=frozenset(filter(None, [parsed.mark])),
             is_ambiguous=any(
                 each.ambiguous_rows() for name, each in readings.items() if parsed.is_numeric(name)
@@ -156,6 +164,9 @@ class Profile:
         classes = self.classes | later.classes
         for name in self.classes.keys() & later.classes.keys():
             classes[name] = set(list(self.classes[name] | classes[name])[: MOST_CLASSES + 1])
+        runs = self.runs | later.runs
+        for name in self.runs.keys() & later.runs.keys():
+            runs[name] = self.runs[name].merged(later.runs[name])
         return Profile(
             self.names,
             self.rows + later.rows,
@@ -165,6 +176,7 @@ class Profile:
             percentages=later.percentages | self.percentages,
             keys=keys,
             classes=classes,
+            runs=runs,
             marks=self.marks | later.marks,
             is_ambiguous=self.is_ambiguous or later.is_ambiguous,
             files=files,

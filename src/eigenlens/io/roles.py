@@ -11,6 +11,7 @@ from eigenlens.io import column_names as named
 from eigenlens.io.blocks import text_codes
 from eigenlens.io.dataset import Roles
 from eigenlens.io.profile import MOST_CLASSES, Profile
+from eigenlens.io.runs import Runs
 from eigenlens.io.table import Table
 from eigenlens.support.messages import Decision, Option
 from eigenlens.support.precision import Array
@@ -22,6 +23,8 @@ _SERIAL_ROWS, _SERIAL_START = 5, 100  # but hardly 101, 102, 103
 # The largest step along an axis over the least, which rounding or a change of unit may raise.
 _EVEN, _SMOOTH = 1.25, 10
 _FEW_VALUES = 12
+_KEY_ROWS = 100  # in fewer, whole measurements may well all differ
+_UNITS, _SCHOOLS = 5, 30  # the fewest in a panel; fewer schools may be years of schooling
 
 
 class ColumnRoles(NamedTuple):
@@ -131,7 +134,7 @@ def _kinds(
     codes = taken(_counters(profile) | mask([*head.row_names, axis, *_ids(profile)]))
     classes = taken(mask(() if transpose else _classes(profile)))
     if not transpose:
-        codes |= taken(mask(_date_parts(profile)))
+        codes |= taken(mask([*_date_parts(profile), *_units(profile, left)]))
     elif quantities := _quantities(names):
         annotations |= taken(~mask(quantities))
     return _Kinds(empty, lists, text, annotations, codes, classes, left, axis)
@@ -142,6 +145,8 @@ def _is_key(head: Table, profile: Profile, name: str) -> bool:
     at = profile.names.index(name)
     if name in profile.keys:
         return profile.keys[name] is not None and profile.cells[at] >= profile.rows - 1
+    if name in profile.runs and profile.are_whole[at] and profile.are_numeric[at]:
+        return profile.runs[name].are_distinct() and profile.cells[at] >= profile.rows - 1
     is_ordered = profile.least_step[at] > 0 or profile.most_step[at] < 0
     return bool(is_ordered or head.frame[name].n_unique() == head.frame.height)
 
@@ -169,6 +174,22 @@ def _ids(profile: Profile) -> list[str]:
         for name, is_rising in compress(zip(profile.names, rises, strict=True), profile.are_whole)
         if named.is_id_name(name) or (is_rising and named.may_be_id_name(name))
     ]
+
+
+def _units(profile: Profile, numeric: Array) -> list[str]:
+    """Return the keys, the codes of a panel's units, and the counters within groups."""
+
+    def is_unit(name: str, runs: Runs) -> bool:
+        at, fewest = profile.names.index(name), _SCHOOLS if name.lower() == "school" else _UNITS
+        is_varied = runs.cells >= _COUNTER_ROWS and len(runs.values) >= fewest
+        return bool(numeric[at] and profile.are_whole[at] and is_varied) and bool(
+            (runs.counts() and runs.first in (0, 1))
+            or (named.is_unit_name(name) and runs.is_panel())
+            or (named.is_key_name(name) and runs.cells >= _KEY_ROWS and runs.are_distinct())
+        )
+
+    found = [name for name, runs in profile.runs.items() if is_unit(name, runs)]
+    return found if len(found) < numeric.sum() - 1 else []
 
 
 def _date_parts(profile: Profile) -> list[str]:
@@ -211,7 +232,7 @@ def _counters(profile: Profile) -> Array:
 def _starts_with_axis(profile: Profile, numeric: Array, *, transpose: bool) -> bool:
     """Return whether the first column is an axis, such as the wavelengths of spectra beside it."""
     name, least, most = profile.names[0], profile.least_step[0], profile.most_step[0]
-    if not (numeric[0] and (least > 0 or most < 0) and numeric.sum() > 2):
+    if not (profile.rows > 1 and numeric[0] and (least > 0 or most < 0) and numeric.sum() > 2):
         return False
     unevenness = max(most / least, least / most)
     is_named, is_long = bool(named.is_spectral_name(name)), profile.rows >= _COUNTER_ROWS
