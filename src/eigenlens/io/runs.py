@@ -23,8 +23,13 @@ class Runs(NamedTuple):
 
     def merged(self, later: "Runs") -> "Runs":
         steps = self.steps + _steps(np.array([self.last, later.first])) + later.steps
-        values = np.union1d(self.values, later.values)[:MOST_VALUES]
-        return Runs(values, steps, self.first, later.last)
+        values = np.sort(np.append(self.values, later.values), kind="stable")  # merges in one pass
+        return Runs(
+            values[np.append(True, values[1:] > values[:-1])][:MOST_VALUES],
+            steps,
+            self.first,
+            later.last,
+        )
 
     @property
     def cells(self) -> int:
