@@ -276,3 +276,11 @@ def test_fewer_than_two_complete_rows_are_refused(estimator, complete):
         analyze(frame, method=estimator.__name__.lower(), missing="drop")
     with pytest.raises(InputError, match="missing value"):
         estimator(missing="drop").fit([frame[:2], frame[2:]])
+
+
+@pytest.mark.parametrize("estimator", [FAMD, MCA])
+def test_a_part_whose_text_column_is_all_none_is_not_taken_for_lists(estimator):
+    columns = {"a": [*"xyxyyxxy"], "b": [*"uuvvuvwu"], "c": [None, None, *"pqqppq"]}
+    frame = pd.DataFrame(columns, dtype=object)
+    in_parts = estimator(2, missing="drop").fit([frame[:2], frame[2:]])
+    assert_allclose(in_parts.explained_variance_, estimator(2).fit(frame[2:]).explained_variance_)

@@ -170,7 +170,7 @@ def _cells_of(column: Any, is_part: bool) -> Any:
         cell is None or isinstance(cell, Real | Decimal) for cell in cells
     ):
         return column_values(column)
-    elif all(cell is None or isinstance(cell, list | np.ndarray) for cell in cells):
+    elif not all(missing) and all(isinstance(cell, list | np.ndarray | None) for cell in cells):
         texts = [None if cell is None else list(map(str, cell)) for cell in cells]
         return pl.Series(texts, dtype=pl.List(pl.String))
     else:
