@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracle import assert_contract, known, with_spectrum
+from scipy.sparse import csr_array
 
 from eigenlens import PCA, analyze
 from eigenlens.data.dense import Source
@@ -74,3 +75,9 @@ def test_small_table_skips_the_planner(rows, k, scale, offset):
 def test_small_table_that_needs_care_gets_it(table):
     for scale in (None, "std"):
         assert_contract(PCA(scale=scale).fit(table), table)
+
+
+def test_krylov_fits_sparse_blocks_whose_first_is_empty():
+    table = np.vstack([np.zeros((10, 60)), with_spectrum(200, 60, [9, 7, 5, 3])[0]])
+    blocks = [csr_array(table[:10]), csr_array(table[10:])]
+    assert_contract(PCA(2, svd_solver="krylov").fit(blocks), table)

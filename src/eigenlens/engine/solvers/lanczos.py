@@ -189,7 +189,7 @@ def _fewest_vectors(search: Search, values: Array, width: int) -> float:
 
 def _check_cost(search: Search, width: int, count: int) -> float:
     """Return the cost of a check for convergence, over that of a step."""
-    return eigh_cost(count) / (width * search.vector_cost)
+    return eigh_cost(count) / (width * max(search.vector_cost, 1))  # a density may be judged 0
 
 
 def _steps_left(search: Search, values: Array, residuals: Array, width: int) -> float:
