@@ -27,11 +27,14 @@ from eigenlens.support.precision import (
 
 _GRADED = 1e4  # a range of column variances that is wide enough to explain a small eigenvalue
 _CLEAR_GAP = 0.03  # components this close below the last one kept are polished with it
+_CLEAR_NOISE = 10 * PRODUCT_NOISE[SINGLE]  # and so are those within this part of the largest
 # Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
 _MATRIX_CONTRACTS = {
     DOUBLE: Contract(variance=1e-11, floor=1e-14, residual=1e-9),
     SINGLE: Contract(variance=1e-6, floor=1e-14, residual=1e-7),
 }
+# A float32 copy of the matrix blurs what lies further than this below the largest eigenvalue.
+_SINGLE_COPY_DEPTH = {CONTRACTS[DOUBLE]: 1e-2, CONTRACTS[SINGLE]: 2e-3}
 
 
 def solve_direct(task: Task) -> Spectrum:
@@ -61,10 +64,11 @@ def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spec
     """Return the needed eigenpairs by Lanczos where they are few, and else all, by LAPACK."""
     size = len(matrix)
     if costs.matrix_iteration_pays(size, task.estimate):
-        exact = task.dtype == DOUBLE and task.contract is CONTRACTS[DOUBLE]
+        dtype = task.dtype if task.estimate.depth > _SINGLE_COPY_DEPTH[task.contract] else DOUBLE
+        exact = dtype == DOUBLE and task.contract is CONTRACTS[DOUBLE]
         contract = _MATRIX_CONTRACTS[DOUBLE if exact else SINGLE]
         search = Search(
-            apply=_product_with(matrix, task.dtype),
+            apply=_product_with(matrix, dtype),
             size=size,
             needed=needed,
             allowed=contract.allowed,
@@ -143,7 +147,9 @@ def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum
         """Count the needed values, those too close below them, and one that bounds the rest."""
         count = task.needed(values)
         spare = values[count : count + costs.SPARE_COMPONENTS]
-        close = np.count_nonzero(spare > values[min(count, len(values)) - 1] * (1 - _CLEAR_GAP))
+        last = values[min(count, len(values)) - 1]
+        gap = max(_CLEAR_GAP * last, _CLEAR_NOISE * values[0])
+        close = np.count_nonzero(spare + gap > last)
         return min(count + int(close) + 1, len(matrix))
 
     rough = _leading(task, matrix, with_neighbours)

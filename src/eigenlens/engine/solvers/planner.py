@@ -29,7 +29,7 @@ ONE_PASS_COLUMNS = 2000  # stored data this narrow is read once, whatever a seco
 IN_BLOCKS = "one pass over the blocks gives the covariance matrix"
 _FEW_COLUMNS = 64
 _SMALL = 2e8  # operations; a job this small runs in float64 and is not worth planning
-_POLISH_MUST_GAIN = 0.98
+_POLISH_MUST_GAIN = 0.9
 _DOUBLE_DIGITS = 1.3
 _SINGLE_DEPTH = 3e-5  # float32 products seldom resolve a variance further below the largest
 _RISKY_DEPTH = 2e-4
@@ -208,7 +208,7 @@ def _direct_cost(
     else:
         polished = rough + moment_pass + costs.pass_cost(cells, operations, dtype, DOUBLE)
     # Polishing needs a gap below the last component that is wider than the rounding.
-    gap_is_likely = estimate.depth > (1e-3 if estimate.flat else 1e-4)
+    gap_is_likely = estimate.depth > (1e-3 if estimate.flat else _RISKY_DEPTH)
     if single and gap_is_likely and polished < _POLISH_MUST_GAIN * plain:
         return polished, SINGLE
     return plain, DOUBLE

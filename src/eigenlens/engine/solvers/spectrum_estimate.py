@@ -16,6 +16,7 @@ _WORTH_SAMPLING = 5e8  # operations of the direct solver
 _LEAST_SIDE, _MOST_SIDE, _MOST_SPARSE_SIDE = 128, 30_000, 5000  # beyond, the choice is plain
 _ABOVE_NOISE = 1.4  # times the mean of the variances that are left
 _NEIGHBOURS = 24
+_MILD_KURTOSIS = 4 / 3  # the costs of the sample solver allow for this much
 
 
 class SpectrumEstimate(NamedTuple):
@@ -68,16 +69,20 @@ class _SampleRatios(NamedTuple):
     fitted: Array  # in that half
     held_out: Array  # in the other half
     noise: Array  # the mean held-out ratio of all the directions after each component
+    kurtosis: float  # of the held-out lines' distances from all the components; 1 if they are equal
 
     @classmethod
     def of(cls, lines: Array, others: Array, size: int) -> "_SampleRatios":
         values, vectors = descending_eigh(lines @ lines.T)
         values = values[values > 1e-13 * max(values[0], 1e-100)]
-        squares = np.square((others @ lines.T) @ vectors[: len(values)].T).sum(axis=0) / values
-        total = max(float(np.einsum("ij,ij->", others, others)), 1e-100)
-        held_out = np.maximum(squares / total, 1e-30)
+        squares = np.square((others @ lines.T) @ vectors[: len(values)].T) / values
+        lengths = np.einsum("ij,ij->i", others, others)
+        total = max(float(lengths.sum()), 1e-100)
+        held_out = np.maximum(squares.sum(axis=0) / total, 1e-30)
         noise = np.maximum(1 - np.cumsum(held_out), 1e-30) / (size - 1 - np.arange(len(values)))
-        return cls(values / values.sum(), held_out, noise)
+        distances = np.maximum((lengths - squares.sum(axis=1)) / total, 1e-10)
+        kurtosis = float(np.mean(distances**2) / distances.mean() ** 2)
+        return cls(values / values.sum(), held_out, noise, kurtosis)
 
     def above_noise(self, at: int) -> bool:
         return bool(self.held_out[at : at + 3 + at // 4].mean() > _ABOVE_NOISE * self.noise[at])
@@ -85,7 +90,7 @@ class _SampleRatios(NamedTuple):
 
 def _count_for(ratios: _SampleRatios, share: float, size: int) -> int:
     """Guess how many components explain `share` of the variance."""
-    fitted, held_out, _ = ratios
+    fitted, held_out, *_ = ratios
     real = next((at for at in range(len(fitted)) if not ratios.above_noise(at)), len(fitted))
     # A component seems larger than it is in the lines that gave it, and smaller in others.
     reached = np.cumsum(np.append(0, held_out + (fitted - held_out) / 3))[: real + 1]
@@ -99,18 +104,19 @@ def _count_for(ratios: _SampleRatios, share: float, size: int) -> int:
 
 def _estimate_at(ratios: _SampleRatios, count: int, size: int) -> SpectrumEstimate:
     """Judge the size of component `count`, and the eigenvalue gap below it."""
-    _, held_out, noise = ratios
+    _, held_out, noise, kurtosis = ratios
     last = min(max(count, 1), len(noise) * 2 // 3 + 1) - 1
     near = last - last // 7  # the faintest components do not show in a sample
     flat = not ratios.above_noise(near) and bool(held_out[near] < _ABOVE_NOISE**2 * noise[near])
-    own = noise[last] if flat or count > size / 2 else held_out[last]
+    beyond = max(count, 1) / (last + 1)  # past the sample's reach, assume 1/i
+    own = noise[last] if flat or count > size / 2 else held_out[last] / beyond
     below = held_out[last + _NEIGHBOURS // 2 : last + _NEIGHBOURS + 4]
     known = count == last + 1 and len(below) and not flat
     drop = max(own / below.mean(), 1) if known else 1
     depth = own / held_out.max()
-    # Held out, a component looks smaller than it is. Past the sample's reach, assume 1/i.
-    tail = noise[last] * (size - last) / (1.5 * held_out[last]) * max(count, 1) / (last + 1)
-    tail = math.inf if flat else float(tail)
+    # Held out, a component looks smaller than it is. Heavy tails make a sample count for less.
+    tail = noise[last] * (size - last) / (1.5 * held_out[last]) * beyond
+    tail = math.inf if flat else float(tail) * max(kurtosis / _MILD_KURTOSIS, 1)
     return SpectrumEstimate(max(count, 1), flat, float(drop), float(depth), True, tail)
 
 
