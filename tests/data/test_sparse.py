@@ -56,12 +56,14 @@ def test_mad_scaling():
 
 @pytest.mark.parametrize("index_type", ["i4", "i8"])
 @pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_array])
-def test_duplicate_and_unsorted_entries_leave_the_matrix_unchanged(index_type, layout):
+@pytest.mark.parametrize("width", [20, 500])
+def test_duplicate_and_unsorted_entries_leave_the_matrix_unchanged(index_type, layout, width):
     values, indices = RANDOM.random(400), RANDOM.integers(20, size=400)
-    matrix = layout((values.copy(), indices.copy(), np.arange(0, 401, 20)), (20, 20))
+    shape = (20, width) if layout((1, 1)).format == "csr" else (width, 20)
+    matrix = layout((values.copy(), indices.copy(), np.arange(0, 401, 20)), shape)
     matrix.indices = matrix.indices.astype(index_type)
     matrix.indptr = matrix.indptr.astype(index_type)
-    X = np.zeros((20, 20))
+    X = np.zeros((20, width))
     np.add.at(X, (np.arange(400) // 20, indices), values)
     assert_as_dense(PCA(5, scale="std"), matrix, X if matrix.format == "csr" else X.T)
     assert_array_equal(matrix.data, values)

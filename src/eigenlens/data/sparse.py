@@ -144,7 +144,9 @@ def _canonical(matrix: Any) -> Any:
             f"The sparse matrix has an index outside its shape {own.shape}. Build it again."
         )
     if not own.has_canonical_format:
-        own = own.copy()
+        # A change of layout sorts in linear time. Text vectorizers leave their indices unsorted.
+        other = "csc" if own.format == "csr" else "csr"
+        own = own.asformat(other) if own.nnz > inner else own.copy()
         own.sum_duplicates()
     return own
 
