@@ -28,6 +28,13 @@ def test_sample_tells_components_from_noise(turn):
     assert estimate(SPIKED, RankTarget(1200, 0.88)).k == 4  # three hold 80%, and four 95%
 
 
+def test_heavy_tails_call_for_a_larger_sample():
+    X = with_spectrum(20_000, 400, np.arange(1.0, 401) ** -0.5)[0]
+    sizes = np.random.default_rng(0).choice([0.2, 1], (len(X), 1), p=[0.8, 0.2])  # kurtosis 3.7
+    plain, heavy = (sampled_estimate(Source(T), RankTarget(5), None, True) for T in (X, X * sizes))
+    assert heavy.tail > 2 * plain.tail
+
+
 def test_route_follows_the_spectrum_with_no_false_start():
     noise, spiked = PCA(4).fit(NOISE[:, :700]), PCA(0.88).fit(SPIKED)
     assert (noise.plan_.route, spiked.plan_.route) == ("covariance", "krylov")

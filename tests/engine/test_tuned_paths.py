@@ -61,6 +61,23 @@ def test_float64_from_float32_products(shape, route, offset, scale):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_one_dominant_component_needs_no_second_start():
+    """Photographs are like this: brightness has a thousand times the variance of most patterns."""
+    X = with_spectrum(12_000, 700, np.r_[1, 0.12 * DECAY])[0]
+    pca = PCA(15, svd_solver="covariance").fit(X)
+    assert pca.plan_.products == "float32"
+    assert_contract(pca, X)
+
+
+@pytest.mark.parametrize("depth", [1e-4, 1e-6, 1e-8])
+@pytest.mark.parametrize("fall", [0.97, 0.99999])
+@pytest.mark.parametrize("columns", [60, 400])
+def test_last_component_among_faint_neighbours(depth, fall, columns):
+    X = with_spectrum(900, columns, np.r_[1, 0.5, depth * fall ** np.arange(columns - 2)])[0]
+    assert_contract(PCA(8, svd_solver="covariance").fit(X), X)
+
+
 def test_flat_spectrum_near_zero_needs_no_second_start():
     X = np.random.default_rng(6).random((1200, 9000))
     pca = PCA(5, svd_solver="gram").fit(X)

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _LAPACK_THREADS_PAY = 600**3
 _STRIP = 2048
+_GRADED = 1e4  # a range of column variances that is wide enough to explain a small eigenvalue
 _EXACTING_RUN = 480  # longer float32 sums leave residuals that polishing cannot accept
 
 
@@ -32,13 +33,20 @@ def descending_eigh(matrix: Array) -> tuple[Array, Array]:
     return values[::-1], vectors.T[::-1]
 
 
+def is_graded(squares: Array) -> bool:
+    return bool(squares.max() > _GRADED * squares.min())
+
+
 def graded_eigh(matrix: Array, squares: Array) -> tuple[Array, Array]:
-    """`descending_eigh` for a product whose columns differ widely in size.
+    """`descending_eigh` for a product whose columns may differ widely in size.
 
     `eigh` loses eigenvalues under 1e-16 of the largest. The SVD of a square root, taken with
     the sizes divided out, loses only those under 1e-32. `squares` is the diagonal as it was
     before anything was subtracted from it, which is what its rounding scales with.
     """
+    if not is_graded(squares):
+        values, vectors = descending_eigh(matrix)
+        return np.maximum(values, 0.0), vectors
     sizes = np.sqrt(squares)
     divisors = np.where(sizes > 0, sizes, 1.0)
     values, vectors = descending_eigh(matrix / divisors / divisors[:, None])

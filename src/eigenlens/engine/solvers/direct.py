@@ -14,7 +14,13 @@ from eigenlens.engine.solvers.spectrum import (
     TooSlow,
     audit_single,
 )
-from eigenlens.support.linalg import descending_eigh, graded_eigh, mix_rows, times_symmetric
+from eigenlens.support.linalg import (
+    descending_eigh,
+    graded_eigh,
+    is_graded,
+    mix_rows,
+    times_symmetric,
+)
 from eigenlens.support.precision import (
     CONTRACTS,
     DOUBLE,
@@ -25,7 +31,6 @@ from eigenlens.support.precision import (
     DType,
 )
 
-_GRADED = 1e4  # a range of column variances that is wide enough to explain a small eigenvalue
 _CLEAR_GAP = 0.03  # components this close below the last one kept are polished with it
 _CLEAR_NOISE = 10 * PRODUCT_NOISE[SINGLE]  # and so are those within this part of the largest
 # Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
@@ -106,34 +111,43 @@ def _from_double(task: Task, matrix: Array) -> Spectrum:
     if noise > task.contract.variance * values[count - 1]:
         squares = np.maximum(matrix.diagonal(), 0.0) + task.operator.inner_squares(offset_squares)
         errors = np.full(len(matrix), noise)
-        if len(values) < len(matrix) or squares.max() > _GRADED * squares.min():
+        if is_graded(squares):
             # Each entry is rounded in proportion to its own row and column. Variances that are
             # small only because their columns are can therefore still be read from the matrix.
             values, vectors = graded_eigh(matrix, squares)
             reach = np.abs(vectors) @ np.sqrt(squares)
             errors = np.minimum(noise, PRODUCT_NOISE[DOUBLE] * reach**2)
+        elif len(values) < len(matrix):
+            values, vectors = descending_eigh(matrix)
         lost = errors > task.allowed(values, values[0]) / 2
         if task.operator.data is None:  # there is no second pass, so what may be noise is null
             values = np.where(values > errors, values, 0.0)
             order = np.argsort(-values, kind="stable")
             values, vectors = values[order], vectors[order]
         elif lost[: task.needed(values)].any():
-            first = max(1, int(lost.argmax()))
-            values[first:], vectors[first:] = _remeasure_tail(task, values, vectors, first)
+            _remeasure(task, values, vectors, max(1, int(lost.argmax())), noise)
             order = np.argsort(-values, kind="stable")
             values, vectors = values[order], vectors[order]
         count = task.needed(values)
     return Spectrum(values[:count], vectors[:count], residual)
 
 
-def _remeasure_tail(task: Task, values: Array, vectors: Array, first: int) -> tuple[Array, Array]:
-    """Recompute the eigenpairs from `first` on, from the data projected on their eigenvectors."""
-    head, tail = vectors[:first], vectors[first:]
-    sweep = task.operator.sweep(tail, DOUBLE, overlaps=True, returns=True)
+def _remeasure(task: Task, values: Array, vectors: Array, first: int, noise: float) -> None:
+    """Recompute the needed eigenpairs from `first` on, in place, from the data projected on them.
+
+    Rounding mixes two pairs that are a gap apart, and moves their values by `noise`² over the gap.
+    """
+    last = values[task.needed(values - noise) - 1]
+    harmless_gap = noise * (2 + 10 * noise / task.allowed(last, values[0]))
+    part = slice(first, max(2, np.count_nonzero(values >= last - harmless_gap)))
+    leaks = bool(values[first - 1] < harmless_gap)
+    overlaps, returns, _ = task.operator.sweep(vectors[part], DOUBLE, overlaps=True, returns=leaks)
     # The small eigenvectors lean towards the large ones; this takes that variance out again.
-    leak = (sweep.returns @ head.T) / np.sqrt(values[:first])
-    tail_values, rotation = graded_eigh(sweep.overlaps - leak @ leak.T, sweep.overlaps.diagonal())
-    return tail_values, rotation @ tail
+    leak = (returns @ vectors[:first].T) / np.sqrt(values[:first])
+    values[part], rotation = graded_eigh(
+        overlaps - leak @ leak.T if leaks else overlaps, overlaps.diagonal()
+    )
+    vectors[part] = rotation @ vectors[part]
 
 
 def _polish_single(task: Task, matrix: Array, offset_squares: float) -> Spectrum:
