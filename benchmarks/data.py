@@ -1,11 +1,13 @@
 """The inputs. All are seeded or public."""
 
 import gzip
+import math
 import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csr_array
 
 from eigenlens.support.precision import Array
@@ -23,6 +25,17 @@ def fashion(dtype: str) -> Array:
         )
     pixels = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16)
     return pixels.reshape(-1, 784).astype(dtype)
+
+
+def patches(rows: int, columns: int, dtype: str) -> Array:
+    """Square colour patches of scikit-learn's two photographs: a steep spectrum, heavy tails."""
+    from sklearn.datasets import load_sample_images
+
+    side = math.isqrt(columns // 3)
+    windows = sliding_window_view(np.array(load_sample_images().images), (side, side), (1, 2))
+    places = np.linspace(0, math.prod(windows.shape[:3]) - 1, rows).astype(int)
+    chosen = windows[np.unravel_index(places, windows.shape[:3])]
+    return (chosen.reshape(rows, columns) / 255).astype(dtype)
 
 
 def decay(rows: int, columns: int, dtype: str) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from benchmarks.data import counts, decay, flat, scattered, spiked
+from benchmarks.data import counts, decay, flat, patches, scattered, spiked
 from benchmarks.kernels import with_kernel
 from benchmarks.loadings import with_loadings
 from benchmarks.wider.categories import with_categories
@@ -36,6 +36,8 @@ FILE = Table(spiked, 200_000, 30)
 STEPS_32 = Table(decay, 40_000, 300, "f4")
 SWEPT = Table(decay, 20_000, 300)
 SWEPT_32 = Table(decay, 4000, 1200, "f4")
+PHOTOS = Table(patches, 50_000, 768)
+PHOTOS_32 = PHOTOS._replace(dtype="f4")
 COUNTS_32 = Table(counts, 15_000, 9000, "f4")
 
 _SPARSE_STEPS = ("log1p", "log-normalize", "hellinger")
@@ -56,6 +58,7 @@ FEATURES = {
             *((SMALL, 3), (TALL, 6), (TALL_32, 25), (WIDE, 8), (SQUARE_32, 12), (MIDDLE, 30)),
             *((NOISE, 10), (NOISE_32, 15), (WIDE_NOISE_32, 5), (Table(decay, 70, 2500), 4)),
             *((Table(flat, 2_000_000, 3, "f4"), 2), (Table(decay, 2500, 2200, "f4"), 400)),
+            *((PHOTOS, 8), (PHOTOS, 45), (PHOTOS_32, 8), (PHOTOS_32, 45), (PHOTOS_32, 150)),
         ],
     ),
     "sweep of k": (
