@@ -16,7 +16,6 @@ T = TypeVar("T")
 _LAPACK_THREADS_PAY = 600**3
 _STRIP = 2048
 _GRADED = 1e4  # a range of column variances that is wide enough to explain a small eigenvalue
-_EXACTING_RUN = 480  # longer float32 sums leave residuals that polishing cannot accept
 
 
 def factorise(routine: Callable[[Array], T], matrix: Array) -> T:
@@ -62,7 +61,7 @@ def times_symmetric(rows: Array, matrix: Array) -> Array:
 
     def work(strips: Iterable[slice]) -> None:
         for strip in strips:
-            multiply(matrix[strip], vectors, out[strip], _EXACTING_RUN)
+            multiply(matrix[strip], vectors, out[strip])
 
     _by_strips(work, len(matrix), len(matrix) * (2 * len(rows) + 4 * matrix.itemsize))
     return out.T

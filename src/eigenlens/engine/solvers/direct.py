@@ -28,18 +28,15 @@ from eigenlens.support.precision import (
     SINGLE,
     Array,
     Contract,
-    DType,
 )
 
 _CLEAR_GAP = 0.03  # components this close below the last one kept are polished with it
 _CLEAR_NOISE = 10 * PRODUCT_NOISE[SINGLE]  # and so are those within this part of the largest
 # Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
 _MATRIX_CONTRACTS = {
-    DOUBLE: Contract(variance=1e-11, floor=1e-14, residual=1e-9),
-    SINGLE: Contract(variance=1e-6, floor=1e-14, residual=1e-7),
+    CONTRACTS[DOUBLE]: Contract(variance=1e-11, floor=1e-14, residual=1e-9),
+    CONTRACTS[SINGLE]: Contract(variance=1e-6, floor=1e-14, residual=1e-7),
 }
-# A float32 copy of the matrix blurs what lies further than this below the largest eigenvalue.
-_SINGLE_COPY_DEPTH = {CONTRACTS[DOUBLE]: 1e-2, CONTRACTS[SINGLE]: 2e-3}
 
 
 def solve_direct(task: Task) -> Spectrum:
@@ -69,11 +66,9 @@ def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spec
     """Return the needed eigenpairs by Lanczos where they are few, and else all, by LAPACK."""
     size = len(matrix)
     if costs.matrix_iteration_pays(size, task.estimate):
-        dtype = task.dtype if task.estimate.depth > _SINGLE_COPY_DEPTH[task.contract] else DOUBLE
-        exact = dtype == DOUBLE and task.contract is CONTRACTS[DOUBLE]
-        contract = _MATRIX_CONTRACTS[DOUBLE if exact else SINGLE]
+        contract = _MATRIX_CONTRACTS[task.contract]
         search = Search(
-            apply=_product_with(matrix, dtype),
+            apply=lambda block: times_symmetric(block, matrix),
             size=size,
             needed=needed,
             allowed=contract.allowed,
@@ -92,15 +87,6 @@ def _at_least(task: Task, matrix: Array, needed: Callable[[Array], int]) -> Spec
         except TooSlow:
             pass
     return Spectrum(*descending_eigh(matrix), PRODUCT_NOISE[task.dtype])
-
-
-def _product_with(matrix: Array, dtype: DType) -> Callable[[Array], Array]:
-    if dtype == DOUBLE:
-        return lambda block: times_symmetric(block, matrix)
-    # A large diagonal would round away the terms that are added after it.
-    diagonal, rest = matrix.diagonal(), matrix.astype(dtype)
-    np.fill_diagonal(rest, 0)
-    return lambda block: times_symmetric(block, rest) + block * diagonal
 
 
 def _from_double(task: Task, matrix: Array) -> Spectrum:
