@@ -61,7 +61,6 @@ def test_float64_from_float32_products(shape, route, offset, scale):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_one_dominant_component_needs_no_second_start():
     """Photographs are like this: brightness has a thousand times the variance of most patterns."""
     X = with_spectrum(12_000, 700, np.r_[1, 0.12 * DECAY])[0]
@@ -78,6 +77,7 @@ def test_last_component_among_faint_neighbours(depth, fall, columns):
     assert_contract(PCA(8, svd_solver="covariance").fit(X), X)
 
 
+@pytest.mark.slow
 def test_flat_spectrum_near_zero_needs_no_second_start():
     X = np.random.default_rng(6).random((1200, 9000))
     pca = PCA(5, svd_solver="gram").fit(X)

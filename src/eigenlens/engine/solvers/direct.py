@@ -32,7 +32,7 @@ from eigenlens.support.precision import (
 
 _CLEAR_GAP = 0.03  # components this close below the last one kept are polished with it
 _CLEAR_NOISE = 10 * PRODUCT_NOISE[SINGLE]  # and so are those within this part of the largest
-# Eigenpairs of the small matrix are taken about as far as its own rounding makes sense.
+# Eigenpairs of the small matrix are taken well past the contract, to leave room for its rounding.
 _MATRIX_CONTRACTS = {
     CONTRACTS[DOUBLE]: Contract(variance=1e-11, floor=1e-14, residual=1e-9),
     CONTRACTS[SINGLE]: Contract(variance=1e-6, floor=1e-14, residual=1e-7),
